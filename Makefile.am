@@ -324,6 +324,7 @@ libtprof_a_SOURCES += \
 	src/profile/inquiry.h \
 	src/profile/matching.c \
 	src/profile/merging.c \
+	src/profile/owner_lines.c src/profile/owner_lines.h \
 	src/profile/places.c src/profile/places.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/query.c src/profile/query.h \

@@ -99,6 +99,19 @@ static void shorten_names(struct places *places)
         count = lengthen_equal_names(files, count);
 }
 
+static void find_own_lines(struct places *places)
+{
+    const struct profile *profile = places->profile;
+    VEC_RESIZE(&places->own_lines, profile->frames.count);
+    for (frame_id id = 0; id < profile->frames.count; id++) {
+        struct chain chain = frame_chain(profile, id);
+        uint32_t i = 0;
+        while (i < chain.length && !line_is_own(places, chain.lines[i]))
+            i++;
+        places->own_lines.items[id] = i < chain.length ? chain.lines[i] : NO_ID;
+    }
+}
+
 const struct places *places_get(struct profile *profile, const char *own_pattern)
 {
     if (!profile->places) {
@@ -117,6 +130,7 @@ const struct places *places_get(struct profile *profile, const char *own_pattern
     classify_new_lines(places);
     if (places->files.count > files)
         shorten_names(places);
+    find_own_lines(places);
     return places;
 }
 
@@ -126,6 +140,7 @@ void places_destroy(struct places *places)
         return;
     free(places->own_pattern);
     VEC_FREE(&places->own);
+    VEC_FREE(&places->own_lines);
     VEC_FREE(&places->file_numbers);
     dict_deinit(&places->files);
     free(places);
@@ -171,10 +186,9 @@ line_id innermost_own_line(const struct places *places, node_id stack)
 {
     EACH_CALLER(node, places->profile, stack)
     {
-        struct chain chain = node_chain(places->profile, node);
-        for (uint32_t i = 0; i < chain.length; i++)
-            if (line_is_own(places, chain.lines[i]))
-                return chain.lines[i];
+        line_id line = places->own_lines.items[node_at(places->profile, node)->frame];
+        if (line != NO_ID)
+            return line;
     }
     return node_chain(places->profile, stack).lines[0];
 }

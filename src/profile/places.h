@@ -9,6 +9,7 @@ struct places {
     uint64_t modules_revision;
     VEC(bool) own;              /* for each line */
     VEC(uint32_t) file_numbers; /* likewise */
+    VEC(line_id) own_lines;     /* for each frame, the innermost of the program's own, or NO_ID */
     struct dict files;
 };
 

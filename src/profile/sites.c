@@ -1,10 +1,10 @@
 /* The sums of all lines or all functions, with the corrections that keep them exact. */
 #include "profile/walk.h"
 
+/* The sites of each frame, outermost first: small, and so read fast at random. */
 struct site_reader {
-    const struct profile *profile;
-    enum grain grain;
-    uint32_t *sole_sites; /* for each frame, or NO_ID where it has inlined calls: small, and so fast */
+    uint32_t *starts; /* for each frame, and one more */
+    number_list sites;
 };
 
 static uint32_t read_sites(void *context, frame_id caller, frame_id frame,
@@ -12,24 +12,25 @@ static uint32_t read_sites(void *context, frame_id caller, frame_id frame,
 {
     (void)caller;
     const struct site_reader *reader = context;
-    numbers[0] = reader->sole_sites[frame];
-    if (numbers[0] != NO_ID)
-        return 1;
-    struct chain chain = frame_chain(reader->profile, frame);
-    for (uint32_t i = 0; i < chain.length; i++)
-        numbers[i] = site_of(reader->profile, reader->grain, chain.lines[chain.length - 1 - i]);
-    return chain.length;
+    uint32_t count = 0;
+    for (uint32_t i = reader->starts[frame]; i < reader->starts[frame + 1]; i++)
+        numbers[count++] = reader->sites.items[i];
+    return count;
 }
 
 static void walk_sites(const struct selection *selection, enum grain grain, site_sums_list *sites)
 {
     const struct profile *profile = selection->profile;
-    AUTO_FREE uint32_t *sole_sites = xcalloc(profile->frames.count + 1, sizeof *sole_sites);
+    struct site_reader reader = {.starts = xcalloc(profile->frames.count + 1, sizeof *reader.starts)};
     for (frame_id id = 0; id < profile->frames.count; id++) {
         struct chain chain = frame_chain(profile, id);
-        sole_sites[id] = chain.length == 1 ? site_of(profile, grain, chain.lines[0]) : NO_ID;
+        for (uint32_t i = chain.length; i > 0; i--)
+            VEC_PUSH(&reader.sites, site_of(profile, grain, chain.lines[i - 1]));
+        reader.starts[id + 1] = (uint32_t)reader.sites.count;
     }
-    walk_selection(selection, read_sites, &(struct site_reader){profile, grain, sole_sites}, sites);
+    walk_selection(selection, read_sites, &reader, sites);
+    free(reader.starts);
+    VEC_FREE(&reader.sites);
 }
 
 static bool corrections_apply(const struct selection *selection)

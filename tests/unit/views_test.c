@@ -114,6 +114,43 @@ static void waits_show_what_the_owner_did(void **state)
     assert_string_equal(waits->rows[3].object, "/data");
 }
 
+static void waits_that_overlap_each_count_for_the_owners_lines(void **state)
+{
+    SPEND(*state, "hog:11", 20, 0);
+    SPEND(*state, "hog:12", 20, 0);
+    SPEND(*state, "rival:21", 100, 1);
+    SPEND(*state, "main:1 _lock:1", 50, 2, WAIT_MUTEX, "ledger", .owner = 1);
+    SPEND(*state, "main:2", 15, 3);
+    SPEND(*state, "main:1 _lock:1", 10, 3, WAIT_MUTEX, "ledger", .owner = 1);
+    SPEND(*state, "main:1 _lock:1", 7, 3, WAIT_MUTEX, "ledger", .owner = 2);
+    const struct table *waits = ASK(*state, VIEW_WAITS);
+    assert_int_equal(waits->row_count, 4);
+    assert_about(waits->rows[0].wait_seconds, 0.067);
+    assert_about(row_of(waits, "hog", 11)->wait_seconds, 0.025);
+    assert_about(row_of(waits, "hog", 12)->wait_seconds, 0.025);
+    assert_about(row_of(waits, "rival", 21)->wait_seconds, 0.007);
+
+    waits = ASK(*state, VIEW_WAITS, .from_ns = 18 * NS_PER_MS, .to_ns = 30 * NS_PER_MS);
+    assert_about(row_of(waits, "hog", 11)->wait_seconds, 0.004);
+    assert_about(row_of(waits, "hog", 12)->wait_seconds, 0.015);
+    assert_about(row_of(waits, "rival", 21)->wait_seconds, 0.005);
+}
+
+static void an_owners_samples_may_come_out_of_order(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->clocks_ns[0] = 100 * NS_PER_MS;
+    SPEND(fixture, "hog:13", 50);
+    fixture->clocks_ns[0] = 0;
+    SPEND(fixture, "hog:11", 90);
+    SPEND(fixture, "hog:12", 10);
+    SPEND(fixture, "main:1 _lock:1", 120, 1, WAIT_MUTEX, "ledger", .owner = 1);
+    const struct table *waits = ASK(fixture, VIEW_WAITS);
+    assert_about(row_of(waits, "hog", 11)->wait_seconds, 0.090);
+    assert_about(row_of(waits, "hog", 12)->wait_seconds, 0.010);
+    assert_about(row_of(waits, "hog", 13)->wait_seconds, 0.020);
+}
+
 static void strips_show_the_states_over_time(void **state)
 {
     SPEND(*state, "main:1", 15);
@@ -250,6 +287,8 @@ int main(void)
         FIXTURE_TEST(callers_are_exact_in_a_cycle),
         FIXTURE_TEST(trees_grow_both_ways),
         FIXTURE_TEST(waits_show_what_the_owner_did),
+        FIXTURE_TEST(waits_that_overlap_each_count_for_the_owners_lines),
+        FIXTURE_TEST(an_owners_samples_may_come_out_of_order),
         FIXTURE_TEST(strips_show_the_states_over_time),
         FIXTURE_TEST(a_source_line_counts_once_across_functions),
         FIXTURE_TEST(instructions_have_their_calls),
