@@ -72,8 +72,8 @@ struct tally {
     struct amount amount;
 };
 
-/* A single sample in the log, or a run of equal ones. */
-struct entry {
+/* A single sample in the log, or a run of equal ones. There may be a million, so it has no padding. */
+struct __attribute__((packed, aligned(4))) entry {
     uint64_t time_ns, weight_ns;
     tally_id tally;
     uint32_t count, new_waits;

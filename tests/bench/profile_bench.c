@@ -1,8 +1,5 @@
-/* How fast queries are on a large profile, and what a day of an interpreter's samples takes in memory.
- * With an argument, only that part runs: views, crowd or day. A day takes minutes, so without an argument two
- * hours are replayed, by when every limit has been reached. */
+/* profile_bench views|crowd: how fast queries are on a million samples, or on 10,000 threads. */
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "base/clock.h"
 #include "base/random.h"
@@ -178,43 +175,13 @@ static void time_crowd(void)
     profile_destroy(program.profile);
 }
 
-/* As in python3, most samples are on stacks that were seen before, but new ones never cease. */
-static void replay(unsigned hours)
-{
-    enum {
-        SAMPLES_PER_HOUR = 3600 * 1000,
-        NEW_ONE_IN = 20,
-        COMMON_STACKS = 3000,
-        SAMPLES_PER_QUERY = 600000
-    };
-    struct program program = {0};
-    program_init(&program, 1);
-    for (uint64_t i = 1; i <= (uint64_t)hours * SAMPLES_PER_HOUR; i++) {
-        bool is_new = !random_below(&program.random, NEW_ONE_IN);
-        struct sample sample =
-            draw_stack(&program, is_new ? i : random_below(&program.random, COMMON_STACKS), 25);
-        profile_add_sample(program.profile, &sample);
-        if (i % SAMPLES_PER_QUERY)
-            continue;
-        struct table *table;
-        if (query_run(program.profile, &(struct query){.fold_above = 50}, &table) || table->summary.estimated)
-            abort();
-        table_destroy(table);
-    }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("most memory in %u hours of samples\t%.0f\tMB\n", hours, (double)usage.ru_maxrss / 1024);
-    profile_destroy(program.profile);
-}
-
 int main(int argc, char **argv)
 {
-    /* The replay comes first, since it reads the most memory that the process has had. */
-    if (argc < 2 || strcmp(argv[1], "day") == 0)
-        replay(argc < 2 ? 2 : 24);
-    if (argc < 2 || strcmp(argv[1], "views") == 0)
+    if (argc == 2 && strcmp(argv[1], "views") == 0)
         time_views();
-    if (argc < 2 || strcmp(argv[1], "crowd") == 0)
+    else if (argc == 2 && strcmp(argv[1], "crowd") == 0)
         time_crowd();
-    return 0;
+    else
+        return EXIT_FAILURE;
+    return EXIT_SUCCESS;
 }

@@ -18,6 +18,16 @@ PYTHON = [
     "print('ready')\n"
     "while True: pickle.loads(pickle.dumps(sorted(re.sub('1', 'one', str(n)) for n in range(9000))))",
 ]
+VARIED_PYTHON = [
+    "/usr/bin/python3.11",
+    "-uc",
+    "import ast, glob, json, tokenize\n"
+    "print('ready')\n"
+    "while True:\n"
+    "    for path in glob.glob('/usr/lib/python3.11/*.py'):\n"
+    "        json.dumps(list(tokenize.tokenize(open(path, 'rb').readline)))\n"
+    "        compile(ast.unparse(ast.parse(open(path, 'rb').read())), path, 'exec')",
+]
 JAVA = """class Churn {
     public static void main(String[] words) {
         System.out.println("ready");
@@ -238,13 +248,11 @@ def queries(bench: Bench) -> Iterator[Row]:
 
 def a_day(bench: Bench) -> Iterator[Row]:
     """One round, since memory does not vary."""
-    figures = program_figures(Bench(bench.folder, 1), "profile_bench", "day")
-    yield Row(
-        "memory after a day's samples, simulated",
-        "MB",
-        figures["most memory in a day of samples"],
-        at_most=100,
-    )
+    with bench.running(*VARIED_PYTHON) as target:
+        bench.cost([PROGRAM, "record", "-o", "varied", "-d", 20, "-p", target.pid])
+    figures = program_figures(Bench(bench.folder, 1), "day_bench", str(bench.folder / "varied"), "24")
+    yield Row("memory after a day's samples of python3.11", "MB", figures["at last"], at_most=100)
+    yield Row("  the most on the way", "MB", figures["at most"], at_most=100)
 
 
 GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
