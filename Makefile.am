@@ -174,7 +174,7 @@ lint: all
 
 .PHONY: update-po deb check-asan check-tsan check-dist check-install check-soak check-all lint bench soak fuzz
 
-EXTRA_PROGRAMS = tests/bench/profile_bench tests/bench/unwind_bench
+EXTRA_PROGRAMS = tests/bench/day_bench tests/bench/profile_bench tests/bench/unwind_bench
 CLEANFILES += $(EXTRA_PROGRAMS)
 bench: all
 	$(MAKE) $(EXTRA_PROGRAMS)
@@ -227,7 +227,8 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/formats/dump_json.c \
 	src/formats/dump_report.h \
-	src/formats/dump_text.c \
+	src/formats/dump_text.c src/formats/dump_text.h \
+	src/formats/dump_verdict.c \
 	src/formats/export.c src/formats/export.h \
 	src/formats/foreign.h \
 	src/formats/input.c src/formats/input.h \
@@ -291,6 +292,7 @@ libtprof_a_SOURCES += \
 	src/inspect/lock_names.c src/inspect/lock_names.h \
 	src/inspect/lock_waits.c src/inspect/lock_waits.h \
 	src/inspect/loop_place.c src/inspect/loop_place.h \
+	src/inspect/loop_progress.c src/inspect/loop_progress.h \
 	src/inspect/loop_state.c src/inspect/loop_state.h \
 	src/inspect/loop_step.c src/inspect/loop_step.h \
 	src/inspect/loop_watch.c src/inspect/loop_watch.h \

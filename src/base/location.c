@@ -9,6 +9,11 @@ void code_deinit(struct code *code)
     VEC_FREE(&code->targets);
 }
 
+bool location_is_name(const char *function)
+{
+    return !strstr(function, "+0x");
+}
+
 static bool matches_any(const char *path, const char *const *patterns, size_t count)
 {
     for (size_t i = 0; i < count; i++)

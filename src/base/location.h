@@ -45,6 +45,9 @@ struct code {
 
 void code_deinit(struct code *code);
 
+/* False for what stands in for a missing name, such as `libz.so.1+0x4a10`. */
+bool location_is_name(const char *function);
+
 /* Whether a source file lies outside the system's and the toolchains' folders. False for "". */
 bool location_is_own_file(const char *file);
 

@@ -55,7 +55,7 @@ static int run(const struct request *request)
         return run_doctor(request);
     default:
         return request->on_screen ? run_screen(request)
-               : request->is_core ? run_dump(request)
+               : request->core    ? run_dump(request)
                                   : run_report(request);
     }
 }

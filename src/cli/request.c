@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "formats/export.h"
 #include "target/core.h"
 
 enum {
@@ -54,7 +55,7 @@ static struct error *check_targets(const struct request *request)
     case COMMAND_DIFF:
         return files == 2 ? NULL : error_usage(_("diff compares two files; give BEFORE and AFTER"));
     default:
-        if (request->is_core && files > 2)
+        if (request->core && files > 2)
             return error_usage(_("a core file is opened alone; give CORE [EXE]"));
         return files ? NULL : error_usage(_("nothing to read; give a FILE, or - for standard input"));
     }
@@ -63,7 +64,7 @@ static struct error *check_targets(const struct request *request)
 static struct error *check_files(const struct request *request)
 {
     const struct arguments *arguments = request->arguments;
-    if (!arguments->files.count || request->is_core || arguments->command == COMMAND_DUMP)
+    if (!arguments->files.count || request->core)
         return NULL;
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
         if (option_get(id)->samples && arguments_have(arguments, id))
@@ -227,6 +228,31 @@ static bool wants_screen(const struct arguments *arguments)
            arguments->command == COMMAND_DIFF;
 }
 
+/* The executable may come first, as it does for gdb. */
+static void find_core(struct request *request)
+{
+    const text_list *files = &request->arguments->files;
+    request->core = request->arguments->options[OPTION_CORE].text;
+    request->executable = request->core && files->count ? files->items[0] : NULL;
+    for (size_t i = 0; request->arguments->command == COMMAND_OPEN && i < files->count && i < 2; i++)
+        if (!request->core && core_is_core_file(files->items[i])) {
+            request->core = files->items[i];
+            request->executable = files->count > 1 ? files->items[1 - i] : NULL;
+        }
+}
+
+static struct error *choose_export_format(struct request *request)
+{
+    if (arguments_have(request->arguments, OPTION_EXPORT_FORMAT))
+        request->export_format = &export_formats[request->arguments->options[OPTION_EXPORT_FORMAT].choice];
+    else if (request->output)
+        request->export_format = export_format_of_file(request->output);
+    if (request->export_format)
+        return NULL;
+    AUTO_FREE char *names = option_choice_names(OPTION_EXPORT_FORMAT, ", ");
+    return error_usage(_("export needs --format; choose from %s"), names);
+}
+
 struct error *request_init(struct request *request, const struct arguments *arguments, bool has_terminal)
 {
     const struct option_value *options = arguments->options;
@@ -234,16 +260,14 @@ struct error *request_init(struct request *request, const struct arguments *argu
     *request = (struct request){
         .arguments = arguments,
         .on_screen = has_terminal && wants_screen(arguments),
-        .is_core = arguments->command == COMMAND_OPEN && arguments->files.count &&
-                   core_is_core_file(arguments->files.items[0]),
+
         .report.format =
             options[arguments->command == COMMAND_DUMP ? OPTION_DUMP_FORMAT : OPTION_FORMAT].choice,
         .output = output && strcmp(output, "-") != 0 ? output : NULL,
     };
-    if (arguments->command == COMMAND_EXPORT && !arguments_have(arguments, OPTION_EXPORT_FORMAT)) {
-        AUTO_FREE char *names = option_choice_names(OPTION_EXPORT_FORMAT, ", ");
-        return error_usage(_("export needs --format; choose from %s"), names);
-    }
+    find_core(request);
+    if (arguments->command == COMMAND_EXPORT)
+        TRY(choose_export_format(request));
     TRY(check_targets(request));
     TRY(check_files(request));
     TRY(read_places(request));

@@ -9,8 +9,9 @@
 /* It points into its arguments and into itself, so it must not move. */
 struct request {
     const struct arguments *arguments;
-    bool on_screen; /* else the result is printed */
-    bool is_core;   /* the file to open is a core file */
+    bool on_screen;                /* else the result is printed */
+    const char *core, *executable; /* either may be NULL */
+    const struct export_format *export_format;
     struct session_options session;
     struct query query;
     struct report_options report;

@@ -17,12 +17,8 @@ static struct error *collect(const struct request *request, pid_t *pid, struct d
                                          .source_maps = request->session.source_maps,
                                          .source_map_count = request->session.source_map_count,
                                          .no_values = arguments_have(arguments, OPTION_NO_VALUES)};
-    const char *core = request->is_core ? arguments->files.items[0] : arguments->options[OPTION_CORE].text;
-    size_t executable = request->is_core ? 1 : 0;
-    if (core)
-        return dump_core(core,
-                         executable < arguments->files.count ? arguments->files.items[executable] : NULL,
-                         &options, dump);
+    if (request->core)
+        return dump_core(request->core, request->executable, &options, dump);
     TRY(process_find(arguments->options[OPTION_PID].text, false, pid));
     TRY(access_check(*pid));
     TRY(access_check_untraced(*pid));

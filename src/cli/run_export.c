@@ -7,8 +7,7 @@
 
 static struct error *export_files(const struct request *request, struct output *output)
 {
-    const struct export_format *format =
-        &export_formats[request->arguments->options[OPTION_EXPORT_FORMAT].choice];
+    const struct export_format *format = request->export_format;
     const struct export_options options = {.query = request->query,
                                            .lines = arguments_have(request->arguments, OPTION_LINES)};
     if (format->binary && output_is_terminal(output))

@@ -12,12 +12,14 @@ static struct error *record(struct sampling *sampling)
         return error_usage(_("a recording is not for a terminal; name a file with -o"));
     TRY(session_create(&request->session, &sampling->session));
     TRY(session_record(sampling->session, request->output ? request->output : "-"));
+    if (request->arguments->started && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO))
+        console_say(_("recording %s; Ctrl-C ends it"), request->arguments->started[0]);
     TRY(sampling_run(sampling));
     struct session_status status = session_status(sampling->session);
-    if (isatty(STDERR_FILENO))
-        console_say(_("recorded %llu samples of %.1f s in %llu bytes; browse them with tprof open"),
+    if (request->output && isatty(STDERR_FILENO))
+        console_say(_("recorded %llu samples of %.1f s in %llu bytes; browse them with tprof open %s"),
                     (unsigned long long)status.samples, clock_seconds(status.watched_ns),
-                    (unsigned long long)status.recorded_bytes);
+                    (unsigned long long)status.recorded_bytes, status.recording_name);
     return NULL;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/run.h"
 
+#include <sys/param.h>
+
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
@@ -68,6 +70,16 @@ static struct error *print_view(const struct sampling *sampling, struct output *
     return error;
 }
 
+/* Of whole runs the seconds count too: a share also grows when another line gets faster. */
+static double growth_of(const struct table *table, const struct row *row)
+{
+    const struct summary *summary = &table->summary;
+    if (!summary->facts.launched || table->total.before_seconds <= 0)
+        return row->change;
+    double after_seconds = row->after_seconds * MAX(summary->before_runs, 1) / MAX(summary->facts.runs, 1);
+    return MIN(row->change, 100 * (after_seconds - row->before_seconds) / table->total.before_seconds);
+}
+
 /* Over all rows, not only those printed. */
 static struct error *check_growth(struct session *session, const struct request *request)
 {
@@ -78,13 +90,13 @@ static struct error *check_growth(struct session *session, const struct request 
     TRY(session_query(session, &query, &table));
     const struct row *worst = NULL;
     for (const struct row *row = table->rows; row < table->rows + table->row_count; row++)
-        if (row->significant && row->change > (worst ? worst->change : allowed))
+        if (row->significant && growth_of(table, row) > (worst ? growth_of(table, worst) : allowed))
             worst = row;
     struct error *error = NULL;
     if (worst) {
         AUTO_FREE char *place = place_format(&worst->place);
         error = error_new(_("%s%s%s grew by %.1f points; --fail-above allows %g"), worst->place.function,
-                          *place ? " " : "", place, worst->change, allowed);
+                          *place ? " " : "", place, growth_of(table, worst), allowed);
     }
     table_destroy(table);
     return error;

@@ -59,13 +59,12 @@ static int part_from(const struct launch *launch, bool end)
 int run_screen(const struct request *request)
 {
     const struct arguments *arguments = request->arguments;
-    const text_list *files = &arguments->files;
+
     struct error *error = ui_check_terminal();
     if (error)
         return console_conclude(error);
-    if (request->is_core)
-        return console_conclude(
-            ui_browse_core(&request->session, files->items[0], files->count > 1 ? files->items[1] : NULL));
+    if (request->core)
+        return console_conclude(ui_browse_core(&request->session, request->core, request->executable));
 
     uint64_t pause_limit_ns = arguments->options[OPTION_PAUSE_LIMIT].integer;
     struct ui_options options = {

@@ -32,10 +32,14 @@ struct error *sampling_attach(struct session *session, const struct request *req
     return NULL;
 }
 
-/* A command shares the terminal, and its output is not to be written over. */
+/* A command may share the terminal, and so may the screen that reads a stream. Neither is to be written over.
+ */
 static void show_progress(const struct sampling *sampling, const struct session_status *status)
 {
-    if (sampling->launch && sampling->request->arguments->command != COMMAND_RECORD)
+    bool is_shared = sampling->request->arguments->command == COMMAND_RECORD
+                         ? !sampling->request->output || (sampling->launch && isatty(STDOUT_FILENO))
+                         : sampling->launch != NULL;
+    if (is_shared)
         return;
     double seconds = clock_seconds(status->watched_ns);
     unsigned long long samples = status->samples, size_kb = status->recorded_bytes / BYTES_PER_KB;
@@ -164,6 +168,10 @@ int sampling_conclude(struct sampling *sampling, struct error *error)
     session_destroy(sampling->session);
     sampling->session = NULL;
     interrupts_allow_suspending();
+    int ignored;
+    if (sampling->launch && !launch_ended(sampling->launch, &ignored) && isatty(STDERR_FILENO) &&
+        (status || !sampling->fills_stdout))
+        console_say(_("waiting for %s to end; Ctrl-C ends it"), sampling->request->arguments->started[0]);
     if (sampling->launch)
         collect_run(sampling);
     return status ? status : sampling->failed_status;

@@ -48,11 +48,11 @@ static json_t *thread_json(struct dump *dump, size_t index)
     json_t *holds = json_array();
     VEC_EACH (lock, &thread->holds)
         json_array_append_new(holds, report_json_string(*lock));
-    return json_pack("{si so ss ss so so sb sb si so}", "tid", thread->tid, "name",
+    return json_pack("{si so ss ss so so sb sb sb si so}", "tid", thread->tid, "name",
                      report_json_string(thread->name), "state", thread_state_name(thread->state), "syscall",
                      thread->wait.syscall, "waiting_for", wait_json(&thread->wait), "holds", holds, "stopped",
-                     thread->stopped, "cut", thread->cut, "signal", thread->signal, "frames",
-                     frames_json(dump, index));
+                     thread->stopped, "spared", thread->spared, "cut", thread->cut, "signal", thread->signal,
+                     "frames", frames_json(dump, index));
 }
 
 static json_t *deadlocks_json(const struct inspection *inspection)

@@ -4,19 +4,17 @@
 
 #include "base/i18n.h"
 #include "base/text.h"
-#include "inspect/dump.h"
+#include "formats/dump_text.h"
+#include "inspect/phrase.h"
 
 enum {
-    VERDICT_INDENT = 2,
-    FRAME_INDENT = 2,
-    DETAIL_INDENT = 8,
-    MOST_VERDICT_LINES = 5,
+
     MOST_NAMED_THREADS = 16,
     MOST_SOURCE_BYTES = 160,
     REPEATS_SHOWN = 3, /* of a frame that calls itself, at each end */
 };
 
-static void PRINTF_LIKE(3, 4) print_line(FILE *out, int indent, const char *format, ...)
+void dump_print_line(FILE *out, int indent, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -26,7 +24,7 @@ static void PRINTF_LIKE(3, 4) print_line(FILE *out, int indent, const char *form
     fprintf(out, "%*s%s\n", indent, "", printable);
 }
 
-static char *describe_place(const struct location *location, const char *module_path)
+char *dump_describe_place(const struct location *location, const char *module_path)
 {
     if (location->line)
         return xasprintf(_("%s at %s:%u"), location->function, text_base_name(location->file),
@@ -36,88 +34,18 @@ static char *describe_place(const struct location *location, const char *module_
     return xasprintf(_("%s in %s"), location->function, text_base_name(module_path));
 }
 
-static const char *activity_of(const struct inspected_thread *thread)
+char *dump_describe_activity(const struct inspected_thread *thread)
 {
-    return *thread->wait.words ? thread->wait.words : _(thread_state_name(thread->state));
+    const char *state = _(thread_state_name(thread->state));
+    if (thread->state == STATE_STOPPED && *thread->wait.words)
+        return xasprintf("%s: %s", state, thread->wait.words);
+    return xstrdup(*thread->wait.words ? thread->wait.words : state);
 }
 
-static void print_holds(FILE *out, int indent, const struct inspected_thread *thread)
+void dump_print_holds(FILE *out, int indent, const struct inspected_thread *thread)
 {
     VEC_EACH (lock, &thread->holds)
-        print_line(out, indent, _("holds %s"), *lock);
-}
-
-static void print_summary(FILE *out, const struct inspected_thread *thread, size_t others)
-{
-    AUTO_FREE char *who =
-        others ? xasprintf(ngettext("thread %d (%s) and %zu more", "thread %d (%s) and %zu more", others),
-                           thread->tid, thread->name, others)
-               : xasprintf(_("thread %d (%s)"), thread->tid, thread->name);
-    if (thread->frames.count) {
-        const struct inspected_frame *frame = &thread->frames.items[thread->telling_frame];
-        AUTO_FREE char *place = describe_place(&frame->location, frame->module_path);
-        print_line(out, VERDICT_INDENT, "%s, %s", who, place);
-    } else {
-        print_line(out, VERDICT_INDENT, "%s", who);
-    }
-    print_holds(out, DETAIL_INDENT, thread);
-    print_line(out, DETAIL_INDENT, "%s", activity_of(thread));
-}
-
-static void print_deadlocks(FILE *out, const struct inspection *inspection)
-{
-    VEC_EACH (cycle, &inspection->deadlocks) {
-        if (cycle->count == 1)
-            print_line(out, 0, "%s", _("Deadlock: a thread waits for itself."));
-        else
-            print_line(out, 0,
-                       ngettext("Deadlock: %zu thread waits in a circle.",
-                                "Deadlock: %zu threads wait in a circle.", cycle->count),
-                       cycle->count);
-        VEC_EACH (member, cycle)
-            print_summary(out, &inspection->threads.items[*member], 0);
-    }
-}
-
-static void print_loops(FILE *out, const loops *found)
-{
-    VEC_EACH (loop, found) {
-        AUTO_FREE char *place = describe_place(&loop->place, "");
-        if (loop->or_above)
-            print_line(out, 0, _("Loop: thread %d, in %s or a caller."), loop->tid, place);
-        else
-            print_line(out, 0,
-                       loop->endless ? _("Endless loop: thread %d, in %s.") : _("Loop: thread %d, in %s."),
-                       loop->tid, place);
-        print_line(out, VERDICT_INDENT, "%s", loop->seen);
-    }
-}
-
-static void print_verdict(FILE *out, const struct dump *dump)
-{
-    const struct inspection *inspection = dump->inspection;
-    print_deadlocks(out, inspection);
-    print_loops(out, &dump->loops);
-    bool found = inspection->deadlocks.count || dump->loops.count;
-    VEC_EACH (thread, &inspection->threads) {
-        if (!thread->signal)
-            continue;
-        print_line(out, 0, _("Ended by signal %d (%s)."), thread->signal, strsignal(thread->signal));
-        if (!found)
-            print_summary(out, thread, 0);
-        found = true;
-    }
-    if (found)
-        return;
-    print_line(out, 0, "%s",
-               dump->from_core ? _("No deadlock. What the threads were doing:")
-                               : _("No deadlock, and no thread stays in a loop. What the threads do:"));
-    for (size_t i = 0; i < inspection->groups.count && i < MOST_VERDICT_LINES; i++) {
-        const thread_indexes *group = &inspection->groups.items[i];
-        print_summary(out, &inspection->threads.items[group->items[0]], group->count - 1);
-    }
-    if (inspection->groups.count > MOST_VERDICT_LINES)
-        print_line(out, VERDICT_INDENT, "...");
+        dump_print_line(out, indent, _("holds %s"), *lock);
 }
 
 static void print_source(FILE *out, const char *source)
@@ -125,15 +53,30 @@ static void print_source(FILE *out, const char *source)
     AUTO_FREE char *line = xstrndup(source, MOST_SOURCE_BYTES);
     for (char *tab = line; (tab = strchr(tab, '\t'));)
         *tab = ' ';
-    print_line(out, DETAIL_INDENT, "| %s", line);
+    dump_print_line(out, DUMP_DETAIL_INDENT, "| %s", line);
+}
+
+/* Neighbours that lack a value for the same reason share a line. */
+static void print_variables(FILE *out, const variable_list *variables)
+{
+    struct phrase names = {0};
+    for (size_t i = 0; i < variables->count; i++) {
+        const struct variable *variable = &variables->items[i], *next = variable + 1;
+        phrase_add(&names, "%s%s", names.length ? ", " : "", variable->name);
+        if (!variable->known && i + 1 < variables->count && strcmp(next->value, variable->value) == 0 &&
+            names.length < MOST_SOURCE_BYTES / 2)
+            continue;
+        dump_print_line(out, DUMP_DETAIL_INDENT, "%s = %s", names.text, variable->value);
+        phrase_cut(&names, 0);
+    }
 }
 
 static void print_frame(FILE *out, struct dump *dump, size_t thread, size_t index, bool in_detail)
 {
     const struct inspected_frame *frame = &dump->inspection->threads.items[thread].frames.items[index];
-    AUTO_FREE char *place = describe_place(&frame->location, frame->module_path);
-    print_line(out, FRAME_INDENT, "#%-2zu %s%s%s", index, place, frame->inlined ? _(" (inlined)") : "",
-               frame->inferred ? _(" (inferred)") : "");
+    AUTO_FREE char *place = dump_describe_place(&frame->location, frame->module_path);
+    dump_print_line(out, DUMP_INDENT, "#%-2zu %s%s%s", index, place, frame->inlined ? _(" (inlined)") : "",
+                    frame->inferred ? _(" (inferred)") : "");
     if (!in_detail)
         return;
     const char *source = dump_source_line(dump, frame);
@@ -141,8 +84,7 @@ static void print_frame(FILE *out, struct dump *dump, size_t thread, size_t inde
         print_source(out, source);
     variable_list variables = {0};
     dump_variables(dump, thread, index, &variables);
-    VEC_EACH (variable, &variables)
-        print_line(out, DETAIL_INDENT, "%s = %s", variable->name, variable->value);
+    print_variables(out, &variables);
     variable_list_deinit(&variables);
 }
 
@@ -168,10 +110,10 @@ static void print_stack(FILE *out, struct dump *dump, size_t index)
         size_t hidden = repeats > 2 * REPEATS_SHOWN + 1 ? repeats - (size_t)2 * REPEATS_SHOWN : 0;
         for (size_t i = first; i < first + repeats; i++) {
             if (hidden && i == first + REPEATS_SHOWN) {
-                print_line(out, FRAME_INDENT,
-                           ngettext("... %zu more frame on the same line",
-                                    "... %zu more frames on the same line", hidden),
-                           hidden);
+                dump_print_line(out, DUMP_INDENT,
+                                ngettext("... %zu more frame on the same line",
+                                         "... %zu more frames on the same line", hidden),
+                                hidden);
                 i += hidden;
             }
             print_frame(out, dump, index, i,
@@ -180,7 +122,7 @@ static void print_stack(FILE *out, struct dump *dump, size_t index)
         }
     }
     if (thread->cut)
-        print_line(out, FRAME_INDENT, "%s", _("... the stack could not be followed further"));
+        dump_print_line(out, DUMP_INDENT, "%s", _("... the stack could not be followed further"));
 }
 
 static void print_others(FILE *out, const struct inspection *inspection, const thread_indexes *group)
@@ -192,24 +134,29 @@ static void print_others(FILE *out, const struct inspection *inspection, const t
         list = longer;
     }
     size_t others = group->count - 1;
-    print_line(out, FRAME_INDENT,
-               ngettext("%zu more thread has the same stack:%s%s",
-                        "%zu more threads have the same stack:%s%s", others),
-               others, list, others > MOST_NAMED_THREADS ? " ..." : "");
+    dump_print_line(out, DUMP_INDENT,
+                    ngettext("%zu more thread has the same stack:%s%s",
+                             "%zu more threads have the same stack:%s%s", others),
+                    others, list, others > MOST_NAMED_THREADS ? " ..." : "");
 }
 
 static void print_group(FILE *out, struct dump *dump, const thread_indexes *group)
 {
     const struct inspected_thread *thread = &dump->inspection->threads.items[group->items[0]];
+    AUTO_FREE char *activity = dump_describe_activity(thread);
     fputc('\n', out);
-    print_line(out, 0, _("Thread %d (%s): %s"), thread->tid, thread->name, activity_of(thread));
-    if (!thread->stopped)
-        print_line(out, FRAME_INDENT, "%s", _("it would not stop"));
+    dump_print_line(out, 0, _("Thread %d (%s): %s"), thread->tid, thread->name, activity);
+    if (thread->spared)
+        dump_print_line(
+            out, DUMP_INDENT, "%s",
+            _("it was left asleep, since a stop would cut this call short; some values may be missing"));
+    else if (!thread->stopped)
+        dump_print_line(out, DUMP_INDENT, "%s", _("it would not stop"));
     if (group->count > 1)
         print_others(out, dump->inspection, group);
-    print_holds(out, FRAME_INDENT, thread);
+    dump_print_holds(out, DUMP_INDENT, thread);
     if (*thread->wait.call)
-        print_line(out, FRAME_INDENT, "%s", thread->wait.call);
+        dump_print_line(out, DUMP_INDENT, "%s", thread->wait.call);
     print_stack(out, dump, group->items[0]);
 }
 
@@ -226,7 +173,7 @@ static void print_module_notes(FILE *out, const struct dump *dump)
                 continue;
             fputs(gap, out);
             gap = "";
-            print_line(out, 0, "%s: %s", text_base_name(frame->module_path), note);
+            dump_print_line(out, 0, "%s: %s", text_base_name(frame->module_path), note);
         }
     }
     dict_deinit(&seen);
@@ -236,16 +183,16 @@ void dump_report_text(struct dump *dump, FILE *out)
 {
     const struct inspection *inspection = dump->inspection;
     size_t count = inspection->threads.count;
-    print_verdict(out, dump);
+    dump_print_verdict(out, dump);
     fputc('\n', out);
-    print_line(out, 0, _("Process %d: %s"), inspection->pid, dump->command);
+    dump_print_line(out, 0, _("Process %d: %s"), inspection->pid, dump->command);
     if (dump->from_core)
-        print_line(out, 0, ngettext("%zu thread, from a core file", "%zu threads, from a core file", count),
-                   count);
+        dump_print_line(
+            out, 0, ngettext("%zu thread, from a core file", "%zu threads, from a core file", count), count);
     else
-        print_line(out, 0,
-                   ngettext("%zu thread, stopped for %.1f ms", "%zu threads, stopped for %.1f ms", count),
-                   count, (double)dump->stopped_ns / NS_PER_MS);
+        dump_print_line(
+            out, 0, ngettext("%zu thread, stopped for %.1f ms", "%zu threads, stopped for %.1f ms", count),
+            count, (double)dump->stopped_ns / NS_PER_MS);
     VEC_EACH (group, &inspection->groups)
         print_group(out, dump, group);
     print_module_notes(out, dump);

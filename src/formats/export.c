@@ -1,25 +1,30 @@
 #include "formats/export.h"
 
+#include <fnmatch.h>
+
 #include "base/i18n.h"
+#include "base/text.h"
 #include "formats/export/data.h"
 #include "formats/output.h"
 
 const struct export_format export_formats[] = {
     {"folded", N_("a line for each stack, in microseconds, for flamegraph.pl and others"),
-     .write = write_folded},
-    {"pprof", N_("for go tool pprof, Pyroscope and Parca"), .binary = true, .write = write_pprof},
-    {"speedscope", N_("each thread along its time, for speedscope"), .timed = true,
+     "*.@(folded|collapsed)", .write = write_folded},
+    {"pprof", N_("for go tool pprof, Pyroscope and Parca"), "*.@(pprof|pb.gz)", .binary = true,
+     .write = write_pprof},
+    {"speedscope", N_("each thread along its time, for speedscope"), "*.speedscope?(.json)", .timed = true,
      .write = write_speedscope},
-    {"callgrind", N_("for KCachegrind and callgrind_annotate"), .write = write_callgrind},
-    {"svg", N_("a flame graph that stands alone"), .write = write_svg},
+    {"callgrind", N_("for KCachegrind and callgrind_annotate"), "@(callgrind.out*|*.callgrind)",
+     .write = write_callgrind},
+    {"svg", N_("a flame graph that stands alone"), "*.svg", .write = write_svg},
 };
 
 const size_t export_format_count = ARRAY_SIZE(export_formats);
 
-const struct export_format *export_format_named(const char *name)
+const struct export_format *export_format_of_file(const char *path)
 {
     for (size_t i = 0; i < export_format_count; i++)
-        if (strcmp(export_formats[i].name, name) == 0)
+        if (fnmatch(export_formats[i].files, text_base_name(path), FNM_EXTMATCH) == 0)
             return &export_formats[i];
     return NULL;
 }

@@ -17,9 +17,10 @@ struct export_data;
 
 struct export_format {
     const char *name;
-    const char *help; /* pass it through _ */
-    bool binary;      /* not for a terminal */
-    bool timed;       /* it takes the single samples, in the order of time, not their totals */
+    const char *help;  /* pass it through _ */
+    const char *files; /* the names that mean it, as an extended pattern of fnmatch */
+    bool binary;       /* not for a terminal */
+    bool timed;        /* it takes the single samples, in the order of time, not their totals */
     void (*write)(const struct export_data *data, FILE *stream);
 };
 
@@ -27,7 +28,7 @@ extern const struct export_format export_formats[];
 extern const size_t export_format_count;
 
 /* Or NULL. */
-const struct export_format *export_format_named(const char *name);
+const struct export_format *export_format_of_file(const char *path);
 
 struct output;
 

@@ -1,5 +1,6 @@
 #include "formats/merge.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/i18n.h"
@@ -34,6 +35,13 @@ static void place(struct merge *merge, struct reading *reading, const struct run
               "view them apart, or compare them with tprof diff"));
 }
 
+static double worst_of(struct worst *worst, double (*worse)(double, double), double held, double added)
+{
+    if (held != worst->last)
+        worst->of_others = held;
+    return worst->last = worse(worst->of_others, added);
+}
+
 void merge_facts(struct merge *merge, struct reading *reading, const struct run_facts *added)
 {
     if (!merge->placed)
@@ -47,9 +55,10 @@ void merge_facts(struct merge *merge, struct reading *reading, const struct run_
         facts.engine = differ(held->engine, added->engine) ? "mixed" : held->engine;
         facts.untimed |= added->untimed;
         facts.launched &= added->launched;
-        facts.rate_hz = added->rate_hz > 0 && added->rate_hz < held->rate_hz ? added->rate_hz : held->rate_hz;
-        facts.loss_percent = MAX(held->loss_percent, added->loss_percent);
-        facts.late_percent = MAX(held->late_percent, added->late_percent);
+        if (added->rate_hz > 0)
+            facts.rate_hz = worst_of(&merge->rate_hz, fmin, held->rate_hz, added->rate_hz);
+        facts.loss_percent = worst_of(&merge->loss_percent, fmax, held->loss_percent, added->loss_percent);
+        facts.late_percent = worst_of(&merge->late_percent, fmax, held->late_percent, added->late_percent);
     }
     uint32_t runs = MAX(MAX(added->runs, 1), merge->runs);
     facts.runs = merge->beside ? MAX(held->runs, runs) : held->runs + runs - merge->runs;

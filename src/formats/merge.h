@@ -5,11 +5,17 @@
 #include "formats/reader.h"
 
 /* A zeroed one has not been placed yet. */
+/* A fact of which the worst among the files counts. A file's own may get better as it goes on. */
+struct worst {
+    double of_others, last;
+};
+
 struct merge {
     bool placed;
     bool first, beside;
     uint64_t offset_ns; /* add it to the file's times */
     uint32_t runs;      /* counted so far */
+    struct worst rate_hz, loss_percent, late_percent;
 };
 
 /* Places the run, once, and brings the profile's facts up to date with the file's, as often as those change.

@@ -10,7 +10,8 @@
 #include "base/text.h"
 
 enum {
-    NEW_FILE_MODE = 0666
+    NEW_FILE_MODE = 0666,
+    PRIVATE_MODE = 0600,
 };
 
 struct output {
@@ -18,6 +19,7 @@ struct output {
     char *name;
     int fd;       /* -1 until the pid in the name is known */
     bool created; /* the file is ours, and as yet empty */
+    mode_t mode;
     FILE *stream;
     int failure; /* the errno of the first write that failed */
 };
@@ -54,10 +56,10 @@ static struct error *cannot_write(const struct output *output, int number)
 static struct error *open_file(struct output *output)
 {
     const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
-    output->fd = open(output->name, flags | O_EXCL, NEW_FILE_MODE);
+    output->fd = open(output->name, flags | O_EXCL, output->mode);
     output->created = output->fd >= 0;
     if (output->fd < 0 && errno == EEXIST)
-        output->fd = open(output->name, flags, NEW_FILE_MODE);
+        output->fd = open(output->name, flags, output->mode);
     return output->fd < 0 ? cannot_write(output, errno) : NULL;
 }
 
@@ -81,15 +83,26 @@ static struct error *prepare(struct output *output, const char *pattern)
     return partial ? check_folder(output, path) : open_file(output);
 }
 
-struct error *output_open(const char *pattern, struct output **result)
+static struct error *open_with_mode(const char *pattern, mode_t mode, struct output **result)
 {
     struct output *output = xcalloc(1, sizeof *output);
     output->fd = -1;
+    output->mode = mode;
     struct error *error = prepare(output, pattern);
     if (error)
         output_discard(output);
     *result = error ? NULL : output;
     return error;
+}
+
+struct error *output_open(const char *pattern, struct output **output)
+{
+    return open_with_mode(pattern, NEW_FILE_MODE, output);
+}
+
+struct error *output_open_private(const char *pattern, struct output **output)
+{
+    return open_with_mode(pattern, PRIVATE_MODE, output);
 }
 
 /* stdio forgets why a write failed, and gives up on a descriptor that another process made non-blocking. */

@@ -19,6 +19,9 @@ struct output;
  * reader. */
 MUST_USE struct error *output_open(const char *pattern, struct output **output);
 
+/* The same, but a new file is for its owner alone. */
+MUST_USE struct error *output_open_private(const char *pattern, struct output **output);
+
 /* Empties the file, and gives the stream to write to, which the output owns. Call it once. `pid` is for %p;
  * 0 stands for our own. The stream has no descriptor, and its errors come from output_flush. */
 MUST_USE struct error *output_begin(struct output *output, pid_t pid, FILE **stream);

@@ -93,8 +93,8 @@ static struct error *refuse_known(const struct chooser *chooser)
         const char *magic, *message;
     } known[] = {
         {"PERFILE2", N_("%s is perf's own data; pipe the output of `perf script` to tprof instead")},
-        {"\177ELF",
-         N_("%s is a program or a core file, not a profile; to profile a program, put -- before it")},
+        {"\177ELF", N_("%s is not a profile; to profile a program, put -- before it; to see a core file, "
+                       "unpack it and use `tprof open CORE [EXE]`")},
         {"\xff\xfe", utf16},
         {"\xfe\xff", utf16},
         {"\x28\xb5\x2f\xfd", packed},

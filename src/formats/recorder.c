@@ -17,7 +17,7 @@ struct error *recorder_create(const char *path, struct profile *profile,
 {
     struct output *output;
     *result = NULL;
-    TRY(output_open(path, &output));
+    TRY((options->with_values ? output_open_private : output_open)(path, &output));
     if (output_is_terminal(output)) {
         output_discard(output);
         return error_usage(

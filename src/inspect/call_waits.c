@@ -76,6 +76,7 @@ static void describe_transfer(struct describer *describer)
     add_target(describer, call->fd, call->target);
     phrase_add(&describer->words, sentence_of(call), describer->name.text);
     pid_t peer = unnamed_pipe ? holders_of_pipe(&describer->holders, call) : 0;
+    describer->wait->process = peer == call->pid ? 0 : peer;
     if (peer) {
         struct phrase process = {0};
         add_process(&process, peer);
@@ -88,7 +89,8 @@ static void describe_file_lock(struct describer *describer)
     add_target(describer, describer->call->fd, describer->call->target);
     phrase_add(&describer->words, _("waits for a lock on %s"), describer->name.text);
     if (describer->subject->live)
-        describer->wait->owner = holders_of_file_lock(describer->call, describer->subject->memory);
+        describer->wait->process = describer->wait->owner =
+            holders_of_file_lock(describer->call, describer->subject->memory);
     if (describer->wait->owner) {
         struct phrase process = {0};
         add_process(&process, describer->wait->owner);
@@ -111,6 +113,7 @@ static void describe_child(struct describer *describer)
     else if (children->count == 1)
         describer->wait->owner = children->items[0];
 
+    describer->wait->process = describer->subject->live ? describer->wait->owner : 0;
     if (describer->wait->owner && describer->subject->live)
         add_process(&describer->name, describer->wait->owner);
     else if (describer->wait->owner)
@@ -189,7 +192,7 @@ static void describe_sleep(struct describer *describer)
         return;
     }
     phrase_add(&describer->name, timeout.seconds < 100 ? "%.3g s" : "%.0f s", timeout.seconds);
-    phrase_add(&describer->words, timeout.is_rest ? _("sleeps for another %s") : _("sleeps for %s"),
+    phrase_add(&describer->words, timeout.is_rest ? _("sleeps for another %s") : _("sleeps for %s in all"),
                describer->name.text);
 }
 
@@ -304,4 +307,43 @@ void call_waits_describe(struct inspection *inspection, const struct subject *su
     }
     holders_deinit(&describer.holders);
     sockets_deinit(&describer.sockets);
+}
+
+static void describe_other(struct describer *describer, const struct proc_stat *stat,
+                           const struct proc_syscall *syscall)
+{
+    const struct subject *subject = describer->subject;
+    struct wait_call call;
+    wait_call_capture(&call, subject->pid, subject->pid, syscall, NULL);
+    describer->call = &call;
+    describer->wait->kind = waits_kind_of_call(&call);
+    if (stat->state == 'T' || stat->state == 't')
+        phrase_add(&describer->words, "%s", _(thread_state_name(STATE_STOPPED)));
+    else if (syscall->running)
+        phrase_add(&describer->words, "%s", _(thread_state_name(STATE_RUNNING)));
+    else
+        describe_kind(describer);
+    describer->call = NULL;
+}
+
+bool call_waits_of_process(pid_t pid, struct phrase *line, pid_t *next)
+{
+    struct proc_stat stat;
+    struct proc_syscall syscall;
+    if (!proc_read_stat(pid, pid, &stat) || stat.state == 'Z' || !proc_read_syscall(pid, pid, &syscall))
+        return false;
+    struct live_memory live = live_memory_of(pid);
+    const struct subject subject = {.memory = &live.memory, .pid = pid, .live = true};
+    struct inspected_wait wait = {0};
+    struct describer describer = {.subject = &subject, .holders = {.pid = pid}, .wait = &wait};
+    describe_other(&describer, &stat, &syscall);
+    pid_list tids = {0};
+    proc_list(pid, &tids);
+    phrase_add(line, tids.count > 1 ? _("process %d (%s), in its main thread: %s") : _("process %d (%s): %s"),
+               pid, stat.name, describer.words.text);
+    *next = wait.process;
+    VEC_FREE(&tids);
+    holders_deinit(&describer.holders);
+    sockets_deinit(&describer.sockets);
+    return true;
 }

@@ -24,10 +24,10 @@ static struct suspect examine(struct thread_ids *ids, struct waiter waiter)
 {
     struct suspect suspect = {.waiter = waiter};
     AUTO_CLOSE int schedstat_fd = proc_open("%d/task/%d/schedstat", waiter.pid, waiter.tid);
-    AUTO_CLOSE int syscall_fd = proc_open("%d/task/%d/syscall", waiter.pid, waiter.tid);
+
     struct proc_syscall syscall;
     if (!proc_reread_schedstat(schedstat_fd, &suspect.schedstat) ||
-        !proc_reread_syscall(syscall_fd, &syscall) || syscall.number != SYS_futex)
+        !proc_read_syscall(waiter.pid, waiter.tid, &syscall) || syscall.number != SYS_futex)
         return suspect;
     struct wait_call call;
     wait_call_capture(&call, waiter.pid, waiter.tid, &syscall, NULL);

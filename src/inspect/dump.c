@@ -1,5 +1,7 @@
 #include "inspect/dump.h"
 
+#include <stdio.h>
+
 #include "base/i18n.h"
 #include "inspect/pause.h"
 #include "target/memory_copy.h"
@@ -52,7 +54,7 @@ static struct error *conclude(struct collector *collector, struct error *error, 
 static void read_command(struct collector *collector, pid_t tid)
 {
     ssize_t length = proc_read(collector->command, sizeof collector->command, "%d/cmdline", tid);
-    for (ssize_t i = 0; i < length - 1; i++)
+    for (ssize_t i = 0; i < length - 1 && !collector->options.no_values; i++)
         if (!collector->command[i])
             collector->command[i] = ' ';
     collector->dump.command = collector->command;
@@ -114,7 +116,10 @@ struct error *dump_core(const char *path, const char *executable, const struct d
     if (!error) {
         collector->subject =
             subject_of_core(collector->core, collector->subject.symbols, collector->subject.unwinder);
-        collector->dump.command = collector->core->command;
+        const char *command = collector->core->command;
+        snprintf(collector->command, sizeof collector->command, "%.*s",
+                 options->no_values ? (int)strcspn(command, " ") : COMMAND_SIZE, command);
+        collector->dump.command = collector->command;
         collector->dump.from_core = true;
     }
     return conclude(collector, error, dump);

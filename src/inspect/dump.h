@@ -22,7 +22,7 @@ struct dump_options {
     struct symbols_options symbols;
     const struct source_map *source_maps;
     size_t source_map_count;
-    bool no_values; /* leave out all data from the target's memory */
+    bool no_values; /* leave out variables, and the command's arguments */
 };
 
 /* Watches the threads that run for a moment, stops the process for as long as a copy takes, and reads all

@@ -72,6 +72,7 @@ struct clue {
     uint64_t address;
     enum wait_kind kind;
     enum runtime runtime;
+    const char *runtime_lock;
 };
 
 static const struct {
@@ -90,6 +91,14 @@ static const struct {
     {"runtime.note?(t)sleep*", WAIT_CONDITION}, /* Go's threads without work */
 };
 
+/* Their waiters sleep on a condition, as a thread without work does. */
+static const struct {
+    const char *pattern, *name;
+} runtime_locks[] = {
+    {"ObjectMonitor::@(EnterI|ReenterI|enter)*", "Java monitor"},
+    {"take_gil", "GIL"},
+};
+
 static enum runtime runtime_of(const struct module *module, const char *function)
 {
     if (strcmp(function, "syscall") == 0)
@@ -99,7 +108,7 @@ static enum runtime runtime_of(const struct module *module, const char *function
         fnmatch("*@(lll_lock_wait|futex_abstimed_wait|futex_lock_pi|pthread_|syscall_cancel)*", function,
                 FNM_EXTMATCH) == 0)
         return RUNTIME_GLIBC;
-    return module->is_executable && strstr(function, "+0x") ? RUNTIME_UNKNOWN : RUNTIME_OTHER;
+    return module->is_executable && !location_is_name(function) ? RUNTIME_UNKNOWN : RUNTIME_OTHER;
 }
 
 static const struct clue *clue_of(struct futex_judge *judge, const struct raw_frame *frame)
@@ -116,6 +125,9 @@ static const struct clue *clue_of(struct futex_judge *judge, const struct raw_fr
     for (size_t i = 0; i < ARRAY_SIZE(kinds_by_function) && !clue->kind; i++)
         if (fnmatch(kinds_by_function[i].pattern, function, FNM_EXTMATCH) == 0)
             clue->kind = kinds_by_function[i].kind;
+    for (size_t i = 0; i < ARRAY_SIZE(runtime_locks); i++)
+        if (fnmatch(runtime_locks[i].pattern, function, FNM_EXTMATCH) == 0)
+            clue->runtime_lock = runtime_locks[i].name;
     return clue;
 }
 
@@ -291,6 +303,11 @@ struct futex_verdict futex_judge(struct futex_judge *judge, const struct wait_ca
     for (size_t i = 0; i < depth && i < CLUE_DEPTH && !wait.named; i++)
         wait.named = clue_of(judge, &frames[i])->kind;
     struct futex_verdict verdict = judge_wait(&wait, call->futex.in_thread_block);
+    for (size_t i = 0; i < depth && i < CLUE_DEPTH && verdict.kind == WAIT_CONDITION; i++) {
+        const char *name = clue_of(judge, &frames[i])->runtime_lock;
+        if (name)
+            verdict = (struct futex_verdict){.kind = WAIT_MUTEX, .runtime_lock = name};
+    }
     verdict.timed = wait.timed;
     return verdict;
 }

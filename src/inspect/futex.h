@@ -19,6 +19,7 @@ struct futex_verdict {
     pid_t own_owner;  /* in the target's own pid namespace; 0 where none is recorded */
     uint32_t readers; /* that hold an rwlock */
     bool timed;
+    const char *runtime_lock; /* the name of a lock that a runtime has built on this futex, or NULL */
 };
 
 /* Remembers what each function's name says. Set `symbols` and zero the rest. */

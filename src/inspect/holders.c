@@ -10,7 +10,7 @@
 #include "base/clock.h"
 
 /* A machine may have millions of open files. */
-#define PIPE_SEARCH_NS (100 * NS_PER_MS)
+#define SEARCH_NS (100 * NS_PER_MS)
 
 enum {
     LINE_SIZE = 512,
@@ -84,8 +84,9 @@ static bool read_wanted_lock(const struct wait_call *call, const struct memory *
     return identify_file(call, wanted);
 }
 
-/* From a line such as "1: POSIX  ADVISORY  WRITE 812 fe:01:4711 0 EOF". A waiter's has a field more. */
-static pid_t holder_in(char *line, const struct wanted_lock *wanted)
+/* From a line such as "1: POSIX  ADVISORY  WRITE 812 fe:01:4711 0 EOF"; a waiter's has a field more. Returns
+ * the process that took the lock, -1 if none is recorded, or 0 if the lock is not in the way. */
+static pid_t taker_in(char *line, const struct wanted_lock *wanted)
 {
     enum {
         FAMILY = 1,
@@ -102,25 +103,79 @@ static pid_t holder_in(char *line, const struct wanted_lock *wanted)
             return 0;
     pid_t pid = (pid_t)strtol(fields[PID], NULL, 10);
     uint64_t last = strcmp(fields[LAST], "EOF") == 0 ? UINT64_MAX : strtoull(fields[LAST], NULL, 10);
-    bool in_the_way = strcmp(fields[FILE_ID], wanted->file) == 0 &&
-                      strcmp(fields[FAMILY], wanted->is_flock ? "FLOCK" : "POSIX") == 0 &&
-                      !(wanted->shared && strcmp(fields[MODE], "READ") == 0) && pid != wanted->pid &&
-                      strtoull(fields[FIRST], NULL, 10) <= wanted->last && last >= wanted->first;
-    return in_the_way && pid > 0 ? pid : 0;
+    bool in_the_way =
+        strcmp(fields[FILE_ID], wanted->file) == 0 &&
+        (wanted->is_flock ? strcmp(fields[FAMILY], "FLOCK") == 0
+                          : strcmp(fields[FAMILY], "POSIX") == 0 || strcmp(fields[FAMILY], "OFDLCK") == 0) &&
+        !(wanted->shared && strcmp(fields[MODE], "READ") == 0) && (!pid || pid != wanted->pid) &&
+        strtoull(fields[FIRST], NULL, 10) <= wanted->last && last >= wanted->first;
+    return !in_the_way ? 0 : pid > 0 ? pid : -1;
 }
 
-/* A thread that is stopped has left the queue of waiters, so the conflict is worked out here. */
+struct descriptor {
+    pid_t pid;
+    int folder_fd;
+    const char *name;
+};
+
+/* True ends the search. */
+typedef bool descriptor_visitor(void *context, const struct descriptor *descriptor);
+
+static bool visit_descriptors_of(pid_t pid, uint64_t deadline_ns, descriptor_visitor *visit, void *context)
+{
+    int fd = proc_open("%d/fd", pid);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(folder)) && clock_now_ns() < deadline_ns;)
+        found = visit(context, &(struct descriptor){pid, fd, entry->d_name});
+    closedir(folder);
+    return found;
+}
+
+/* Of all processes, the youngest first. Returns the one in which the search ended, or 0. */
+static pid_t visit_descriptors(descriptor_visitor *visit, void *context)
+{
+    uint64_t deadline_ns = clock_now_ns() + SEARCH_NS;
+    pid_list pids = {0};
+    pid_t found = 0;
+    proc_list(0, &pids);
+    for (size_t i = pids.count; i-- > 0 && !found && clock_now_ns() < deadline_ns;)
+        if (pids.items[i] != getpid() && visit_descriptors_of(pids.items[i], deadline_ns, visit, context))
+            found = pids.items[i];
+    VEC_FREE(&pids);
+    return found;
+}
+
+static bool has_lock(void *context, const struct descriptor *descriptor)
+{
+    static const char label[] = "lock:\t";
+    char text[BUFSIZ];
+    if (proc_read(text, sizeof text, "%d/fdinfo/%s", descriptor->pid, descriptor->name) <= 0)
+        return false;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
+        if (strncmp(line, label, strlen(label)) == 0 && taker_in(line + strlen(label), context))
+            return true;
+    return false;
+}
+
+/* A thread that is stopped has left the queue of waiters, so the conflict is worked out here. Most locks
+ * belong to the open file, which may have outlived the process that took them, as in a shell script. */
 pid_t holders_of_file_lock(const struct wait_call *call, const struct memory *memory)
 {
     struct wanted_lock wanted;
     FILE *locks = read_wanted_lock(call, memory, &wanted) ? as_stream(proc_open("locks")) : NULL;
     if (!locks)
         return 0;
-    pid_t holder = 0;
-    for (char line[LINE_SIZE]; !holder && fgets(line, sizeof line, locks);)
-        holder = holder_in(line, &wanted);
+    pid_t taker = 0;
+    for (char line[LINE_SIZE]; !taker && fgets(line, sizeof line, locks);)
+        taker = taker_in(line, &wanted);
     fclose(locks);
-    return holder;
+    struct proc_stat stat;
+    if (taker > 0 && proc_read_stat(taker, taker, &stat) && stat.state != 'Z')
+        return taker;
+    return visit_descriptors(has_lock, &wanted);
 }
 
 /* The permissions of a descriptor's link are the mode in which it is open. */
@@ -130,36 +185,25 @@ static bool is_open_for_writing(int folder_fd, const char *name)
     return fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && (status.st_mode & S_IWUSR);
 }
 
-static void list_pipes_of(struct holders *holders, pid_t pid, uint64_t deadline_ns)
+static bool list_pipe(void *context, const struct descriptor *descriptor)
 {
-    int fd = proc_open("%d/fd", pid);
-    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-    if (!folder)
-        return;
-    for (const struct dirent *entry; (entry = readdir(folder)) && clock_now_ns() < deadline_ns;) {
-        struct pipe_ends key = {0};
-        if (readlinkat(fd, entry->d_name, key.link, sizeof key.link - 1) <= 0 ||
-            strncmp(key.link, "pipe:", strlen("pipe:")) != 0)
-            continue;
-        struct pipe_ends *ends = dict_put(&holders->pipes, &key, NULL);
-        pid_t *end = is_open_for_writing(fd, entry->d_name) ? &ends->writer : &ends->reader;
-        if (!*end || *end == holders->pid)
-            *end = pid;
-    }
-    closedir(folder);
+    struct holders *holders = context;
+    struct pipe_ends key = {0};
+    if (readlinkat(descriptor->folder_fd, descriptor->name, key.link, sizeof key.link - 1) <= 0 ||
+        !wait_call_is_pipe(key.link))
+        return false;
+    struct pipe_ends *ends = dict_put(&holders->pipes, &key, NULL);
+    pid_t *end = is_open_for_writing(descriptor->folder_fd, descriptor->name) ? &ends->writer : &ends->reader;
+    if (!*end || *end == holders->pid)
+        *end = descriptor->pid;
+    return false;
 }
 
 pid_t holders_of_pipe(struct holders *holders, const struct wait_call *call)
 {
     if (!holders->pipes.record_size) {
         holders->pipes = DICT_OF(struct pipe_ends, reader);
-        uint64_t deadline_ns = clock_now_ns() + PIPE_SEARCH_NS;
-        pid_list pids = {0};
-        proc_list(0, &pids);
-        for (size_t i = pids.count; i-- > 0 && clock_now_ns() < deadline_ns;)
-            if (pids.items[i] != getpid())
-                list_pipes_of(holders, pids.items[i], deadline_ns);
-        VEC_FREE(&pids);
+        visit_descriptors(list_pipe, holders);
     }
     struct pipe_ends key = {0};
     memcpy(key.link, call->target, strnlen(call->target, sizeof key.link - 1));

@@ -42,6 +42,7 @@ static void add_thread(struct inspection *inspection, const struct subject *subj
                                        .name = strings_intern(&inspection->strings, image->name),
                                        .state = state_of(image),
                                        .stopped = image->stopped,
+                                       .spared = image->spared,
                                        .cut = true,
                                        .signal = image->signal,
                                        .wait = {.syscall = wait_call_name(call->number),
@@ -147,7 +148,7 @@ static enum rank rank_of(const struct inspected_thread *thread)
         return RANK_DEADLOCKED;
     if (thread->signal)
         return RANK_CRASHED;
-    if (!thread->stopped)
+    if (!thread->stopped && !thread->spared)
         return RANK_NOT_STOPPED;
     if (kind == WAIT_NONE)
         return RANK_RUNNING;
@@ -242,6 +243,7 @@ struct stack_view inspection_stack(const struct inspection *inspection, const st
         .vectors = image->has_vectors ? &image->vectors : NULL,
         .thread_pointer = image->thread_pointer,
         .partial = subject->partial,
+        .lacks_registers = !image->stopped,
     };
 }
 

@@ -48,16 +48,18 @@ struct inspected_wait {
     const char *call;    /* with its arguments: `read(3</tmp/orders.fifo>, 0x7f3a10, 4096)`, or "" */
     const char *name;    /* "orders_lock", "pool->lock", a path, a peer, or "" */
     const char *words;   /* "waits for mutex orders_lock, held by thread 812 (pay)", or "" */
-    pid_t owner; /* the thread that holds the lock or is joined, or the child or the holder of a file lock;
-                    0 where none is recorded */
-    bool timed;  /* it ends by itself */
+    pid_t owner;   /* the thread that holds the lock or is joined, or the child or the holder of a file lock;
+                      0 where none is recorded */
+    bool timed;    /* it ends by itself */
+    pid_t process; /* another one that it waits for: a child, or one that has the lock or the pipe; or 0 */
 };
 
 struct inspected_thread {
     pid_t tid;
     const char *name;
     enum thread_state state;
-    bool stopped;                       /* false if it would not stop */
+    bool stopped; /* this and the next: as in struct thread_image */
+    bool spared;
     bool cut;                           /* its stack could not be followed to the root */
     int signal;                         /* in a core file, the one that ended the process; else 0 */
     VEC(struct inspected_frame) frames; /* innermost first; none if nothing is known */

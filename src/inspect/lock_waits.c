@@ -190,11 +190,16 @@ static void describe(struct locks *locks, size_t index, const struct wait_call *
     thread->owner_index = find_owner(locks, verdict.own_owner);
 
     struct phrase words = {0};
-    if (verdict.kind == WAIT_JOIN)
+    if (verdict.runtime_lock) {
+        thread->wait.name = verdict.runtime_lock;
+        phrase_add(&words, _("waits for a lock of the runtime (%s), whose owner is not known"),
+                   verdict.runtime_lock);
+    } else if (verdict.kind == WAIT_JOIN) {
         describe_join(locks, thread, call, &words);
-    else
+    } else {
         describe_lock(locks, index, call, &verdict, &words);
-    if (verdict.timed)
+    }
+    if (verdict.timed && !verdict.runtime_lock)
         phrase_add(&words, "%s", _(", with a timeout"));
     thread->wait.words = strings_intern(&locks->inspection->strings, words.text);
     if (thread->owner_index != NO_INDEX)

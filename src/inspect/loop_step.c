@@ -5,6 +5,7 @@
 
 #include "base/dict.h"
 #include "base/i18n.h"
+#include "inspect/loop_progress.h"
 #include "inspect/loop_state.h"
 #include "inspect/variables.h"
 
@@ -242,7 +243,17 @@ static size_t period_of(const uint64_t *states, size_t count)
                : 0;
 }
 
-static void judge(const struct search *search, struct loop_report *report)
+static bool run_turns(void *context, uint64_t length_ns)
+{
+    struct search *search = context;
+    for (uint64_t end_ns = clock_now_ns() + length_ns;
+         goes_on(search) && reach(search, search->head, search->head_sp);)
+        if (clock_now_ns() >= end_ns)
+            return true;
+    return false;
+}
+
+static void judge(struct search *search, struct loop_report *report)
 {
     size_t period = period_of(search->states.items, search->states.count);
     size_t value_period = period_of(search->values.items, search->values.count);
@@ -260,6 +271,10 @@ static void judge(const struct search *search, struct loop_report *report)
     } else if (search->system_calls) {
         report->meaning = xstrdup(_("It makes system calls as it goes, like a loop that serves or polls: "
                                     "what ends it may come from outside."));
+    } else if (period > 1 && loop_may_progress(search->process, search->head_sp, run_turns, search)) {
+        report->meaning = xasprintf(_("Its frame is in the same state again every %zu turns, but a number "
+                                      "elsewhere in memory keeps moving one way: it may be making progress."),
+                                    period);
     } else if (period > 1) {
         report->verdict = LOOP_ENDLESS;
         report->meaning = xasprintf(_("It seems endless: its frame is in the same state again every %zu "
@@ -274,7 +289,7 @@ static void judge(const struct search *search, struct loop_report *report)
     }
 }
 
-static void describe_loop(const struct search *search, struct loop_report *report)
+static void describe_loop(struct search *search, struct loop_report *report)
 {
     report->turns = search->states.count - 1;
     for (size_t i = 0; i < search->latest.count; i++)

@@ -6,10 +6,11 @@
 #include "base/random.h"
 #include "inspect/breakpoint.h"
 #include "inspect/loop_place.h"
+#include "inspect/loop_progress.h"
 #include "inspect/loop_state.h"
 #include "inspect/pause.h"
 
-#define TICK_NS (4 * NS_PER_MS)
+#define TICK_NS (2 * NS_PER_MS)
 
 enum {
     MAX_WATCHED = 64,
@@ -17,7 +18,7 @@ enum {
     LOOKS_FOR_SLEEP = 4, /* a thread that sleeps at one look in so many is waiting, not looping */
     LEAST_SAMPLES = 3,
     SAMPLES_FOR_VERDICT = 20,
-    RECURRING_PERCENT = 90,
+    RECURRING_PERCENT = 50,
 };
 
 /* The innermost part of a stack as it was. The frames beyond it hardly change, and are read live. */
@@ -53,6 +54,7 @@ struct watch {
     struct live_process process;
     uint64_t duration_ns, ended_ns;
     size_t thread_count; /* of the process */
+    bool memory_moves;
     VEC(struct watched *) threads;
     full_frames frames;
 };
@@ -241,17 +243,18 @@ static void *run_watch(void *context)
     return NULL;
 }
 
-/* Whether the later half of the samples brought hardly a state that the earlier half had not. */
+/* Whether the last quarter of the samples is mostly in states that the first half had. One that gets on has
+ * none of them. */
 static bool states_recur(const struct watched *thread)
 {
-    size_t count = thread->states.count, half = count / 2, recurring = 0;
-    for (size_t later = half; later < count; later++) {
+    size_t count = thread->states.count, half = count / 2, quarter = count / 4, recurring = 0;
+    for (size_t later = count - quarter; later < count; later++) {
         size_t earlier = 0;
         while (earlier < half && thread->states.items[earlier] != thread->states.items[later])
             earlier++;
         recurring += earlier < half;
     }
-    return count >= SAMPLES_FOR_VERDICT && recurring * 100 >= (count - half) * RECURRING_PERCENT;
+    return count >= SAMPLES_FOR_VERDICT && recurring * 100 >= quarter * RECURRING_PERCENT;
 }
 
 /* Whether the frame was seen at one address in two states. */
@@ -278,6 +281,20 @@ static const char *evidence_of_no_end(const struct watch *watch, const struct wa
     return NULL;
 }
 
+static bool let_run(void *unused, uint64_t length_ns)
+{
+    (void)unused;
+    struct timespec length = clock_timespec(length_ns);
+    return nanosleep(&length, NULL) == 0;
+}
+
+static bool may_progress(struct watch *watch, const struct watched *thread)
+{
+    uint64_t sp = from_root(&thread->first, thread->lasting - 1)->registers.value[REGISTER_SP];
+    watch->memory_moves = watch->memory_moves || loop_may_progress(&watch->process, sp, let_run, NULL);
+    return watch->memory_moves;
+}
+
 static void report(struct watch *watch, const struct watched *thread, loops *found)
 {
     struct loop loop = {.tid = thread->tid,
@@ -293,7 +310,7 @@ static void report(struct watch *watch, const struct watched *thread, loops *fou
     const char *function = loop.place.function;
     double seconds = clock_seconds(loop.watched_ns);
     const char *evidence = loop.or_above ? NULL : evidence_of_no_end(watch, thread);
-    loop.endless = evidence != NULL;
+    loop.endless = evidence && !may_progress(watch, thread);
     if (loop.or_above)
         loop.seen = xasprintf(_("was in %s at every look for %.1f s; the loop is in this frame or above"),
                               function, seconds);

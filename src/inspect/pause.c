@@ -1,14 +1,17 @@
 #include "inspect/pause.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 #include "base/i18n.h"
 #include "base/thread.h"
 #include "target/access.h"
 #include "target/proc.h"
+#include "target/wait_call.h"
 
 /* Another sampler holds a thread for microseconds, a debugger for good. */
 #define REFUSAL_PATIENCE_NS (50 * NS_PER_MS)
@@ -69,6 +72,26 @@ static enum thread_state state_of_letter(char letter)
     }
 }
 
+static bool must_be_spared(pid_t pid, pid_t tid, struct proc_syscall *call)
+{
+    if (!proc_read_syscall(pid, tid, call) || call->running || !wait_call_may_fall_short(call))
+        return false;
+    if (call->number != SYS_write || call->arguments[2] > PIPE_BUF)
+        return true;
+    /* A pipe takes so few bytes whole or not at all. */
+    char target[WAIT_TARGET_SIZE];
+    wait_call_read_link(tid, (int)call->arguments[0], target);
+    return !wait_call_is_pipe(target);
+}
+
+static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
+{
+    struct proc_syscall call;
+    return proc_read_syscall(pid, spared->tid, &call) && !call.running && call.pc == spared->call.pc &&
+           call.sp == spared->call.sp &&
+           memcmp(call.arguments, spared->call.arguments, sizeof call.arguments) == 0;
+}
+
 /* Returns 0 or an errno. A thread that has exited is no failure. */
 static int ask_to_stop(struct pause *pause, pid_t tid)
 {
@@ -77,7 +100,8 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
         return 0;
     struct paused_thread thread = {.tid = tid, .state = state_of_letter(stat.state)};
     memcpy(thread.name, stat.name, sizeof thread.name);
-    int refusal = tracee_interrupt(tid);
+    thread.spared = stat.state == 'S' && must_be_spared(pause->pid, tid, &thread.call);
+    int refusal = thread.spared ? 0 : tracee_interrupt(tid);
     /* A thread of ours that has called exec is ours already, under a new id. */
     if (refusal && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
         return living_state(pause->pid, tid, &stat) ? refusal : 0;
@@ -118,14 +142,16 @@ static bool poll_thread(struct paused_thread *thread)
     return status != TRACEE_GONE;
 }
 
-/* Drops the dead. Returns whether anything changed. */
+/* Drops the dead, and the spared that have moved on, which are then found anew. Returns whether anything
+ * changed. */
 static bool poll_threads(struct pause *pause, bool also_stopped)
 {
     size_t kept_count = 0;
     bool changed = false;
     VEC_EACH (thread, &pause->threads) {
         bool was_stopped = thread->stopped;
-        bool lives = (was_stopped && !also_stopped) || poll_thread(thread);
+        bool lives = thread->spared ? is_in_its_call(pause->pid, thread)
+                                    : (was_stopped && !also_stopped) || poll_thread(thread);
         changed |= !lives || thread->stopped != was_stopped;
         if (lives)
             pause->threads.items[kept_count++] = *thread;
@@ -137,7 +163,7 @@ static bool poll_threads(struct pause *pause, bool also_stopped)
 static bool is_worth_waiting_for(pid_t pid, const struct paused_thread *thread, uint64_t now_ns)
 {
     uint64_t waited_ns = now_ns - thread->asked_ns;
-    if (thread->stopped || waited_ns >= QUEUED_DEADLINES * PAUSE_DEADLINE_NS)
+    if (thread->stopped || thread->spared || waited_ns >= QUEUED_DEADLINES * PAUSE_DEADLINE_NS)
         return false;
     if (waited_ns < LOOK_NS)
         return true;
@@ -165,7 +191,7 @@ static bool drop_dead_leader(struct pause *pause)
 {
     struct paused_thread *leader = pause_find(pause, pause->pid);
     struct proc_stat stat;
-    if (!leader || leader->stopped || living_state(pause->pid, pause->pid, &stat))
+    if (!leader || leader->stopped || leader->spared || living_state(pause->pid, pause->pid, &stat))
         return false;
     poll_thread(leader);
     size_t following_count = --pause->threads.count - (size_t)(leader - pause->threads.items);
@@ -202,7 +228,9 @@ bool pause_has_news(const struct pause *pause)
 {
     bool asked_a_stopped_one = false;
     VEC_EACH (thread, &pause->threads) {
-        if (thread->stopped && asked_a_stopped_one)
+        if (thread->spared && !is_in_its_call(pause->pid, thread))
+            return true;
+        if (thread->spared || (thread->stopped && asked_a_stopped_one))
             continue;
         asked_a_stopped_one |= thread->stopped;
         struct tracee_stop stop;
@@ -251,6 +279,7 @@ struct thread_image *pause_images(const struct pause *pause)
             image->has_vectors = ptrace(PTRACE_GETFPREGS, thread->tid, 0, &image->vectors) == 0;
         } else {
             thread_image_set_unstopped(image, pause->pid);
+            image->spared = thread->spared;
         }
         image++;
     }

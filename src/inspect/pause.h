@@ -2,7 +2,10 @@
  *
  * A pause belongs to the thread of ours that began it, and nothing else in tprof may trace meanwhile. A
  * thread that will not stop (in uninterruptible sleep, or in vfork) can only be given up by ending our own,
- * so a pause is held inside pause_run. If tprof is killed, the process runs on. */
+ * so a pause is held inside pause_run. If tprof is killed, the process runs on.
+ *
+ * A thread that sleeps in a call which a stop would cut short, such as a long write to a full pipe, is
+ * spared. Once it has left that call, pause_refresh stops it too. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,9 +23,11 @@
 
 struct paused_thread {
     pid_t tid;
-    bool stopped;            /* false: it will not stop, and only /proc can say where it is */
-    struct tracee_stop stop; /* if it is stopped */
-    enum thread_state state; /* before it was stopped */
+    bool stopped; /* false: it will not stop or is spared, and only /proc can say where it is */
+    bool spared;
+    struct proc_syscall call; /* if it is spared */
+    struct tracee_stop stop;  /* if it is stopped */
+    enum thread_state state;  /* before it was stopped */
     char name[THREAD_NAME_SIZE];
     uint64_t asked_ns; /* when it was asked to stop */
 };

@@ -38,7 +38,9 @@ static const char *absence_text(const struct writer *writer, enum presence why)
         return writer->scope->stack->partial ? _("<not copied>") : _("<unreadable>");
     if (why == NOT_YET_SET)
         return _("<not yet set>");
-    return why == UNSUPPORTED ? _("<type not supported>") : _("<optimised out>");
+    if (why == UNSUPPORTED)
+        return _("<type not supported>");
+    return writer->scope->stack->lacks_registers ? _("<not known>") : _("<optimised out>");
 }
 
 static void add_integer(struct phrase *phrase, unsigned __int128 bits, bool has_sign)

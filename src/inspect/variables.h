@@ -24,7 +24,8 @@ struct stack_view {
     size_t depth;
     const struct user_fpregs_struct *vectors; /* of the innermost frame, or NULL */
     uint64_t thread_pointer;                  /* fs_base, or 0 */
-    bool partial; /* `memory` is a copy of only a part: what it lacks may well exist */
+    bool partial;         /* `memory` is a copy of only a part: what it lacks may well exist */
+    bool lacks_registers; /* the thread was not stopped, so a value that is missing may be in one */
 };
 
 /* Text comes from the target: pass it through text_printable. */

@@ -54,16 +54,11 @@ void waits_destroy(struct waits *waits)
     free(waits);
 }
 
-static bool begins_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static enum wait_kind kind_of_target(const char *target)
 {
     if (sockets_is_socket(target))
         return WAIT_SOCKET;
-    if (begins_with(target, "pipe:"))
+    if (wait_call_is_pipe(target))
         return WAIT_PIPE;
     if (strcmp(target, "anon_inode:[signalfd]") == 0)
         return WAIT_SIGNAL;
@@ -136,6 +131,8 @@ static const char *keep_name(struct waits *waits, const struct object_name *name
 static const char *name_lock(struct waits *waits, const struct wait_call *call,
                              const struct futex_verdict *verdict)
 {
+    if (verdict->runtime_lock)
+        return verdict->runtime_lock;
     struct object_name name = {0};
     uint64_t offset;
     const char *variable = futex_variable(waits->judge.symbols, call, verdict, &offset);
@@ -163,7 +160,7 @@ static const char *name_target(struct waits *waits, const struct wait_call *call
     } else {
         memcpy(name.text, call->target, strnlen(call->target, sizeof name.text - 1));
     }
-    return *name.text ? keep_name(waits, &name, begins_with(name.text, "pipe:")) : "";
+    return *name.text ? keep_name(waits, &name, wait_call_is_pipe(name.text)) : "";
 }
 
 struct wait_description waits_describe(struct waits *waits, const struct wait_call *call,

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "base/i18n.h"
 #include "base/text.h"
 #include "profile/alignment.h"
 #include "profile/inquiry.h"
@@ -36,6 +37,7 @@ struct sites {
 struct comparison {
     struct side sides[SIDE_COUNT];
     enum grain grain;
+    bool by_name; /* a side knows no file, as folded stacks do not */
     VEC(struct sites) pairs;
 };
 
@@ -75,7 +77,7 @@ static int compare_candidates(const void *first, const void *second)
            COMPARE(b->line.samples, a->line.samples);
 }
 
-static void list_candidates(struct side *side, enum grain grain)
+static void list_candidates(struct side *side, enum grain grain, bool by_name)
 {
     struct inquiry *inquiry = &side->inquiry;
     const struct profile *profile = inquiry->profile;
@@ -90,15 +92,15 @@ static void list_candidates(struct side *side, enum grain grain)
         uint64_t function_ns =
             MAX(times_weight_ns(&functions[function].all.times, inquiry->query->metric), weight_ns);
         struct place place = site_place(inquiry->places, grain, site);
+        bool needs_module = !place.line && !profile_module(profile, place.module_id)->is_executable;
         VEC_PUSH(&side->candidates,
                  (struct candidate){
                      .function = place.function,
-                     .file = text_base_name(place.file),
-                     .module = place.line || profile_module(profile, place.module_id)->is_executable
-                                   ? ""
-                                   : place.module,
-                     .function_line = function_at(profile, function)->line,
-                     .line = {place.line, site, NO_ID, grain == BY_LINE && callees[site] ? callees[site] : "",
+                     .file = by_name ? "" : text_base_name(place.file),
+                     .module = needs_module && !by_name ? place.module : "",
+                     .function_line = by_name ? 0 : function_at(profile, function)->line,
+                     .line = {by_name ? 0 : place.line, site, NO_ID,
+                              grain == BY_LINE && callees[site] ? callees[site] : "",
                               (double)weight_ns / (double)function_ns, side->sums[site].all.count},
                  });
     }
@@ -256,7 +258,7 @@ static void compare(struct comparison *comparison)
 {
     struct inquiry *before = &comparison->sides[BEFORE].inquiry, *after = &comparison->sides[AFTER].inquiry;
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        list_candidates(&comparison->sides[i], comparison->grain);
+        list_candidates(&comparison->sides[i], comparison->grain, comparison->by_name);
         inquiry_mark_sites_exact(&comparison->sides[i].inquiry);
     }
     pair_candidates(comparison);
@@ -264,8 +266,10 @@ static void compare(struct comparison *comparison)
 
     struct table *table = &after->store->table;
     table->summary.before_samples = before->store->table.summary.samples;
+    table->summary.facts.launched &= before->profile->facts.launched;
     table->summary.too_short |= before->store->table.summary.too_short;
     table->summary.estimated |= before->store->table.summary.estimated;
+    table->summary.before_runs = before->profile->facts.runs;
     table->total.before_percent = table->total.after_percent = 100;
     table->total.before_seconds = before->store->table.total.seconds;
     table->total.after_seconds = table->total.seconds;
@@ -274,17 +278,33 @@ static void compare(struct comparison *comparison)
     VEC_FREE(&comparison->pairs);
 }
 
+static bool has_lines(const struct profile *profile)
+{
+    for (line_id id = 0; id < profile->lines.count; id++)
+        if (line_at(profile, id)->number)
+            return true;
+    return false;
+}
+
 struct error *query_diff(struct profile *before, struct profile *after, const struct query *query,
                          struct table **table)
 {
     *table = NULL;
-    struct comparison comparison = {.grain = query->view == VIEW_FUNCTIONS ? BY_FUNCTION : BY_LINE};
+    if (!before->samples || !after->samples)
+        return error_new(before->samples ? _("the second file has no samples; record for longer")
+                                         : _("the first file has no samples; record for longer"));
+    bool by_name = has_lines(before) != has_lines(after);
+    struct comparison comparison = {.grain = query->view == VIEW_FUNCTIONS || by_name ? BY_FUNCTION : BY_LINE,
+                                    .by_name = by_name};
     struct query meant = *query;
     meant.view = VIEW_DIFF;
     TRY(inquiry_begin(&comparison.sides[BEFORE].inquiry, before, &meant));
     struct error *error = inquiry_begin(&comparison.sides[AFTER].inquiry, after, &meant);
     if (!error) {
         compare(&comparison);
+        if (by_name)
+            inquiry_add_note(&comparison.sides[AFTER].inquiry, "%s",
+                             _("Only one side has lines, so functions are compared, by their names."));
         *table = inquiry_end(&comparison.sides[AFTER].inquiry);
         (*table)->summary.more_runs = 0;
     }

@@ -187,6 +187,7 @@ struct summary {
     double from_seconds; /* where that range begins */
     uint64_t samples, complete_samples;
     uint64_t before_samples; /* diff: those of the first profile; the rest is of the second */
+    uint32_t before_runs;
     uint32_t threads, idle_threads, processes;
     double parked_percent;                     /* of the scope, whether hidden or not */
     double kept_percent;                       /* of the scope, after the narrowings */

@@ -117,7 +117,10 @@ static void advise_on_length(const struct table *table, enum reader reader, rema
         table->metric != METRIC_WALL || summary->parked_hidden || summary->focused || summary->dropped;
     if (reader == READER_OF_LIVE_SCREEN)
         return;
-    if (narrowed && !table->total.samples)
+    if (summary->from_seconds > 0 && summary->seconds <= 0)
+        say(remarks, REMARK_WARNING, _("The profile ends at %.1f s; choose an earlier range."),
+            summary->from_seconds);
+    else if (narrowed && !table->total.samples)
         say(remarks, REMARK_WARNING, "%s", _("No sample is left; choose another metric, or narrow less."));
     else if (runs && summary->too_short)
         say(remarks, REMARK_WARNING,

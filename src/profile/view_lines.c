@@ -53,7 +53,7 @@ static int compare_marks(const void *first, const void *second, void *context)
 static int interest(const struct inquiry *inquiry, line_id line)
 {
     struct place place = line_place(inquiry->places, line);
-    bool named = place.line || !strstr(place.function, "+0x");
+    bool named = place.line || location_is_name(place.function);
     return 2 * named + place.own;
 }
 

@@ -109,18 +109,6 @@ static bool is_worth_a_stop(struct sampler *sampler, const struct watched_thread
     return true;
 }
 
-static struct registers registers_of(const struct proc_syscall *call)
-{
-    static const unsigned arguments[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-                                         REGISTER_R10, REGISTER_R8,  REGISTER_R9};
-    struct registers registers = {0};
-    registers_set(&registers, REGISTER_PC, call->pc);
-    registers_set(&registers, REGISTER_SP, call->sp);
-    for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(arguments); i++)
-        registers_set(&registers, arguments[i], call->arguments[i]);
-    return registers;
-}
-
 static bool slept_through(const struct watched_thread *thread, const struct proc_schedstat *before)
 {
     struct proc_schedstat after;
@@ -136,7 +124,7 @@ static bool read_sleeper(struct sampler *sampler, struct watched_thread *thread,
     bool is_restart = thread->place == PLACE_RELEASED && thread->stop_broke_wait &&
                       call->pc == thread->call.pc && call->sp == thread->call.sp &&
                       before->turns <= thread->seen.turns + 1;
-    struct capture capture = {.registers = registers_of(call)};
+    struct capture capture = {.registers = proc_syscall_registers(call)};
     struct wait_call wait;
     thread->place = PLACE_UNKNOWN;
     thread->call = *call;

@@ -21,6 +21,8 @@ void aggregator_publish(struct session *session)
     const struct session_status before = *status;
     status->reading_symbols = session->jobs.unnamed.count > 0;
     status->recorded_bytes = session->recorder ? recorder_bytes(session->recorder) : 0;
+    if (session->recorder)
+        status->recording_name = strings_intern(&session->desk.texts, recorder_name(session->recorder));
     status->watched_ns =
         session->sampler ? session->intake.progress.watched_ns : profile_facts(session->profile)->watched_ns;
     status->samples = session->sampler ? session->intake.samples : profile_counts(session->profile).samples;

@@ -213,7 +213,9 @@ static void step(struct work *work, const struct inspector_request *request)
     const struct inspected_thread *thread = &work->inspection->threads.items[work->thread];
     struct step_job job = {.work = work, .request = request, .tid = thread->tid, .stop = new_stop()};
     if (!thread->stopped || !thread->frames.count) {
-        job.stop->remark = _("This thread will not stop, so it cannot be stepped.");
+        job.stop->remark =
+            thread->spared ? _("A stop would cut this thread's system call short, so it cannot be stepped.")
+                           : _("This thread will not stop, so it cannot be stepped.");
         publish_stop(work, job.stop, job.tid, NULL);
         return;
     }

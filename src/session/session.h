@@ -79,6 +79,7 @@ struct session_status {
     bool reading_symbols; /* some rows are yet to gain their lines */
     pid_t deadlocked_pid; /* a process that has a deadlock, or 0 */
     uint64_t watched_ns, samples, recorded_bytes;
+    const char *recording_name; /* or NULL */
     const char *failure; /* why sampling, reading or recording broke off, or NULL; lives with the session */
     const char *message; /* the outcome of the last request that has one; likewise */
     uint32_t message_serial; /* grows with each such outcome */

@@ -153,3 +153,21 @@ bool proc_reread_syscall(int fd, struct proc_syscall *call)
     call->pc = strtoull(rest, &rest, 16);
     return true;
 }
+
+bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call)
+{
+    AUTO_CLOSE int fd = proc_open("%d/task/%d/syscall", pid, tid);
+    return fd >= 0 && proc_reread_syscall(fd, call);
+}
+
+struct registers proc_syscall_registers(const struct proc_syscall *call)
+{
+    static const unsigned arguments[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
+                                         REGISTER_R10, REGISTER_R8,  REGISTER_R9};
+    struct registers registers = {0};
+    registers_set(&registers, REGISTER_PC, call->pc);
+    registers_set(&registers, REGISTER_SP, call->sp);
+    for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(arguments); i++)
+        registers_set(&registers, arguments[i], call->arguments[i]);
+    return registers;
+}

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/vec.h"
+#include "target/registers.h"
 
 enum {
     THREAD_NAME_SIZE = 64
@@ -66,3 +67,7 @@ struct proc_syscall {
 };
 
 bool proc_reread_syscall(int fd, struct proc_syscall *call);
+bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call);
+
+/* Those that the file tells of a thread that is blocked. */
+struct registers proc_syscall_registers(const struct proc_syscall *call);

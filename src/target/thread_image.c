@@ -24,13 +24,7 @@ void thread_image_set_unstopped(struct thread_image *image, pid_t pid)
     image->state = stat.state == 'R'   ? STATE_RUNNING
                    : stat.state == 'S' ? STATE_ASLEEP
                                        : STATE_UNINTERRUPTIBLE;
-    image->registers = (struct registers){0};
-
-    AUTO_CLOSE int fd = proc_open("%d/task/%d/syscall", pid, image->tid);
-    if (fd < 0 || !proc_reread_syscall(fd, &image->call))
+    if (!proc_read_syscall(pid, image->tid, &image->call))
         image->call = (struct proc_syscall){.running = true, .number = -1};
-    if (!image->call.running) {
-        registers_set(&image->registers, REGISTER_SP, image->call.sp);
-        registers_set(&image->registers, REGISTER_PC, image->call.pc);
-    }
+    image->registers = image->call.running ? (struct registers){0} : proc_syscall_registers(&image->call);
 }

@@ -14,7 +14,8 @@ struct thread_image {
     pid_t tid;
     char name[THREAD_NAME_SIZE];
     enum thread_state state; /* before the pause */
-    bool stopped;            /* false if it would not stop; then at most pc and sp are known */
+    bool stopped;            /* if not, only the registers of `call` are known */
+    bool spared;             /* it was not stopped, since that would cut its call short */
     struct registers registers;
     uint64_t thread_pointer;
     struct user_fpregs_struct vectors;
@@ -28,5 +29,5 @@ struct thread_image {
 void thread_image_set_registers(struct thread_image *image, const struct user_regs_struct *user,
                                 bool in_wait);
 
-/* For a live thread that would not stop: sets `state`, and what its `syscall` file tells. */
+/* For a live thread that is not stopped: sets `state`, and what its `syscall` file tells. */
 void thread_image_set_unstopped(struct thread_image *image, pid_t pid);

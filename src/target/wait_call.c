@@ -196,6 +196,11 @@ void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE])
     }
 }
 
+bool wait_call_is_pipe(const char *target)
+{
+    return strncmp(target, "pipe:", strlen("pipe:")) == 0;
+}
+
 void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
                        struct space *space)
 {

@@ -47,6 +47,9 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
 /* What a descriptor of a live thread leads to, or "". Of a long path it keeps the end. */
 void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE]);
 
+/* Whether such a link is that of an unnamed pipe. */
+bool wait_call_is_pipe(const char *target);
+
 /* The id, in its own pid namespace, that glibc keeps in a thread's descriptor; 0 if there is none at `block`.
  */
 pid_t wait_call_thread_of_block(const struct memory *memory, uint64_t block);

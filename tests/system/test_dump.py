@@ -93,7 +93,6 @@ def only_child(pid):
 
 
 def take_core(folder, pid):
-    needs("gcore")
     subprocess.run(["gcore", "-o", folder / "core", str(pid)], check=True, capture_output=True)
     return folder / f"core.{pid}"
 
@@ -117,8 +116,8 @@ def test_kinds_and_owners_without_any_symbol(waiters, tprof):
     }
 
 
+@needs("musl-gcc")
 def test_musl_records_few_owners_and_none_is_guessed(waiters, tprof):
-    needs("musl-gcc")
     found = lock_waits(tprof.json("dump", "-p", waiters("-static", cc="musl-gcc").pid))
     assert found["mutex"] == ("mutex", "plain_lock", None)
     assert found["recursive"] == LOCK_WAITS["recursive"]
@@ -228,8 +227,8 @@ def test_contention_is_no_deadlock(build, start, tprof):
     target.assert_runs_on("rounds")
 
 
+@needs_root
 def test_owners_in_a_pid_namespace(build, start, tprof, folder):
-    needs_root()
     pid = only_child(start(*IN_NAMESPACE, build("knots.c", "-O2"), "ring").pid)
     settle(pid, 2)
     tids = sorted(int(task.name) for task in Path(f"/proc/{pid}/task").iterdir())
@@ -287,6 +286,7 @@ def test_bad_cores_and_wrong_executables(build, start, tprof, folder):
     shutil.copy(other, program)
     tprof.refuses(1, "bank is not the build", "dump", "--core", core)
     assert tickets(tprof.json("dump", "--core", core, "moved")) == ["11"]
+    assert tickets(tprof.json("open", "moved", core)) == ["11"]
 
 
 def test_a_damaged_core_gives_a_dump_or_an_error(knot, tprof, folder):

@@ -154,6 +154,13 @@ def test_a_full_disk_is_an_error(tprof, name):
     tprof.refuses(1, "/dev/full: No space", "export", "--format", name, "-o", "/dev/full", RECORDING)
 
 
+def test_the_name_of_the_output_tells_the_format(tprof, folder):
+    (folder / "stacks").write_text("main;load 3\n")
+    tprof.output("export", "-o", "flame.svg", "stacks")
+    assert ElementTree.parse(folder / "flame.svg").getroot().tag.endswith("svg")
+    tprof.refuses(2, "needs --format", "export", "-o", "flame.txt", "stacks")
+
+
 def test_a_failed_export_leaves_files_as_they_were(tprof, folder):
     (folder / "earlier").write_text("precious")
     for output in "earlier", "new":

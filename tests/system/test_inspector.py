@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs, wait_for
+from harness import ROOT, needs, wait_for
 
 
 @pytest.fixture(params=["perf", "no_perf"])
@@ -182,6 +182,7 @@ def test_a_ring_is_found_endless_above_the_leaf(any_tprof, walk, level):
     "what, function, verdict",
     [
         ("count", "count_up", "seems to make progress"),
+        ("interpret", "interpret", "a number elsewhere in memory keeps moving"),
         ("serve", "serve", "makes system calls"),
         ("poll", "poll_slowly", "makes system calls"),
     ],
@@ -302,6 +303,11 @@ def test_dump_finds_the_loop_above_a_single_call(tprof, walk, level):
     target.assert_runs_on()
 
 
+def test_dump_calls_the_example_endless(tprof, build, start):
+    (loop,) = loops_of(tprof, start(build(ROOT / "doc/examples/endless.c"), ready=False))
+    assert loop["function"] == "find_slot" and loop["endless"]
+
+
 def test_dump_finds_a_loop_that_throws(tprof, build, start):
     (loop,) = loops_of(tprof, start(build("throws.cc")))
     assert loop["function"] == "main" and not loop["endless"]
@@ -312,7 +318,9 @@ def test_dump_without_perf_events_says_that_the_loop_may_be_above(tprof, build, 
     assert loop["or_above"] and not loop["endless"] and "or above" in loop["text"]
 
 
-@pytest.mark.parametrize("what, function", [("count", "count_up"), ("serve", "serve")])
+@pytest.mark.parametrize(
+    "what, function", [("count", "count_up"), ("interpret", "interpret"), ("serve", "serve")]
+)
 def test_dump_calls_no_healthy_loop_endless(tprof, walk, what, function):
     (loop,) = loops_of(tprof, walk(what))
     assert loop["function"] == function and not loop["endless"]

@@ -133,6 +133,40 @@ def test_progress_shows_on_a_terminal(build, start, tprof):
     assert tprof.run("report", "run").stderr == ""
 
 
+def test_progress_is_not_written_over_a_commands_output(tprof):
+    screen = tprof.screen("record", "-o", "run.%%", "--", "sh", "-c", "sleep 0.6; echo done")
+    screen.wait_for(r"^done\ntprof: recorded .* tprof open run\.%$")
+
+
+def test_a_command_that_outlasts_the_sampling_is_said_to_be_waited_for(tprof):
+    tprof.screen("record", "-o", "run", "-d", 0.1, "--", "sleep", 100).wait_for("waiting for sleep to end")
+
+
+def test_values_are_for_the_owner_alone(tprof, folder):
+    tprof.output("record", "--with-values", "-o", "run", "--", "true")
+    assert (folder / "run").stat().st_mode & 0o077 == 0
+
+
+def test_merging_keeps_the_loss_and_rate_of_whole_runs(build, tprof):
+    tprof.output(
+        "record",
+        "-o",
+        "run",
+        "--",
+        "timeout",
+        "--preserve-status",
+        "1",
+        "sh",
+        "-c",
+        "trap 'exit 0' TERM; while :; do :; done",
+    )
+    once, twice = tprof.report("run"), tprof.report("run", "run")
+    assert twice["samples"] == 2 * once["samples"]
+    for fact in "loss_percent", "late_percent", "rate_hz":
+        assert twice[fact] == once[fact]
+    assert "ends at" in tprof.output("report", "--from=10", "run")
+
+
 def test_a_killed_recorder_leaves_what_it_had(build, start, tprof):
     target = start(build("phases.c"))
     recorder = tprof.start("record", "-o", "run", "-p", target.pid)

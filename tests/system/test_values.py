@@ -119,7 +119,6 @@ OTHER_LANGUAGES = {
 @pytest.mark.parametrize("source", OTHER_LANGUAGES)
 def test_other_languages(start, tprof, folder, source):
     command, expected = OTHER_LANGUAGES[source]
-    needs(command[0])
     env = {"GOCACHE": str(folder / "go"), **os.environ}
     subprocess.run([*command, "-o", "sleeper", TARGETS / source], cwd=folder, env=env, check=True)
     target = start(folder / "sleeper", stdin=subprocess.PIPE)
@@ -182,10 +181,10 @@ def compare_with_gdb(dumped, *gdb_arguments):
     return same, different, missed
 
 
+@needs("gdb")
 @pytest.mark.parametrize("cc", ["gcc", "clang"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_gdb_sees_the_same_wherever_it_stops(build, start, tprof, cc, level):
-    needs("gdb")
     program = build("values.c", level, cc=cc)
     compared = 0
     for target, stops in (start(program), 1), (start(program, "compute"), 2):

@@ -59,6 +59,18 @@ KEPT static void count_up(long limit)
         sink += is_wanted(ring, (int)counter);
 }
 
+/* Like an interpreter's, its frame goes round, and its progress is two pointers away. */
+KEPT static int has_arrived(long **far)
+{
+    return ++**far == 0;
+}
+
+KEPT static void interpret(struct node *node, long **far)
+{
+    while (!is_wanted(node, 0) && !has_arrived(far))
+        node = node->next;
+}
+
 KEPT static void serve(void)
 {
     for (;;) {
@@ -111,6 +123,9 @@ int main(int argc, char **argv)
         sink = search(ring, 4700 + argc)->key;
     if (strcmp(what, "count") == 0)
         count_up(INT64_MAX - argc);
+    static long *far;
+    if (strcmp(what, "interpret") == 0 && (far = calloc(1, sizeof *far)))
+        interpret(ring, &far);
     if (strcmp(what, "serve") == 0)
         serve();
     if (strcmp(what, "poll") == 0)

@@ -34,6 +34,33 @@ static void a_real_change_is_flagged(void **state)
     fixture_destroy(after);
 }
 
+static void without_lines_on_one_side_functions_match_by_name(void **state)
+{
+    struct fixture *before = *state, *after = fixture_create("b");
+    SPEND(before, "main parse _read", 300);
+    SPEND(before, "main draw", 100);
+    SPEND(after, "main:1 parse:11 _read:21", 150);
+    SPEND(after, "main:1 parse:12 _read:21", 150);
+    SPEND(after, "main:2 draw:31", 100);
+    const struct table *table = compare(before, after, VIEW_LINES);
+    assert_int_equal(table->row_count, 4);
+    for (size_t i = 0; i < table->row_count; i++)
+        assert_about(table->rows[i].change, 0);
+    fixture_destroy(after);
+}
+
+static void a_side_without_samples_is_refused(void **state)
+{
+    struct fixture *before = *state, *after = fixture_create("b");
+    struct table *table;
+    SPEND(before, "main:1", 300);
+    struct error *error = query_diff(before->profile, after->profile, &(struct query){0}, &table);
+    assert_non_null(error);
+    assert_non_null(strstr(error->message, "second file has no samples"));
+    error_destroy(error);
+    fixture_destroy(after);
+}
+
 static void lines_match_after_an_edit(void **state)
 {
     struct fixture *before = *state, *after = fixture_create("b");
@@ -115,6 +142,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_real_change_is_flagged),
+        FIXTURE_TEST(without_lines_on_one_side_functions_match_by_name),
+        FIXTURE_TEST(a_side_without_samples_is_refused),
         FIXTURE_TEST(lines_match_after_an_edit),
         FIXTURE_TEST(two_runs_of_one_build_seldom_differ),
         FIXTURE_TEST(the_margin_covers_the_true_share),

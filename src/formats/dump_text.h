@@ -1,0 +1,21 @@
+/* What the parts of a dump's text share. */
+#pragma once
+
+#include <stdio.h>
+
+#include "inspect/dump.h"
+
+enum {
+    DUMP_INDENT = 2,
+    DUMP_DETAIL_INDENT = 8,
+};
+
+/* Control bytes are escaped. */
+void dump_print_line(FILE *out, int indent, const char *format, ...) PRINTF_LIKE(3, 4);
+void dump_print_holds(FILE *out, int indent, const struct inspected_thread *thread);
+
+/* The caller frees these. */
+char *dump_describe_place(const struct location *location, const char *module_path);
+char *dump_describe_activity(const struct inspected_thread *thread);
+
+void dump_print_verdict(FILE *out, const struct dump *dump);
