@@ -48,9 +48,10 @@ void column_list_add(struct column_list *columns, enum column_id id)
     size_t count = position_of(columns, COLUMN_NONE), position = 0;
     if (position_of(columns, id) < count)
         return;
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] < id && (position == 0 || ids[i] > ids[position - 1]))
-            position = i + 1;
+    /* Beside the column that is nearest to it in the list of all. */
+    for (size_t i = 1; i < count; i++)
+        position = abs((int)ids[i] - (int)id) < abs((int)ids[position] - (int)id) ? i : position;
+    position += count && ids[position] < id;
     memmove(ids + position + 1, ids + position, (count - position + 1) * sizeof *ids);
     ids[position] = id;
 }

@@ -168,13 +168,15 @@ void pen_field(struct pen *pen, enum style style, int width, enum alignment alig
     if (excess <= 0) {
         pen_skip(&field, alignment == ALIGN_RIGHT ? -excess : 0);
         pen_wide(&field, style, &wide, 0, wide.count);
-    } else if (alignment == ALIGN_TAIL) {
-        pen_text(&field, style, glyph(GLYPH_ELLIPSIS));
-        pen_wide(&field, style, &wide, wide_fit(&wide, 0, excess) + 1, wide.count);
-    } else {
-        pen_wide(&field, style, &wide, 0, wide_fit(&wide, 0, pen_room(&field) - 1));
-        pen_text(&field, style, glyph(GLYPH_ELLIPSIS));
+        return;
     }
+    int kept = pen_room(&field) - 1;
+    int head = alignment == ALIGN_TAIL ? 0 : alignment == ALIGN_ENDS ? kept * 2 / 5 : kept;
+    pen_wide(&field, style, &wide, 0, wide_fit(&wide, 0, head));
+    pen_text(&field, style, glyph(GLYPH_ELLIPSIS));
+    if (head < kept)
+        pen_wide(&field, style, &wide, wide_fit(&wide, 0, wide_width(&wide) - pen_room(&field) - 1) + 1,
+                 wide.count);
 }
 
 void pen_source(struct pen *pen, enum style style, const char *text, int scroll)

@@ -13,6 +13,8 @@ enum {
     CONTEXT_LEVELS = 3,
 };
 
+static const double trunk_share = 0.95;
+
 struct flame {
     struct page page;
     bool zoomed;
@@ -90,6 +92,9 @@ static void draw_box(const struct row *row, enum style style, struct pen *pen)
 static void scroll_to_selection(struct flame *flame, int height)
 {
     int depth = (int)page_row(&flame->page)->depth, context = MIN(CONTEXT_LEVELS, (height - 1) / 2);
+    /* A long trunk gives way to its branches. */
+    if (!flame->page.anchored)
+        flame->top_depth = depth > height / 3 ? depth - context : 0;
     flame->top_depth = MAX(MIN(flame->top_depth, depth - context), depth + context + 1 - height);
     flame->top_depth = MAX(flame->top_depth, 0);
 }
@@ -150,6 +155,20 @@ static size_t heaviest_callee(const struct table *table, size_t index)
         if (rows[i].depth == rows[index].depth + 1 && (best == index || rows[i].percent > rows[best].percent))
             best = i;
     return best;
+}
+
+/* Where the trunk of the heaviest root ends. */
+static size_t end_of_trunk(const struct page *page)
+{
+    const struct row *rows = page->table->rows;
+    size_t root = 0;
+    for (size_t i = 0; i < page->table->row_count; i++)
+        root = !rows[i].depth && rows[i].percent > rows[root].percent ? i : root;
+    size_t end = root;
+    for (size_t next; page->table->row_count && (next = heaviest_callee(page->table, end)) != end &&
+                      rows[next].percent >= trunk_share * rows[root].percent;)
+        end = next;
+    return end;
 }
 
 /* The next box of the same level that shows. */
@@ -230,6 +249,7 @@ static void prepare(struct page *page, struct query *query)
 const struct page_class flame_page = {
     .draw = draw,
     .prepare = prepare,
+    .first_choice = end_of_trunk,
     .moved = bring_into_sight,
     .act = act,
     .size = sizeof(struct flame),

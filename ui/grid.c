@@ -15,7 +15,7 @@ enum {
 const struct strip_part strip_parts[STRIP_PART_COUNT] = {
     {STYLE_RUNNING, GLYPH_FULL, N_("running")},
     {STYLE_QUEUED, GLYPH_DARK, N_("queued")},
-    {STYLE_LOCKED, GLYPH_MEDIUM, N_("on a lock")},
+    {STYLE_LOCKED, GLYPH_MEDIUM, N_("on a lock or condition")},
     {STYLE_WAITING, GLYPH_LIGHT, N_("waiting")},
 };
 
@@ -192,7 +192,8 @@ static void draw_tree_cell(struct page *page, const struct row *row, enum style 
                    : row->holds ? glyph(GLYPH_CLOSED)
                                 : " ");
     AUTO_FREE char *count = grid_fold_count(page, row);
-    pen_field(pen, style, MIN(draw_width(text), pen_room(pen) - draw_width(count)), ALIGN_LEFT, text);
+    pen_field(pen, style, MIN(draw_width(text), pen_room(pen) - draw_width(count)),
+              page->grid.tree_column == COLUMN_FUNCTION ? ALIGN_ENDS : ALIGN_LEFT, text);
     pen_text(pen, STYLE_DIM, count);
 }
 

@@ -62,7 +62,7 @@ void grid_forget_widths(struct grid *grid)
 char *grid_cell_text(const struct grid *grid, enum column_id id, const struct row *row)
 {
     bool module_stands_in = id == COLUMN_PLACE && !row->place.line && !has_column(grid, COLUMN_MODULE);
-    bool is_owners_line = id == COLUMN_WAIT_KIND && row->depth > 0;
+    bool is_owners_line = id == COLUMN_WAIT_KIND && *row->role;
     return column_format(module_stands_in ? COLUMN_MODULE : is_owners_line ? COLUMN_ROLE : id, row);
 }
 
@@ -91,7 +91,7 @@ static int wanted_width(struct page *page, enum column_id id, int width)
     return MAX(MAX(page->grid.widest[id], title_width), is_elastic(id) ? 0 : (int)column->width);
 }
 
-/* Of the room for texts, a short one gets less, and the indented names of a tree more. */
+/* Of the room for texts, a short one gets less, and the names of functions more. */
 static int limited_width(const struct grid *grid, const struct grid_column *column, int limit)
 {
     const struct column *info = column_get(column->id);
@@ -100,7 +100,8 @@ static int limited_width(const struct grid *grid, const struct grid_column *colu
     if (!info->stretches)
         return MIN(column->width, MIN(limit, MAX(limit / 2, (int)info->width)));
     return MIN(column->width,
-               limit + (column->id == grid->tree_column ? MIN(grid->deepest_indent, limit) : 0));
+               limit +
+                   (column->id == grid->tree_column ? MIN(MAX(grid->deepest_indent, limit / 2), limit) : 0));
 }
 
 /* With no text wider than its share of `limit`. Each column has a blank before it. */

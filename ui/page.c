@@ -93,15 +93,23 @@ bool page_find_fold(const struct page *page, const struct selector *line, size_t
     return false;
 }
 
-/* The heaviest line of the program's own, if it is in sight: that is the source worth showing. */
+/* The heaviest line of the program's own, if it is in sight: that is the source worth showing. Else the row
+ * in sight where most time is spent. */
 static size_t first_choice(const struct page *page)
 {
-    if (page->query.view != VIEW_LINES)
-        return 0;
-    for (size_t i = 0; i < MIN(page->table->row_count, page->browser->fitting_lines / 2); i++)
-        if (page->table->rows[i].place.own && page->table->rows[i].place.line)
+    if (page->class->first_choice)
+        return page->class->first_choice(page);
+    const struct row *rows = page->table->rows;
+    size_t in_sight = page->query.view == VIEW_LINES
+                          ? MIN(page->table->row_count, page->browser->fitting_lines / 2)
+                          : 0,
+           busiest = 0;
+    for (size_t i = 0; i < in_sight; i++) {
+        if (rows[i].place.own && rows[i].place.line)
             return i;
-    return 0;
+        busiest = rows[i].self_percent > rows[busiest].self_percent ? i : busiest;
+    }
+    return busiest;
 }
 
 void page_follow_selection(struct page *page)

@@ -25,6 +25,9 @@ struct page_class {
     /* There is a new table. Without it, `rows` lists the table's rows and follows the selected one. */
     void (*answered)(struct page *page);
 
+    /* The row that is selected until the user moves. */
+    size_t (*first_choice)(const struct page *page);
+
     /* The user has moved in one of its lists. */
     void (*moved)(struct page *page);
 

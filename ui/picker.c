@@ -38,7 +38,7 @@ struct picker {
     char *filter;
     enum field sort;
     bool reverse;
-    pid_t selected; /* 0 until the user moves */
+    pid_t selected; /* 0 while the selection is the first row, whichever that is */
     const char *notice;
     pid_t *choice;
 };
@@ -86,18 +86,22 @@ static void arrange(struct picker *picker)
     list_follow(&picker->list, index);
 }
 
-static void wake(struct view *view)
-{
-    struct picker *picker = (struct picker *)view;
-    view->wake_at_ns = clock_now_ns() + (picker->all.read_ns ? REFRESH_NS : FIRST_REFRESH_NS);
-    process_list_refresh(&picker->all);
-    arrange(picker);
-}
-
 static void moved(struct view *view)
 {
     struct picker *picker = (struct picker *)view;
     picker->selected = picker->shown.count ? picker->shown.items[picker->list.selected]->pid : 0;
+}
+
+static void wake(struct view *view)
+{
+    struct picker *picker = (struct picker *)view;
+    bool is_first = !picker->all.read_ns;
+    view->wake_at_ns = clock_now_ns() + (is_first ? FIRST_REFRESH_NS : REFRESH_NS);
+    process_list_refresh(&picker->all);
+    arrange(picker);
+    /* From now on Enter takes the process that the user has seen selected. */
+    if (!is_first)
+        moved(view);
 }
 
 static void draw_field(struct pen *pen, enum style style, enum field field, const char *text)
@@ -123,7 +127,7 @@ static void draw(struct view *view, struct rect area)
     struct picker *picker = (struct picker *)view;
     struct pen pen = pen_on(rect_take_top(&area, 1), 0, GROUND_PLAIN);
     pen_text(&pen, STYLE_STRONG, " tprof  ");
-    pen_format(&pen, STYLE_PLAIN, "%s  ", _("Pick a process to profile."));
+    pen_format(&pen, STYLE_PLAIN, "%s  ", _("Pick a process to profile; type to filter."));
     if (*picker->filter)
         pen_format(&pen, STYLE_WARNING, _("filter '%s'"), picker->filter);
     if (picker->notice) {
@@ -141,12 +145,31 @@ static void draw(struct view *view, struct rect area)
     list_draw(&picker->list, area, true, draw_process, picker);
 }
 
+static void choose(struct picker *picker)
+{
+    moved(&picker->view);
+    *picker->choice = picker->selected;
+    if (picker->selected)
+        view_close(&picker->view);
+}
+
 static void on_filter(struct view *view, enum prompt_event event, const char *text)
 {
     struct picker *picker = (struct picker *)view;
     free(picker->filter);
     picker->filter = xstrdup(event == PROMPT_CANCELLED ? "" : text);
+    if (event == PROMPT_CHANGED)
+        picker->selected = 0;
     arrange(picker);
+    if (event == PROMPT_ACCEPTED && picker->shown.count == 1)
+        choose(picker);
+}
+
+static void typed(struct view *view, const char *text)
+{
+    AUTO_FREE char *filter = concat(((struct picker *)view)->filter, text, NULL);
+    view_prompt(view, _("Filter:"), filter, on_filter);
+    on_filter(view, PROMPT_CHANGED, filter);
 }
 
 static bool act(struct view *view, enum action action)
@@ -154,10 +177,7 @@ static bool act(struct view *view, enum action action)
     struct picker *picker = (struct picker *)view;
     switch (action) {
     case ACTION_ENTER:
-        moved(view);
-        *picker->choice = picker->selected;
-        if (picker->selected)
-            view_close(view);
+        choose(picker);
         return true;
     case ACTION_SEARCH:
     case ACTION_FILTER:
@@ -200,8 +220,13 @@ static void destroy(struct view *view)
 
 void picker_open(struct screen *screen, const char *notice, pid_t *pid)
 {
-    static const struct view_class class = {
-        .draw = draw, .hints = hints, .act = act, .moved = moved, .wake = wake, .destroy = destroy};
+    static const struct view_class class = {.draw = draw,
+                                            .hints = hints,
+                                            .act = act,
+                                            .typed = typed,
+                                            .moved = moved,
+                                            .wake = wake,
+                                            .destroy = destroy};
     struct picker *picker = xcalloc(1, sizeof *picker);
     view_open(&picker->view, screen, &class, _("processes"));
     picker->view.list = &picker->list;

@@ -36,10 +36,11 @@ static void narrow(struct browser *browser, bool without)
     struct query scope = *browser->scope;
     VEC(struct narrowing) narrowings = {0};
     VEC_APPEND(&narrowings, scope.narrowings, scope.narrowing_count);
-    VEC_PUSH(&narrowings, (struct narrowing){pick.samples, without});
+    AUTO_FREE char *name = pick_name(&pick);
+    VEC_PUSH(&narrowings, (struct narrowing){pick.samples, without, name});
     scope.narrowings = narrowings.items;
     scope.narrowing_count = narrowings.count;
-    AUTO_FREE char *name = pick_name(&pick);
+
     screen_say(browser->view.screen, STYLE_PLAIN,
                without ? _("supposing %s gone; u undoes it") : _("only the samples through %s; u undoes it"),
                name);

@@ -50,20 +50,23 @@ static bool offer_to_views(struct screen *screen, enum action action)
     return false;
 }
 
-static void act(struct screen *screen, enum action action)
+static void act(struct screen *screen, enum action action, const struct key *key)
 {
+    struct view *top = screen_top(screen);
     if (action == ACTION_SUSPEND)
         screen_suspend(screen, true);
-    else if (action == ACTION_NONE || offer_to_views(screen, action))
+    else if (action != ACTION_NONE && offer_to_views(screen, action))
         return;
     else if (action == ACTION_BACK && screen_depth(screen) > 1)
-        view_close(screen_top(screen));
+        view_close(top);
     else if (action == ACTION_HELP)
-        help_open(screen, screen_top(screen)->class->keys);
+        help_open(screen, top->class->keys);
     else if (action == ACTION_REDRAW)
         tty_repaint();
     else if (action == ACTION_QUIT)
         screen_quit(screen);
+    else if (key->kind == INPUT_TEXT && top->class->typed)
+        top->class->typed(top, key->text);
 }
 
 static void press(struct screen *screen, const struct key *key)
@@ -74,7 +77,7 @@ static void press(struct screen *screen, const struct key *key)
     if (screen->capture)
         screen->capture(screen->capturing_view, key);
     else if (!screen->prompt.view || !prompt_take_key(&screen->prompt, key))
-        act(screen, *key->name ? action_of_key(top->class->keys, key->name) : mouse_act(top, key));
+        act(screen, *key->name ? action_of_key(top->class->keys, key->name) : mouse_act(top, key), key);
     screen_sweep(screen);
 }
 

@@ -39,6 +39,9 @@ struct view_class {
      * help and quit. ACTION_SUSPEND first goes to every view on the stack, and cannot be refused. */
     bool (*act)(struct view *view, enum action action);
 
+    /* The user has typed a character that is no key here. */
+    void (*typed)(struct view *view, const char *text);
+
     /* The user has moved in one of its lists, by a key or the mouse. The mouse also makes it `list`, and a
      * click on what was selected already is ACTION_ENTER. */
     void (*moved)(struct view *view);

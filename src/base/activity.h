@@ -44,3 +44,8 @@ bool wait_kind_is_sync(enum wait_kind kind);
 
 /* Whether it is a wait for work. */
 bool wait_kind_is_parked(enum wait_kind kind);
+
+/* The nth sample is offered as a snapshot with a chance of this over n, and so many are kept. */
+enum {
+    SNAPSHOT_RESERVOIR = 256
+};

@@ -93,7 +93,7 @@ static const struct option_info options[OPTION_COUNT] = {
         .help = N_("follow the process's children too, as is always done for CMD")},
     [OPTION_DURATION] = {.name = "duration", .letter = 'd', .value = "T", .kind = VALUE_DURATION,
         .commands = SAMPLING, .samples = true,
-        .help = N_("stop after T: 5, 0.5, 500ms, 2m (default: at Ctrl-C or the target's end; 5 s for a "
+        .help = N_("sample for T: 5, 0.5, 500ms, 2m (default: until Ctrl-C or the target's end; 5 s for a "
                    "report on -p)")},
     [OPTION_FREQUENCY] = {.name = "frequency", .letter = 'F', .value = "HZ", .kind = VALUE_NUMBER,
         .least = 0.1, .most = MAX_FREQUENCY_HZ, .commands = SAMPLING, .samples = true,

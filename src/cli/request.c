@@ -109,8 +109,9 @@ static struct error *check_view(const struct request *request)
 static void add_narrowings(struct request *request, enum option_id id)
 {
     VEC_EACH (pattern, &request->arguments->options[id].texts)
-        VEC_PUSH(&request->narrowings,
-                 (struct narrowing){{.kind = SELECT_PATTERN, .pattern = *pattern}, id == OPTION_WITHOUT});
+        VEC_PUSH(&request->narrowings, (struct narrowing){{.kind = SELECT_PATTERN, .pattern = *pattern},
+                                                          id == OPTION_WITHOUT,
+                                                          *pattern});
 }
 
 static void make_query(struct request *request)

@@ -127,6 +127,7 @@ static void put_summary(FILE *out, const struct table *table)
     put(out, "seconds", rounded(summary->seconds, CELL_SECONDS));
     put(out, "samples", json_integer((json_int_t)summary->samples));
     put(out, "complete_samples", json_integer((json_int_t)summary->complete_samples));
+    put(out, "inferred_samples", json_integer((json_int_t)summary->inferred_samples));
     put(out, "engine", report_json_string(summary->facts.engine));
     put(out, "threads", json_integer(summary->threads));
     put(out, "idle_threads", json_integer(summary->idle_threads));

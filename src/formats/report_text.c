@@ -9,6 +9,7 @@
 #include "profile/views.h"
 
 enum {
+    LEAST_NAME_START = 6,
     GAP = 2,
     TAB_WIDTH = 8,
     WIDEST_CELL = 100, /* without a terminal */
@@ -40,6 +41,20 @@ static void shorten(char *text, size_t width)
             break;
     }
     memcpy(text + end, dots, sizeof dots);
+}
+
+/* The end of a function's name tells it from its neighbours. */
+static void shorten_name(char *name, size_t width)
+{
+    size_t length = strlen(name);
+    const char *end = name + length - MIN(length, width / 2);
+    while ((*end & 0xc0) == 0x80)
+        end++;
+    if (text_width(name) <= width || width < (size_t)2 * LEAST_NAME_START)
+        return;
+    AUTO_FREE char *kept = xstrdup(end);
+    shorten(name, width - text_width(kept));
+    snprintf(name + strlen(name), length + 1 - strlen(name), "%s", kept);
 }
 
 static void write_title(FILE *out, const struct table *table)
@@ -86,7 +101,7 @@ static void write_head(FILE *out, const struct table *table, size_t width)
 
 static char *function_cell(const struct table *table, const struct row *row, const char *name)
 {
-    if (table->view == VIEW_WAITS && row->depth)
+    if (table->view == VIEW_WAITS && *row->role)
         return xasprintf(_("  owner was in %s"), name);
     if (table->view == VIEW_LINES && row->holds && !row->open)
         return xasprintf("%s [+%u]", name, row->holds);
@@ -106,7 +121,7 @@ static char *cell_text(const struct layout *layout, const struct row *row, size_
         /* A long name gives way, not the marks around it. */
         AUTO_FREE char *name = text, *marks = function_cell(layout->table, row, "");
         if (width)
-            shorten(name, width - MIN(text_width(marks), width / 2));
+            shorten_name(name, width - MIN(text_width(marks), width / 2));
         text = function_cell(layout->table, row, name);
     }
     if (width && column != COLUMN_LINES)

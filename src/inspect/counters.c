@@ -7,6 +7,7 @@
 #include "inspect/entry_points.h"
 #include "inspect/loader.h"
 #include "inspect/probes.h"
+#include "target/proc.h"
 
 struct function_key {
     const struct module *module;
@@ -159,15 +160,37 @@ static struct error *add(struct counters *counters, pid_t pid, const char *const
         missing = error ? NULL : find_all(&process, patterns, count, &entries);
     }
     if (!error)
-        error = missing ? entry_points_missing(pid, missing) : start_counting(counters, &process, &entries);
+        error =
+            missing ? entry_points_missing(&process, missing) : start_counting(counters, &process, &entries);
     VEC_FREE(&entries);
     live_process_deinit(&process);
     return error;
 }
 
-struct error *counters_add(struct counters *counters, pid_t pid, const char *const *patterns, size_t count)
+struct error *counters_add(struct counters *counters, pid_t pid, bool with_children,
+                           const char *const *patterns, size_t count)
 {
-    return add(counters, pid, patterns, count, false);
+    /* They are listed first, since those that are born later inherit their parent's counters. */
+    pid_list descendants = {0};
+    if (with_children)
+        proc_list_descendants(pid, &descendants);
+    size_t old_batches = counters->batches.count;
+    struct error *error = add(counters, pid, patterns, count, false);
+    bool was_counted = !error && counters->batches.count == old_batches, any_failed = false;
+    for (size_t i = 0; !was_counted && i < descendants.count; i++) {
+        struct error *failure = add(counters, descendants.items[i], patterns, count, false);
+        any_failed |= failure != NULL;
+        error_destroy(failure);
+    }
+    VEC_FREE(&descendants);
+    if (counters->batches.count == old_batches)
+        return error;
+    for (size_t i = old_batches; (error || any_failed) && i < counters->batches.count; i++)
+        VEC_EACH (number, &counters->batches.items[i].functions)
+            doubt(&counters->functions.items[*number],
+                  _("undercounted, perhaps: it is not counted in all of the processes"));
+    error_destroy(error);
+    return NULL;
 }
 
 struct error *counters_add_at_exec(struct counters *counters, pid_t pid, const char *const *patterns,

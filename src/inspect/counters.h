@@ -30,12 +30,13 @@ struct counters *counters_create(struct module_set *modules, struct symbols *sym
 /* Takes NULL too. */
 void counters_destroy(struct counters *counters);
 
-/* Starts to count the functions that the patterns match in a running process. A pattern is a glob over
- * function names, with an optional glob for the module before a colon: `parse_*`, `libz.so*:*`. A function
- * that is counted there already is left as it is. An error, such as a pattern that matches nothing, says
- * what would help, and nothing new is counted then. Slow, as symbols_is_inlined. */
-MUST_USE struct error *counters_add(struct counters *counters, pid_t pid, const char *const *patterns,
-                                    size_t count);
+/* Starts to count the functions that the patterns match in a running process, and if wanted in those of its
+ * present descendants that have them. A pattern is a glob over function names, with an optional glob for the
+ * module before a colon: `parse_*`, `libz.so*:*`. A function that is counted there already is left as it is.
+ * An error, such as a pattern that matches nothing, says what would help, and nothing new is counted then.
+ * Slow, as symbols_is_inlined. */
+MUST_USE struct error *counters_add(struct counters *counters, pid_t pid, bool with_children,
+                                    const char *const *patterns, size_t count);
 
 /* The same for a started command, from the hook that runs while it is held just after exec. The calling
  * thread is its tracer, and may find it further on, but still held, on return: where a pattern needs the

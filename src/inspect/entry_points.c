@@ -69,11 +69,15 @@ bool entry_points_find(struct live_process *process, const char *pattern, entry_
     return matched;
 }
 
-struct error *entry_points_missing(pid_t pid, const char *pattern)
+struct error *entry_points_missing(struct live_process *process, const char *pattern)
 {
+    const struct module *executable = space_executable(process->space);
+    if (executable && symbols_is_inlined(process->symbols, executable, pattern))
+        return error_new(_("%s is inlined wherever it is used, so it has no calls; choose its caller"),
+                         pattern);
     return error_new(_("no function of process %d matches %s; it may be inlined everywhere, stripped, in a "
                        "library that is not loaded yet, or have a version for each processor (try '*%s*')"),
-                     pid, pattern, pattern);
+                     process->pid, pattern, pattern);
 }
 
 uint64_t entry_point_of_catch(struct live_process *process)

@@ -18,7 +18,7 @@ typedef VEC(struct entry_point) entry_points;
  * it matches none there, of the libraries; MODULE:FUNCTION is a glob over both. False if it matches none. */
 bool entry_points_find(struct live_process *process, const char *pattern, entry_points *found);
 
-MUST_USE struct error *entry_points_missing(pid_t pid, const char *pattern);
+MUST_USE struct error *entry_points_missing(struct live_process *process, const char *pattern);
 
 /* The function that each C++ catch block calls first, or 0. It is sought once. */
 uint64_t entry_point_of_catch(struct live_process *process);

@@ -274,7 +274,7 @@ static struct error *find_function(struct tracing *tracing)
         nanosleep(&loading, NULL);
         TRY(live_process_load(&tracing->process));
         if (!entry_points_find(&tracing->process, pattern, entries))
-            return entry_points_missing(tracing->process.pid, pattern);
+            return entry_points_missing(&tracing->process, pattern);
     }
     VEC_EACH (entry, entries) {
         if (strcmp(entry->function, entries->items->function) != 0)

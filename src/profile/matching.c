@@ -50,7 +50,7 @@ static bool *inherit(const struct profile *profile, bool *nodes)
     return tallies;
 }
 
-static bool *match_frames(const struct profile *profile, const bool *frames)
+bool *match_frames(const struct profile *profile, const bool *frames)
 {
     bool *nodes = new_flags(profile->nodes.count);
     for (node_id id = ROOT_COUNT; id < profile->nodes.count; id++)
@@ -167,7 +167,9 @@ static bool has_tally(const struct places *places, const struct selector *select
     case SELECT_CALLEES:
         return has_callees(places, selector, tally->node);
     case SELECT_WAIT:
-        return tally->state != STATE_RUNNING && wait_hash(places->profile, tally) == selector->id &&
+        return tally->state != STATE_RUNNING &&
+               (wait_hash(places->profile, tally, true) == selector->id ||
+                wait_hash(places->profile, tally, false) == selector->id) &&
                innermost_own_line(places, tally->node) == selector_shown(selector);
     case SELECT_THREAD:
         return tally->thread == selector->id;

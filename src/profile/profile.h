@@ -142,7 +142,7 @@ struct snapshot_arguments {
 };
 
 /* Offers the values behind a sample that was, or will be, added too. The profile keeps a bounded number:
- * a random choice of those that ran, and the latest for each thread and stack of those that waited. */
+ * of those that ran, and for each thread and stack of those that waited. */
 void profile_add_snapshot(struct profile *profile, const struct sample *sample,
                           const struct snapshot_arguments *arguments, size_t count);
 

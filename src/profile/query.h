@@ -63,6 +63,7 @@ bool selector_equal(const struct selector *a, const struct selector *b);
 struct narrowing {
     struct selector selector;
     bool without;
+    const char *name; /* for the header, or NULL */
 };
 
 /* A zeroed query is the lines view of the active threads by wall time, whole and unfolded. */
@@ -186,7 +187,8 @@ struct summary {
     double seconds;      /* watched, within the query's range */
     double from_seconds; /* where that range begins */
     uint64_t samples, complete_samples;
-    uint64_t before_samples; /* diff: those of the first profile; the rest is of the second */
+    uint64_t inferred_samples; /* with a frame that was not found from tables */
+    uint64_t before_samples;   /* diff: those of the first profile; the rest is of the second */
     uint32_t before_runs;
     uint32_t threads, idle_threads, processes;
     double parked_percent;                     /* of the scope, whether hidden or not */
@@ -194,7 +196,8 @@ struct summary {
     double speedup, speedup_low, speedup_high; /* without the dropped samples; 0 if none are */
     bool estimated;                            /* made from thinned samples */
     bool parked_hidden;
-    uint32_t focused, dropped; /* how many narrowings there are of each kind */
+    uint32_t focused, dropped;                 /* how many narrowings there are of each kind */
+    const char *focused_names, *dropped_names; /* or NULL */
     bool too_short;
     uint32_t more_runs; /* like those so far, to settle the top rows; 0 if they are settled */
     const char *const *modules_without_lines;

@@ -26,8 +26,10 @@ struct query *query_clone(const struct query *query)
     copy_pattern(&clone->subject);
 
     struct narrowing *narrowings = copy_array(query->narrowings, query->narrowing_count, sizeof *narrowings);
-    for (size_t i = 0; i < query->narrowing_count; i++)
+    for (size_t i = 0; i < query->narrowing_count; i++) {
         copy_pattern(&narrowings[i].selector);
+        narrowings[i].name = copy_text(narrowings[i].name);
+    }
     clone->narrowings = narrowings;
 
     struct selector *toggled = copy_array(query->toggled, query->toggled_count, sizeof *toggled);
@@ -41,8 +43,10 @@ void query_destroy(struct query *clone)
 {
     if (!clone)
         return;
-    for (size_t i = 0; i < clone->narrowing_count; i++)
+    for (size_t i = 0; i < clone->narrowing_count; i++) {
         free((void *)clone->narrowings[i].selector.pattern);
+        free((void *)clone->narrowings[i].name);
+    }
     for (size_t i = 0; i < clone->toggled_count; i++)
         free((void *)clone->toggled[i].pattern);
     const void *owned[] = {clone->threads,         clone->own,        clone->filter, clone->sort,

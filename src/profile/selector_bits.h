@@ -25,4 +25,4 @@ static inline enum grain selector_grain(const struct selector *selector)
 }
 
 /* The `id` of a SELECT_WAIT. */
-uint64_t wait_hash(const struct profile *profile, const struct tally *tally);
+uint64_t wait_hash(const struct profile *profile, const struct tally *tally, bool by_object);

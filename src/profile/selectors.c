@@ -70,17 +70,17 @@ struct selector select_instruction(module_id module, uint64_t address, uint32_t 
                              pack(BY_LINE, shown, module * INSTRUCTION_SIZE_LIMIT + size), NULL};
 }
 
-uint64_t wait_hash(const struct profile *profile, const struct tally *tally)
+uint64_t wait_hash(const struct profile *profile, const struct tally *tally, bool by_object)
 {
     if (tally->state == STATE_QUEUED)
         return 0;
     const struct profile_wait *wait = profile_wait(profile, tally->wait);
-    return scatter(scatter((uintptr_t)wait->syscall, (uintptr_t)wait->object), wait->kind);
+    return scatter(scatter((uintptr_t)wait->syscall, by_object ? (uintptr_t)wait->object : 0), wait->kind);
 }
 
-struct selector select_wait(const struct places *places, const struct tally *tally)
+struct selector select_wait(const struct places *places, const struct tally *tally, bool by_object)
 {
-    return (struct selector){SELECT_WAIT, wait_hash(places->profile, tally),
+    return (struct selector){SELECT_WAIT, wait_hash(places->profile, tally, by_object),
                              pack(BY_LINE, innermost_own_line(places, tally->node), 0), NULL};
 }
 

@@ -50,7 +50,8 @@ struct selector select_callees(enum path_kind kind, uint64_t hash, uint32_t show
 struct selector select_instruction(module_id module, uint64_t address, uint32_t size, line_id shown);
 
 /* That of the waiting samples with this tally's innermost own line, system call and object. */
-struct selector select_wait(const struct places *places, const struct tally *tally);
+/* Without `by_object`, the waits of that line and call for any object. */
+struct selector select_wait(const struct places *places, const struct tally *tally, bool by_object);
 struct selector select_executable(const char *kept_path);
 
 /* The line or function that a selector's row shows; false if there is none. */
@@ -78,3 +79,4 @@ bool *selector_match(const struct places *places, const struct selector *selecto
 /* For each frame, or each tally, whether it has one of the lines. The caller frees it. */
 bool *frames_with_lines(const struct profile *profile, const bool *lines);
 bool *match_lines(const struct profile *profile, const bool *lines);
+bool *match_frames(const struct profile *profile, const bool *frames);

@@ -2,8 +2,9 @@
 #include "profile/store.h"
 
 enum {
-    MAX_RUNNING_SNAPSHOTS = 256,
-    MAX_WAITING_SNAPSHOTS = 1024
+
+    MAX_WAITING_SNAPSHOTS = 1024,
+    MAX_OF_ONE_WAIT = 32, /* so that a frequent wait leaves room for the others */
 };
 
 static struct snapshot_arguments *copy_arguments(const struct snapshot_arguments *arguments, size_t count)
@@ -20,30 +21,25 @@ static struct snapshot_arguments *copy_arguments(const struct snapshot_arguments
     return copy;
 }
 
-/* A reservoir: each that was offered has the same chance to be there. NULL if this one is not. */
-static struct snapshot *place_for_running(struct profile *profile)
+/* Offers grow rarer as those to a reservoir are accepted, so each is kept, in the place of any other. */
+static struct snapshot *place_among(struct profile *profile, snapshot_list *snapshots, size_t most)
 {
-    uint64_t place = profile->running_snapshots_offered++;
-    if (place < MAX_RUNNING_SNAPSHOTS)
-        VEC_RESIZE(&profile->running_snapshots, place + 1);
-    else
-        place = random_below(&profile->random, place + 1);
-    return place < MAX_RUNNING_SNAPSHOTS ? &profile->running_snapshots.items[place] : NULL;
+    if (snapshots->count >= most)
+        return &snapshots->items[random_below(&profile->random, snapshots->count)];
+    VEC_RESIZE(snapshots, snapshots->count + 1);
+    return &snapshots->items[snapshots->count - 1];
 }
 
 static struct snapshot *place_for_waiting(struct profile *profile, const struct tally *tally)
 {
-    VEC_EACH (snapshot, &profile->waiting_snapshots) {
-        const struct tally *other = tally_at(profile, snapshot->entry.tally);
-        if (other->thread == tally->thread && other->node == tally->node && other->wait == tally->wait)
-            return snapshot;
-    }
-    size_t place = profile->waiting_snapshots.count;
-    if (place < MAX_WAITING_SNAPSHOTS)
-        VEC_RESIZE(&profile->waiting_snapshots, place + 1);
-    else
-        place = random_below(&profile->random, place);
-    return &profile->waiting_snapshots.items[place];
+    struct snapshot *equal[MAX_OF_ONE_WAIT];
+    size_t count = 0;
+    VEC_EACH (snapshot, &profile->waiting_snapshots)
+        if (count < MAX_OF_ONE_WAIT && tally_is_same_wait(tally_at(profile, snapshot->entry.tally), tally))
+            equal[count++] = snapshot;
+    return count == MAX_OF_ONE_WAIT
+               ? equal[random_below(&profile->random, count)]
+               : place_among(profile, &profile->waiting_snapshots, MAX_WAITING_SNAPSHOTS);
 }
 
 void profile_add_snapshot(struct profile *profile, const struct sample *sample,
@@ -51,10 +47,9 @@ void profile_add_snapshot(struct profile *profile, const struct sample *sample,
 {
     tally_id tally = store_tally(profile, sample);
     struct snapshot *snapshot = tally_is_runnable(tally_at(profile, tally))
-                                    ? place_for_running(profile)
+                                    ? place_among(profile, &profile->running_snapshots, SNAPSHOT_RESERVOIR)
                                     : place_for_waiting(profile, tally_at(profile, tally));
-    if (!snapshot)
-        return;
+
     free(snapshot->arguments);
     *snapshot = (struct snapshot){
         .entry = {sample->time_ns, sample->weight_ns, tally, sample->count, sample->new_waits},

@@ -127,6 +127,8 @@ struct snapshot {
     size_t argument_count;
 };
 
+typedef VEC(struct snapshot) snapshot_list;
+
 /* What bounds a profile's memory. */
 struct limits {
     uint32_t nodes, tallies, entries;
@@ -155,8 +157,7 @@ struct profile {
     bool pool_unknown;      /* a file did not say which threads its corrections of NO_THREAD are for */
     struct dict corrections;
 
-    VEC(struct snapshot) running_snapshots, waiting_snapshots;
-    uint64_t running_snapshots_offered;
+    snapshot_list running_snapshots, waiting_snapshots;
     VEC(struct profile_code) codes;
     VEC(uint32_t) codes_by_address;
     struct dict sources, call_counts, paths;
@@ -239,6 +240,11 @@ static inline uint32_t site_count(const struct profile *profile, enum grain grai
 static inline bool tally_is_runnable(const struct tally *tally)
 {
     return tally->state == STATE_RUNNING || tally->state == STATE_QUEUED;
+}
+
+static inline bool tally_is_same_wait(const struct tally *a, const struct tally *b)
+{
+    return a->thread == b->thread && a->node == b->node && a->wait == b->wait;
 }
 
 static inline void amount_add(struct amount *to, const struct amount *amount)

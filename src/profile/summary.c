@@ -11,7 +11,8 @@ enum {
     MAX_NAMED_MODULES = 3
 };
 
-static const double parked_hint_percent = 50, late_hint_percent = 5, queued_hint_percent = 10;
+static const double parked_hint_percent = 50, waiting_hint_percent = 60, late_hint_percent = 5,
+                    queued_hint_percent = 10;
 
 PRINTF_LIKE(3, 4) static void say(remark_list *remarks, enum remark_kind kind, const char *format, ...)
 {
@@ -34,6 +35,12 @@ static void say_time(const struct summary *summary, remark_list *remarks)
         say(remarks, REMARK_FACT, ngettext("%u run", "%u runs", summary->facts.runs), summary->facts.runs);
 }
 
+/* Rounded up to a tenth, so that a few do not show as none. */
+static double percent_at_most(uint64_t part, uint64_t whole)
+{
+    return ceil(1000 * (double)part / (double)whole) / 10;
+}
+
 static void say_sampling(const struct summary *summary, remark_list *remarks)
 {
     const struct run_facts *facts = &summary->facts;
@@ -49,8 +56,10 @@ static void say_sampling(const struct summary *summary, remark_list *remarks)
         say(remarks, REMARK_FACT, _("target loses %.1f%%"), facts->loss_percent);
     if (summary->complete_samples < summary->samples)
         say(remarks, REMARK_FACT, _("%.1f%% of stacks cut"),
-            ceil(1000 * (double)(summary->samples - summary->complete_samples) / (double)summary->samples) /
-                10);
+            percent_at_most(summary->samples - summary->complete_samples, summary->samples));
+    if (summary->inferred_samples * 100 >= summary->samples && summary->inferred_samples)
+        say(remarks, REMARK_FACT, _("%.1f%% of stacks partly inferred"),
+            percent_at_most(summary->inferred_samples, summary->samples));
 }
 
 static void say_scope(const struct table *table, remark_list *remarks)
@@ -89,7 +98,8 @@ static void say_modules(const struct summary *summary, remark_list *remarks)
 static void say_what_if(const struct summary *summary, remark_list *remarks)
 {
     if (summary->focused)
-        say(remarks, REMARK_WHAT_IF, _("Focused on %.1f%% of the whole."), summary->kept_percent);
+        say(remarks, REMARK_WHAT_IF, _("Focused on %s: %.1f%% of the whole."),
+            summary->focused_names ?: "...", summary->kept_percent);
     if (!summary->dropped || summary->speedup <= 0)
         return;
     if (isinf(summary->speedup)) {
@@ -103,10 +113,8 @@ static void say_what_if(const struct summary *summary, remark_list *remarks)
             ? xasprintf(_("at least %.2fx"), summary->speedup_low)
             : xasprintf(_("%.2f to %.2f"), summary->speedup_low, summary->speedup_high);
     say(remarks, REMARK_WHAT_IF,
-        ngettext("Without %u row: %.2fx as fast (%s). That holds for one thread's time, not across threads.",
-                 "Without %u rows: %.2fx as fast (%s). That holds for one thread's time, not across threads.",
-                 summary->dropped),
-        summary->dropped, summary->speedup, interval);
+        _("Without %s: %.2fx as fast (%s). That holds for one thread's time, not across threads."),
+        summary->dropped_names ?: "...", summary->speedup, interval);
 }
 
 static void advise_on_length(const struct table *table, enum reader reader, remark_list *remarks)
@@ -146,8 +154,7 @@ static void advise_on_length(const struct table *table, enum reader reader, rema
 static void warn(const struct table *table, enum reader reader, remark_list *remarks)
 {
     const struct summary *summary = &table->summary;
-    for (size_t i = 0; i < summary->note_count; i++)
-        say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
+
     if (summary->parked_percent > parked_hint_percent && !summary->parked_hidden &&
         table->metric != METRIC_CPU)
         say(remarks, REMARK_WARNING,
@@ -155,6 +162,13 @@ static void warn(const struct table *table, enum reader reader, remark_list *rem
                 ? _("%.0f%% of the time is parked, waiting for work; --parked hide leaves it out.")
                 : _("%.0f%% of the time is parked, waiting for work; W hides it."),
             summary->parked_percent);
+    else if (reader != READER_OF_REPORT && summary->threads > 1 && table->metric == METRIC_WALL &&
+             table->total.cpu_percent >= 1 && table->total.wait_percent > waiting_hint_percent)
+        say(remarks, REMARK_WARNING,
+            _("These threads wait for %.0f%% of their time; m shows only what runs."),
+            table->total.wait_percent);
+    for (size_t i = 0; i < summary->note_count; i++)
+        say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
     if (summary->facts.late_percent > late_hint_percent)
         say(remarks, REMARK_WARNING,
             _("Ticks ran late for %.0f%% of the time; a lower rate (-F) or a free processor would help."),

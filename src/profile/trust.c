@@ -50,11 +50,24 @@ static double speedup_without(double share)
     return share >= 1 ? INFINITY : 1 / (1 - MAX(share, 0));
 }
 
-static void sum_up_narrowings(const struct inquiry *inquiry, struct summary *summary)
+static const char *name_narrowings(struct inquiry *inquiry, bool without)
+{
+    char *names = NULL;
+    for (size_t i = 0; i < inquiry->query->narrowing_count; i++) {
+        const struct narrowing *narrowing = &inquiry->query->narrowings[i];
+        if (narrowing->without == without && narrowing->name)
+            names = names ? reconcat(names, names, ", ", narrowing->name, NULL) : xstrdup(narrowing->name);
+    }
+    return table_adopt(inquiry, names);
+}
+
+static void sum_up_narrowings(struct inquiry *inquiry, struct summary *summary)
 {
     const struct selection *selection = inquiry->selection;
     for (size_t i = 0; i < inquiry->query->narrowing_count; i++)
         *(inquiry->query->narrowings[i].without ? &summary->dropped : &summary->focused) += 1;
+    summary->focused_names = name_narrowings(inquiry, false);
+    summary->dropped_names = name_narrowings(inquiry, true);
     summary->kept_percent =
         selection->scope_ns ? 100 * (double)selection->weight_ns / (double)selection->scope_ns : 100;
 
@@ -68,6 +81,23 @@ static void sum_up_narrowings(const struct inquiry *inquiry, struct summary *sum
     summary->speedup = speedup_without(share);
     summary->speedup_low = speedup_without(share - margin);
     summary->speedup_high = speedup_without(share + margin);
+}
+
+static uint64_t count_inferred(const struct inquiry *inquiry)
+{
+    const struct profile *profile = inquiry->profile;
+    AUTO_FREE bool *frames = xcalloc(profile->frames.count + 1, sizeof *frames);
+    bool any = false;
+    for (frame_id id = 0; id < profile->frames.count; id++)
+        any |= frames[id] = profile_frame(profile, id)->flags & FRAME_INFERRED;
+    if (!any)
+        return 0;
+    AUTO_FREE bool *tallies = match_frames(profile, frames);
+    uint64_t count = 0;
+    for (tally_id id = 0; id < profile->tallies.count; id++)
+        if (tallies[id] && inquiry->selection->shares[id].fate == FATE_KEPT)
+            count += inquiry->selection->shares[id].amount.count;
+    return count;
 }
 
 /* Only the modules that have frames matter, and each name is given once. */
@@ -151,6 +181,7 @@ void inquiry_sum_up(struct inquiry *inquiry)
         .from_seconds = clock_seconds(selection->range.from_ns),
         .samples = selection->samples,
         .complete_samples = selection->complete_samples,
+        .inferred_samples = count_inferred(inquiry),
         .parked_percent = 100 * (double)selection->parked_ns / (double)MAX(selection->scope_wall_ns, 1),
         .estimated =
             inquiry->profile->stacks_merged || (selection->range.clipped && inquiry->profile->log_thinned),

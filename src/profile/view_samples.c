@@ -103,37 +103,38 @@ static bool is_eligible(const struct inquiry *inquiry, const struct values *valu
            range_clip(&inquiry->selection->range, &entry);
 }
 
-static const struct snapshot *find_waiting(const struct inquiry *inquiry, const struct tally *drawn)
+static bool may_stand_for(const struct inquiry *inquiry, const struct values *values,
+                          const struct snapshot *snapshot, const struct tally *drawn)
 {
-    VEC_EACH (snapshot, &inquiry->profile->waiting_snapshots) {
-        const struct tally *tally = tally_at(inquiry->profile, snapshot->entry.tally);
-        if (tally->thread == drawn->thread && tally->node == drawn->node && tally->wait == drawn->wait)
-            return snapshot;
-    }
-    return NULL;
+    const struct tally *tally = tally_at(inquiry->profile, snapshot->entry.tally);
+    if (!tally_is_runnable(drawn))
+        return tally_is_same_wait(tally, drawn);
+    return !values->used[snapshot - inquiry->profile->running_snapshots.items] &&
+           tally->thread == drawn->thread && tally->state == drawn->state &&
+           is_eligible(inquiry, values, snapshot);
 }
 
-/* Few running samples have values. Those are a random choice too, so one of them is as fair as the drawn. */
-static const struct snapshot *find_running(const struct inquiry *inquiry, struct values *values,
-                                           const struct tally *drawn)
+/* Few samples have values. Those are a random choice too, so the nearest in time is as fair as the drawn. */
+static const struct snapshot *find_values(const struct inquiry *inquiry, struct values *values,
+                                          const struct entry *drawn)
 {
     const struct profile *profile = inquiry->profile;
-    size_t best = SIZE_MAX;
-    uint64_t best_rank = 0;
-    for (size_t i = 0; i < profile->running_snapshots.count; i++) {
-        const struct snapshot *snapshot = &profile->running_snapshots.items[i];
-        const struct tally *tally = tally_at(profile, snapshot->entry.tally);
-        uint64_t rank = scatter(hash_entry(profile, &snapshot->entry), inquiry->query->seed);
-        if (!values->used[i] && tally->thread == drawn->thread && tally->state == drawn->state &&
-            rank >= best_rank && is_eligible(inquiry, values, snapshot)) {
-            best = i;
-            best_rank = rank;
+    const struct tally *tally = tally_at(profile, drawn->tally);
+    const snapshot_list *snapshots =
+        tally_is_runnable(tally) ? &profile->running_snapshots : &profile->waiting_snapshots;
+    const struct snapshot *nearest = NULL;
+    uint64_t least_ns = UINT64_MAX;
+    VEC_EACH (snapshot, snapshots) {
+        uint64_t apart_ns =
+            MAX(snapshot->entry.time_ns, drawn->time_ns) - MIN(snapshot->entry.time_ns, drawn->time_ns);
+        if (apart_ns < least_ns && may_stand_for(inquiry, values, snapshot, tally)) {
+            nearest = snapshot;
+            least_ns = apart_ns;
         }
     }
-    if (best == SIZE_MAX)
-        return NULL;
-    values->used[best] = true;
-    return &profile->running_snapshots.items[best];
+    if (nearest && tally_is_runnable(tally))
+        values->used[nearest - snapshots->items] = true;
+    return nearest;
 }
 
 static void set_arguments(struct inquiry *inquiry, const struct snapshot *snapshot, struct row_frame *frames)
@@ -156,9 +157,7 @@ static void set_arguments(struct inquiry *inquiry, const struct snapshot *snapsh
 static void add_snapshot(struct inquiry *inquiry, struct values *values, const struct lot *lot)
 {
     const struct profile *profile = inquiry->profile;
-    const struct tally *drawn = tally_at(profile, lot->entry.tally);
-    const struct snapshot *snapshot =
-        tally_is_runnable(drawn) ? find_running(inquiry, values, drawn) : find_waiting(inquiry, drawn);
+    const struct snapshot *snapshot = find_values(inquiry, values, &lot->entry);
     const struct entry *entry = snapshot ? &snapshot->entry : &lot->entry;
     node_id stack = tally_at(profile, entry->tally)->node;
     uint64_t lot_bits;

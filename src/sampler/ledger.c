@@ -10,7 +10,7 @@
 
 /* The nth stack is kept with a chance of this many in n, so that the reader can keep a fair choice. */
 enum {
-    SNAPSHOT_RESERVOIR = 128,
+
     MOST_SLEEP_SNAPSHOTS = 256
 };
 

@@ -16,10 +16,11 @@ struct path_job {
     pthread_t thread;
 };
 
-struct error *counts_add(struct session *session, pid_t pid, const char *const *patterns, size_t count)
+struct error *counts_add(struct session *session, pid_t pid, bool with_children, const char *const *patterns,
+                         size_t count)
 {
     LOCK_SCOPE(&session->counting);
-    return counters_add(session->counters, pid, patterns, count);
+    return counters_add(session->counters, pid, with_children, patterns, count);
 }
 
 struct error *counts_add_at_exec(pid_t pid, void *context)

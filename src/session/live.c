@@ -83,7 +83,10 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
 {
     struct run_facts *facts = &session->facts;
     if (!facts->runs) {
-        facts->command = desk_keep(session, command);
+        AUTO_FREE char *one_line = xstrdup(command);
+        for (char *blank = one_line; (blank = strpbrk(blank, "\n\t"));)
+            *blank = ' ';
+        facts->command = desk_keep(session, one_line);
         facts->pid = pid;
         facts->started_ns = clock_read_ns(CLOCK_REALTIME);
         facts->launched = launched;
@@ -94,6 +97,8 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
         session->intake.progress.live_pid = pid;
     pthread_mutex_lock(&session->desk.lock);
     session->desk.status.live = true;
+    VEC_PUSH(&session->desk.targets, pid);
+    session->desk.has_children = launched || session->options.sampler.children;
     pthread_mutex_unlock(&session->desk.lock);
     aggregator_publish(session);
     eventfd_write(session->aggregator_fd, 1);
@@ -127,7 +132,8 @@ struct error *session_attach(struct session *session, pid_t pid)
     TRY(access_check(pid));
     read_command(pid, command);
     if (session->options.counted_count)
-        TRY(counts_add(session, pid, session->options.counted, session->options.counted_count));
+        TRY(counts_add(session, pid, session->options.sampler.children, session->options.counted,
+                       session->options.counted_count));
 
     LOCK_SCOPE(&session->work);
     prepare_for_target(session);
@@ -135,6 +141,11 @@ struct error *session_attach(struct session *session, pid_t pid)
                   error_context(access_check_untraced(pid), _("running threads may have no stacks")));
     if (!start_sampling(session, pid, false))
         return error_new(_("cannot attach to %d: it has just ended"), pid);
+    char child[2];
+    if (!session->options.sampler.children &&
+        proc_read(child, sizeof child, "%d/task/%d/children", pid, pid) > 0)
+        profile_set_note(session->profile, "children",
+                         _("It has child processes; --children samples them too."));
     return note_target(session, pid, command, false);
 }
 

@@ -171,3 +171,23 @@ struct registers proc_syscall_registers(const struct proc_syscall *call)
         registers_set(&registers, arguments[i], call->arguments[i]);
     return registers;
 }
+
+void proc_list_descendants(pid_t pid, pid_list *descendants)
+{
+    pid_list pids = {0}, parents = {0};
+    proc_list(0, &pids);
+    struct proc_stat stat;
+    VEC_EACH (each, &pids)
+        VEC_PUSH(&parents, *each != getpid() && proc_read_stat(*each, *each, &stat) ? stat.parent : 0);
+    for (size_t next = descendants->count;; pid = descendants->items[next++]) {
+        for (size_t i = 0; i < pids.count; i++)
+            if (parents.items[i] == pid) {
+                parents.items[i] = 0;
+                VEC_PUSH(descendants, pids.items[i]);
+            }
+        if (next == descendants->count)
+            break;
+    }
+    VEC_FREE(&pids);
+    VEC_FREE(&parents);
+}

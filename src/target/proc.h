@@ -27,6 +27,9 @@ ssize_t proc_read(char *text, size_t size, const char *format, ...) PRINTF_LIKE(
 /* Appends the threads of a process, or with a pid of 0 all processes. False if it is gone. */
 bool proc_list(pid_t pid, pid_list *ids);
 
+/* Appends its children, theirs, and so on. */
+void proc_list_descendants(pid_t pid, pid_list *descendants);
+
 struct proc_stat {
     char name[THREAD_NAME_SIZE];
     char state; /* R, S, D, T, t, Z and so on */

@@ -4,7 +4,6 @@
 #include "unwind/walk.h"
 
 enum {
-
     MOST_SEARCHED_BYTES = 1 << 16,
     MOST_BYTES_BELOW_FP = 1 << 10,
     LOOK_AHEAD_BYTES = 32, /* enough for the prologue or the epilogue of generated code */
@@ -69,10 +68,13 @@ static enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t
     return step_to(walk, cursor, &caller, true);
 }
 
-/* A word that an earlier call left behind seldom has the callers that the rules expect above it. */
-static bool leads_on(struct walk *walk, struct cursor cursor)
+/* A word that an earlier call left behind seldom has the callers that the rules expect above it. But one
+ * in a frame of generated code often leads back to that code, which called its runtime from there. */
+static bool leads_on(struct walk *walk, struct cursor cursor, bool from_generated)
 {
     for (int i = 0; i < TRIAL_STEPS; i++) {
+        if (from_generated && cursor.frame.module->kind == MODULE_JIT)
+            return false;
         const struct rule *rule =
             rules_find(&walk->unwinder->rules, cursor.frame.module, cursor.frame.address, true);
         if (rule->kind != RULE_PLAIN)
@@ -112,11 +114,14 @@ static bool is_caller(struct walk *walk, const struct cursor *cursor, struct cur
 {
     uint64_t entry;
     enum call_kind call = walk_call_before(walk, caller, &entry);
+    bool is_generated = cursor->frame.module && cursor->frame.module->kind == MODULE_JIT;
+    if (is_generated && call == CALL_DIRECT && caller->frame.module->kind == MODULE_ELF)
+        return false;
     enum reach reach = call == CALL_DIRECT ? check_callee(walk, cursor, caller, entry) : REACH_UNKNOWN;
     if (reach != REACH_UNKNOWN || needs_proof)
         return reach == REACH_FOUND;
     return caller->callee_cfa % STACK_ALIGNMENT == 0 && is_after_call(walk, caller) &&
-           leads_on(walk, *caller);
+           leads_on(walk, *caller, is_generated);
 }
 
 /* Looks for the return address in the `size` bytes above the stack pointer. */
@@ -140,7 +145,6 @@ static enum step search(struct walk *walk, struct cursor *cursor, uint64_t size,
             break;
         if (is_caller(walk, cursor, &caller, needs_proof)) {
             *cursor = caller;
-
             cursor->frame.inferred = true;
             return STEP_DONE;
         }

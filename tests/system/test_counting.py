@@ -57,6 +57,22 @@ def test_a_running_process_is_counted_to_its_end(tprof, build, start, last):
 
 
 @needs_perf
+def test_children_that_are_there_already_are_counted(tprof, start):
+    script = "import os; os.fork() and os.wait(); print(flush=True)\nwhile True: os.getppid()"
+    target = start("/usr/bin/python3", "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    call = ["--view=calls", "--count=getppid", "-d", 0.3, "-p", target.pid]
+    calls, exact = counts(tprof.report("--children", *call))["getppid"]
+    assert calls > 100 and exact
+    assert "--children samples them too" in tprof.output("report", "-d", 0.1, "-p", target.pid)
+
+
+def test_a_function_that_is_only_inlined_is_said_to_be(tprof, build, start):
+    target = start(build("counted.c"), "later", stdin=subprocess.PIPE)
+    tprof.refuses(1, "tally_find is inlined wherever", "report", "--count=tally_find", "-p", target.pid)
+
+
+@needs_perf
 @pytest.mark.parametrize("cc", ["gcc", pytest.param("musl-gcc", marks=needs("musl-gcc"))])
 def test_a_library_function_is_counted_from_before_main(tprof, build, cc):
     report = tprof.report("--view=calls", "--count=getppid", "--", build("counted.c", cc=cc))

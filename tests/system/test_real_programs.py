@@ -168,3 +168,22 @@ def test_java(runtime, tprof, folder):
     pid = runtime("java", "-XX:+PreserveFramePointer", "-XX:+UseSerialGC", "Layers")
     subprocess.run(["jcmd", str(pid), "Compiler.perfmap"], check=True, stdout=subprocess.DEVNULL)
     assert_through(functions(tprof, pid, "--threads=java", "--metric=cpu"), "JavaMain", "count")
+
+
+@needs("java")
+def test_java_without_frame_pointers_gets_no_callers_from_stale_words(start, tprof, folder):
+    (folder / "Churn.java").write_text(
+        """class Churn {
+            public static void main(String[] words) {
+                for (int round = 0;; round++) {
+                    var map = new java.util.TreeMap<String, Integer>();
+                    for (int n = 0; n < 50000; n++) map.put(String.format("%08d", n * 7919 % 50021), n);
+                    if (round == 20) System.out.println("ready");
+                }
+            }
+        }"""
+    )
+    pid = start_until_ready(start, "java", "Churn.java").pid
+    for row in tprof.report("-p", pid, "-d", 1, "--view=stacks", "--metric=cpu")["rows"]:
+        names = [frame["function"] for frame in row["frames"]]
+        assert names[0] != "[jit]" or not any("OptoRuntime" in name for name in names), names

@@ -219,8 +219,8 @@ def test_a_stream_is_followed_with_keys_from_the_terminal(tprof, target):
 def test_a_process_is_picked(tprof, target):
     screen = tprof.screen()
     screen.wait_for("Pick a process")
-    screen.keys("/", f"{target.pid} ", "Enter")
-    screen.wait_for(rf"Command *\n +{target.pid} .* layered ")
+    screen.type(f"{target.pid} ")
+    screen.wait_for(rf"Command *\n +{target.pid} .* layered .*\n *\n")
     screen.keys("Enter")
     screen.wait_for(rf"(?s)layered \({target.pid}\).*spin_us")
 

@@ -47,7 +47,7 @@ static void long_names_fit_the_terminal(void **state)
     AUTO_FREE char *stack = xasprintf("main:1 %s%0200d:11", "ünïcödé", 0);
     SPEND(*state, stack, 500);
     AUTO_FREE char *text = write_report(*state, (struct query){0}, (struct report_options){.width = 80});
-    assert_has(text, "0...  app.c:11");
+    assert_has(text, "0...0000000000000  app.c:11");
     for (char *rest = text, *line; (line = strsep(&rest, "\n"));)
         assert_in_range(text_width(line), 0, 80);
 }
@@ -68,11 +68,11 @@ static void the_head_offers_remedies(void **state)
     SPEND(*state, "main:1", 600, 0, WAIT_POLL);
     SPEND(*state, "main:2", 300);
     SPEND(*state, "main:3", 100);
-    struct narrowing without = {PATTERN("app.c:1"), true};
+    struct narrowing without = {PATTERN("app.c:1"), true, "app.c:1"};
     AUTO_FREE char *text = write_report(*state, (struct query){.narrowings = &without, .narrowing_count = 1},
                                         (struct report_options){0});
     assert_has(text, "60% of the time is parked, waiting for work; --parked hide");
-    assert_has(text, "Without 1 row: 2.50x as fast");
+    assert_has(text, "Without app.c:1: 2.50x as fast");
     assert_has(text, "not across threads");
 }
 

@@ -1,4 +1,5 @@
 /* Each view beyond lines and functions, on a profile whose right answer is plain. */
+#include "base/random.h"
 #include "profile_fixture.h"
 
 static void stacks_are_grouped_by_the_callers_above(void **state)
@@ -151,6 +152,44 @@ static void an_owners_samples_may_come_out_of_order(void **state)
     assert_about(row_of(waits, "hog", 13)->wait_seconds, 0.020);
 }
 
+static void waits_for_many_objects_share_a_row(void **state)
+{
+    for (int i = 0; i < 20; i++) {
+        AUTO_FREE char *path = xasprintf("/data/%d", i);
+        SPEND(*state, "main:1 _read:11", i ? 3 : 23, 0, WAIT_FILE, path);
+    }
+    SPEND(*state, "main:2 _read:11", 20, 0, WAIT_FILE, "/log");
+    assert_int_equal(ASK(*state, VIEW_WAITS)->row_count, 21);
+    const struct table *waits = ASK(*state, VIEW_WAITS, .fold_above = 10);
+    assert_int_equal(waits->row_count, 2);
+    assert_string_equal(waits->rows[0].object, "20 objects");
+    assert_about(waits->rows[0].percent, 80);
+    const struct selector *bundle = &waits->rows[0].selector;
+    assert_about(ASK(*state, VIEW_STACKS, .subject = *bundle)->rows[0].percent, 80);
+
+    waits = ASK(*state, VIEW_WAITS, .fold_above = 10, .toggled = bundle, .toggled_count = 1);
+    assert_int_equal(waits->row_count, 22);
+    assert_string_equal(waits->rows[1].object, "/data/0");
+    assert_about(ASK(*state, VIEW_STACKS, .subject = waits->rows[1].selector)->rows[0].percent, 23);
+}
+
+/* Values are offered often at first, and ever more rarely. */
+static void snapshots_are_spread_over_the_whole_time(void **state)
+{
+    SPEND(*state, "main:1 early:11", 1000, .arguments = "n=1");
+    for (int round = 0; round < 90; round++) {
+        SPEND(*state, "main:1 late:21", 99);
+        SPEND(*state, "main:1 late:21", 1, .arguments = "n=2");
+    }
+    unsigned early = 0;
+    for (uint64_t seed = 0; seed < 50; seed++) {
+        const struct table *table = ASK(*state, VIEW_SNAPSHOTS, .seed = seed);
+        for (size_t i = 0; i < table->row_count; i++)
+            early += table->rows[i].place.line == 11;
+    }
+    assert_in_range(early, 70, 190);
+}
+
 static void strips_show_the_states_over_time(void **state)
 {
     SPEND(*state, "main:1", 15);
@@ -214,11 +253,13 @@ static void snapshots_are_drawn_by_weight_and_have_values(void **state)
     enum {
         DRAWS = 200
     };
-    for (int round = 0; round < 10; round++) {
-        SPEND(*state, "main:1 a:11", 50);
-        SPEND(*state, "main:1 a:11", 10, .arguments = "n=1");
-        SPEND(*state, "main:1 b:21", 10);
-        SPEND(*state, "main:1 b:21", 2, .arguments = "n=2");
+    struct random random = {1};
+    for (int ms = 0; ms < 720; ms++) {
+        bool is_a = ms % 72 < 60, has_values = !random_below(&random, 3);
+        SPEND(*state, is_a ? "main:1 a:11" : "main:1 b:21", 1,
+              .arguments = !has_values ? NULL
+                           : is_a      ? "n=1"
+                                       : "n=2");
     }
     SPEND(*state, "main:1 nap:31", 480, 0, WAIT_SLEEP, .arguments = "s=3");
     unsigned drawn[4] = {0};
@@ -289,6 +330,8 @@ int main(void)
         FIXTURE_TEST(waits_show_what_the_owner_did),
         FIXTURE_TEST(waits_that_overlap_each_count_for_the_owners_lines),
         FIXTURE_TEST(an_owners_samples_may_come_out_of_order),
+        FIXTURE_TEST(waits_for_many_objects_share_a_row),
+        FIXTURE_TEST(snapshots_are_spread_over_the_whole_time),
         FIXTURE_TEST(strips_show_the_states_over_time),
         FIXTURE_TEST(a_source_line_counts_once_across_functions),
         FIXTURE_TEST(instructions_have_their_calls),
