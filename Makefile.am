@@ -377,6 +377,7 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/session/aggregator.c src/session/aggregator.h \
+	src/session/backlog.c src/session/backlog.h \
 	src/session/counts.c src/session/counts.h \
 	src/session/desk.c src/session/desk.h \
 	src/session/files.c \

@@ -185,6 +185,15 @@ static void draw_cell(struct pen *pen, enum style style, int width, const char *
     pen_skip(pen, width ? GAP : 0);
 }
 
+/* Where there is no room for a column of functions, a function says more than its module. */
+static char *place_of_thread(const struct inspected_frame *frame, bool has_functions)
+{
+    if (!frame)
+        return xstrdup("");
+    return has_functions || frame->location.line ? place_of(&frame->location, frame->module_path)
+                                                 : xstrdup(frame->location.function);
+}
+
 static void draw_thread(void *context, size_t index, struct pen *pen)
 {
     struct thread_columns *columns = context;
@@ -192,7 +201,7 @@ static void draw_thread(void *context, size_t index, struct pen *pen)
     const struct inspected_thread *thread = &columns->self->stop->inspection->threads.items[row->thread];
     const struct inspected_frame *frame = telling_frame(thread);
     AUTO_FREE char *label = thread_label(thread, row);
-    AUTO_FREE char *place = frame ? place_of(&frame->location, frame->module_path) : xstrdup("");
+    AUTO_FREE char *place = place_of_thread(frame, columns->function_width);
     pen_format(pen, STYLE_DIM, "%s ",
                row->group_size > 1 ? glyph(row->unfolded ? GLYPH_OPEN : GLYPH_CLOSED)
                : row->group_size   ? " "
@@ -220,7 +229,7 @@ static int draw_threads(struct inspector_view *self, struct rect *area)
         const struct inspected_thread *thread = &inspection->threads.items[row->thread];
         const struct inspected_frame *frame = telling_frame(thread);
         AUTO_FREE char *label = thread_label(thread, row);
-        AUTO_FREE char *place = frame ? place_of(&frame->location, frame->module_path) : xstrdup("");
+        AUTO_FREE char *place = place_of_thread(frame, area->width >= WIDE_COLUMNS);
         widen(&columns.id_width, label, MAX_NAME_WIDTH);
         widen(&columns.name_width, thread->name, MAX_NAME_WIDTH);
         widen(&columns.place_width, place, MIN(MAX_PLACE_WIDTH, area->width / 4));

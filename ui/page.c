@@ -100,7 +100,7 @@ static size_t first_choice(const struct page *page)
     if (page->class->first_choice)
         return page->class->first_choice(page);
     const struct row *rows = page->table->rows;
-    size_t in_sight = page->query.view == VIEW_LINES
+    size_t in_sight = page->query.view == VIEW_LINES || page->query.view == VIEW_FUNCTIONS
                           ? MIN(page->table->row_count, page->browser->fitting_lines / 2)
                           : 0,
            busiest = 0;

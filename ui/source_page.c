@@ -1,4 +1,5 @@
-/* A whole source file, annotated. Its list has the file's lines, of which the table has the sampled ones. */
+/* A whole source file, annotated. Its list has the file's lines, of which the table has the sampled ones, in
+ * order. Without the file it has only those. */
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -12,7 +13,7 @@ enum {
 struct annotated {
     struct page page;
     const struct source *source; /* or NULL */
-    bool placed;                 /* the selection has been put on the line that it was opened from */
+    size_t selected_line;        /* 0 until there is a table */
     int scroll, grid_width, digits;
 };
 
@@ -26,10 +27,35 @@ static const struct row *row_of_line(const struct table *table, size_t line)
     return best;
 }
 
+static bool has_text(const struct annotated *annotated)
+{
+    return annotated->source && annotated->source->lines.count;
+}
+
+static size_t line_of(const struct annotated *annotated, size_t index)
+{
+    const struct table *table = annotated->page.table;
+    return !has_text(annotated) && index < table->row_count ? table->rows[index].place.line : index + 1;
+}
+
 static const char *text_of_line(const struct annotated *annotated, size_t index)
 {
     return annotated->source && index < annotated->source->lines.count ? annotated->source->lines.items[index]
                                                                        : "";
+}
+
+static size_t index_of(const struct annotated *annotated, size_t line)
+{
+    size_t index = 0;
+    while (index + 1 < annotated->page.rows.count && line_of(annotated, index) < line)
+        index++;
+    return index;
+}
+
+static void note_selection(struct page *page)
+{
+    struct annotated *annotated = (struct annotated *)page;
+    annotated->selected_line = line_of(annotated, page->rows.selected);
 }
 
 static void count_lines(struct page *page)
@@ -38,13 +64,15 @@ static void count_lines(struct page *page)
     const struct table *table = page->table;
     annotated->source =
         page_source_spot(page, table->row_count ? &table->rows[0].place : &table->subject).source;
-    size_t count = annotated->source ? annotated->source->lines.count : 0;
-    for (size_t i = 0; i < table->row_count; i++)
+    size_t count = has_text(annotated) ? annotated->source->lines.count : table->row_count;
+    for (size_t i = 0; has_text(annotated) && i < table->row_count; i++)
         count = MAX(count, table->rows[i].place.line);
-    list_set_count(&page->rows, count);
-    if (!annotated->placed)
-        list_select(&page->rows, MAX(page->origin_line ? page->origin_line : table->subject.line, 1) - 1);
-    annotated->placed = true;
+    if (!annotated->selected_line)
+        annotated->selected_line = MAX(page->origin_line ? page->origin_line : table->subject.line, 1);
+    if (count != page->rows.count) {
+        list_set_count(&page->rows, count);
+        list_select(&page->rows, index_of(annotated, annotated->selected_line));
+    }
 }
 
 static bool matches(struct page *page, size_t index, const char *text)
@@ -56,11 +84,11 @@ static void draw_line(void *context, size_t index, struct pen *pen)
 {
     struct annotated *annotated = context;
     struct page *page = &annotated->page;
-    const struct row *row = row_of_line(page->table, index + 1);
+    const struct row *row = row_of_line(page->table, line_of(annotated, index));
     struct pen numbers = pen_split(pen, annotated->grid_width);
     if (row)
         grid_draw_row(page, row, &numbers);
-    pen_format(pen, row ? STYLE_PLACE : STYLE_DIM, " %*zu  ", annotated->digits, index + 1);
+    pen_format(pen, row ? STYLE_PLACE : STYLE_DIM, " %*zu  ", annotated->digits, line_of(annotated, index));
     enum style style = matches(page, index, page->search) ? STYLE_CHANGED : row ? STYLE_STRONG : STYLE_PLAIN;
     const char *text = text_of_line(annotated, index);
     pen_source(pen, style, *text || !row ? text : row->place.function, annotated->scroll);
@@ -79,7 +107,7 @@ static void draw(struct page *page, struct rect area)
         if (column_is_numeric(*id) && *id != COLUMN_LINE)
             numbers.ids[count++] = *id;
     annotated->grid_width = grid_fit(page, numbers.ids, area.width * 2 / 5);
-    annotated->digits = snprintf(NULL, 0, "%zu", page->rows.count) + 1;
+    annotated->digits = snprintf(NULL, 0, "%zu", line_of(annotated, MAX(page->rows.count, 1) - 1)) + 1;
 
     struct pen heading = pen_on(rect_take_top(&area, 1), 0, GROUND_HEADING);
     grid_draw_heading(page, &heading);
@@ -90,23 +118,25 @@ static void draw(struct page *page, struct rect area)
 
 static bool pick(struct page *page, struct pick *pick)
 {
-    const struct row *row = row_of_line(page->table, page->rows.selected + 1);
+    size_t line = line_of((struct annotated *)page, page->rows.selected);
+    const struct row *row = row_of_line(page->table, line);
     *pick = row ? (struct pick){.samples = row->selector, .about = row->about, .place = row->place}
                 : (struct pick){.place = page->table->subject};
-    pick->place.line = (uint32_t)page->rows.selected + 1;
+    pick->place.line = (uint32_t)line;
     return true;
 }
 
 static void go_to_sampled_line(struct page *page, bool forwards)
 {
-    size_t here = page->rows.selected + 1, best = 0;
+    size_t here = line_of((struct annotated *)page, page->rows.selected), best = 0;
     for (size_t i = 0; i < page->table->row_count; i++) {
         size_t line = page->table->rows[i].place.line;
         if (forwards ? line > here && (!best || line < best) : line < here && line > best)
             best = line;
     }
     if (best)
-        list_select(&page->rows, best - 1);
+        list_select(&page->rows, index_of((struct annotated *)page, best));
+    note_selection(page);
 }
 
 static bool act(struct page *page, enum action action)
@@ -125,6 +155,7 @@ static bool act(struct page *page, enum action action)
 const struct page_class source_page = {
     .draw = draw,
     .answered = count_lines,
+    .moved = note_selection,
     .act = act,
     .pick = pick,
     .matches = matches,

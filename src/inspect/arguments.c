@@ -38,8 +38,8 @@ static char *format_arguments(const struct frame_scope *scope)
     return text.length ? xstrdup(text.text) : NULL;
 }
 
-void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct space *space,
-                    const struct registers *registers, const struct stack_copy *copy,
+void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct call_cache *calls,
+                    struct space *space, const struct registers *registers, const struct stack_copy *copy,
                     const struct raw_frame *frames, size_t depth, argument_list *arguments)
 {
     struct sampled_memory sampled = {{read_sampled}, copy, space};
@@ -50,6 +50,7 @@ void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct s
                                .space = space,
                                .memory = &sampled.memory,
                                .frames = unwound.items,
+                               .calls = calls,
                                .partial = true};
     while (stack.depth < unwound.count &&
            unwound.items[stack.depth].raw.module == frames[stack.depth].module &&

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
+#include "inspect/variables.h"
 #include "symbols/symbols.h"
 #include "target/memory.h"
 #include "target/registers.h"
@@ -20,8 +21,8 @@ typedef VEC(struct frame_arguments) argument_list;
 /* Slow, as symbols_locate is. Appends an entry for each location that has arguments, for as far as its own
  * unwinding agrees with the sample's `frames`. A pointer is followed only into the copy or into read-only
  * data of a file, since all other memory may have changed. */
-void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct space *space,
-                    const struct registers *registers, const struct stack_copy *copy,
+void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct call_cache *calls,
+                    struct space *space, const struct registers *registers, const struct stack_copy *copy,
                     const struct raw_frame *frames, size_t depth, argument_list *arguments);
 
 void argument_list_deinit(argument_list *arguments);

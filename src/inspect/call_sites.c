@@ -149,30 +149,63 @@ static bool add_tail_called(const struct frame_scope *scope, Dwarf_Die function,
     return known;
 }
 
+struct answer {
+    const void *function;
+    uint64_t
+        return_address; /* of the site that was looked for; 0 asks whether the function may reenter itself */
+
+    bool is_known, yes;
+    Dwarf_Die site;
+};
+
+void call_cache_deinit(struct call_cache *cache)
+{
+    dict_deinit(&cache->answers);
+}
+
+/* Without a cache it is `fresh`, which has the question. */
+static struct answer *answer_for(const struct stack_view *stack, struct answer *fresh)
+{
+    if (!stack->calls)
+        return fresh;
+    if (!stack->calls->answers.record_size)
+        stack->calls->answers = DICT_OF(struct answer, is_known);
+    return dict_put(&stack->calls->answers, fresh, NULL);
+}
+
 static bool may_reenter(const struct frame_scope *scope)
 {
+    struct answer fresh = {.function = scope->function.addr}, *answer = answer_for(scope->stack, &fresh);
+    if (answer->is_known)
+        return answer->yes;
     die_list functions = {0};
     bool may = !add_tail_called(scope, scope->function, &functions);
     for (size_t i = 0; i < functions.count && !may; i++)
         may = i == MOST_TAIL_CALLED || functions.items[i].addr == scope->function.addr ||
               !add_tail_called(scope, functions.items[i], &functions);
     VEC_FREE(&functions);
-    return may;
+    answer->is_known = true;
+    return answer->yes = may;
 }
 
 static bool find_site(struct call *call)
 {
     const struct full_frame *frame = call->caller.frame;
-    die_list sites = {0};
-    collect_sites(&call->caller.function, frame->raw.address, 0, &sites);
-    bool found = sites.count == 1;
-    if (found) {
-        call->site = sites.items[0];
-        if (names_its_callee(&call->site))
-            call->target = direct_target(call->caller.stack->memory, frame->raw.address + frame->bias);
+    struct answer fresh = {.function = call->caller.function.addr, .return_address = frame->raw.address};
+    struct answer *answer = answer_for(call->caller.stack, &fresh);
+    if (!answer->is_known) {
+        die_list sites = {0};
+        collect_sites(&call->caller.function, frame->raw.address, 0, &sites);
+        answer->is_known = true;
+        answer->yes = sites.count == 1;
+        if (answer->yes)
+            answer->site = sites.items[0];
+        VEC_FREE(&sites);
     }
-    VEC_FREE(&sites);
-    return found;
+    call->site = answer->site;
+    if (answer->yes && names_its_callee(&call->site))
+        call->target = direct_target(call->caller.stack->memory, frame->raw.address + frame->bias);
+    return answer->yes;
 }
 
 bool call_open(struct call *call, const struct frame_scope *callee)

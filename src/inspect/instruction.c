@@ -125,9 +125,11 @@ char *instruction_text(struct decoder *decoder, const struct memory *memory, uin
     uint8_t bytes[MAX_INSTRUCTION_SIZE];
     const uint8_t *code = bytes;
     size_t size = memory->read(memory, address, bytes, sizeof bytes);
-    if (!cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->decoded))
-        return NULL;
-    return xasprintf("%s %s", decoder->decoded->mnemonic, decoder->decoded->op_str);
+    /* The text is as in the instructions view, but operands are decoded in Intel's order. */
+    cs_option(decoder->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+    bool is_valid = cs_disasm_iter(decoder->handle, &code, &size, &address, decoder->decoded);
+    cs_option(decoder->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_INTEL);
+    return is_valid ? xasprintf("%s %s", decoder->decoded->mnemonic, decoder->decoded->op_str) : NULL;
 }
 
 bool instructions_jump_to_first(struct decoder *decoder, const struct memory *memory, uint64_t start,

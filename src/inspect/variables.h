@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <sys/user.h>
 
+#include "base/dict.h"
 #include "base/vec.h"
 #include "symbols/symbols.h"
 #include "target/memory.h"
@@ -14,6 +15,14 @@
 enum {
     MAX_CHILDREN = 256 /* of one variable; a last entry named "..." counts the rest */
 };
+
+/* What was learned of call sites, which takes long in a large function. A zeroed one is empty. It lives no
+ * longer than the symbols. */
+struct call_cache {
+    struct dict answers;
+};
+
+void call_cache_deinit(struct call_cache *cache);
 
 /* One thread's stack, and all that its values are read from. */
 struct stack_view {
@@ -24,6 +33,7 @@ struct stack_view {
     size_t depth;
     const struct user_fpregs_struct *vectors; /* of the innermost frame, or NULL */
     uint64_t thread_pointer;                  /* fs_base, or 0 */
+    struct call_cache *calls;                 /* or NULL */
     bool partial;         /* `memory` is a copy of only a part: what it lacks may well exist */
     bool lacks_registers; /* the thread was not stopped, so a value that is missing may be in one */
 };

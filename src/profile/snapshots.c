@@ -30,6 +30,7 @@ static struct snapshot *place_among(struct profile *profile, snapshot_list *snap
     return &snapshots->items[snapshots->count - 1];
 }
 
+/* NULL if it is not kept: fewer places take fewer of the offers. */
 static struct snapshot *place_for_waiting(struct profile *profile, const struct tally *tally)
 {
     struct snapshot *equal[MAX_OF_ONE_WAIT];
@@ -37,9 +38,10 @@ static struct snapshot *place_for_waiting(struct profile *profile, const struct 
     VEC_EACH (snapshot, &profile->waiting_snapshots)
         if (count < MAX_OF_ONE_WAIT && tally_is_same_wait(tally_at(profile, snapshot->entry.tally), tally))
             equal[count++] = snapshot;
-    return count == MAX_OF_ONE_WAIT
-               ? equal[random_below(&profile->random, count)]
-               : place_among(profile, &profile->waiting_snapshots, MAX_WAITING_SNAPSHOTS);
+    if (count < MAX_OF_ONE_WAIT)
+        return place_among(profile, &profile->waiting_snapshots, MAX_WAITING_SNAPSHOTS);
+    uint64_t place = random_below(&profile->random, SNAPSHOT_RESERVOIR);
+    return place < count ? equal[place] : NULL;
 }
 
 void profile_add_snapshot(struct profile *profile, const struct sample *sample,
@@ -50,6 +52,8 @@ void profile_add_snapshot(struct profile *profile, const struct sample *sample,
                                     ? place_among(profile, &profile->running_snapshots, SNAPSHOT_RESERVOIR)
                                     : place_for_waiting(profile, tally_at(profile, tally));
 
+    if (!snapshot)
+        return;
     free(snapshot->arguments);
     *snapshot = (struct snapshot){
         .entry = {sample->time_ns, sample->weight_ns, tally, sample->count, sample->new_waits},

@@ -169,6 +169,8 @@ static void warn(const struct table *table, enum reader reader, remark_list *rem
             table->total.wait_percent);
     for (size_t i = 0; i < summary->note_count; i++)
         say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
+    if (table->view == VIEW_CALLS && !table->all_rows && reader == READER_OF_REPORT)
+        say(remarks, REMARK_WARNING, "%s", _("No calls were counted; name a function with --count."));
     if (summary->facts.late_percent > late_hint_percent)
         say(remarks, REMARK_WARNING,
             _("Ticks ran late for %.0f%% of the time; a lower rate (-F) or a free processor would help."),

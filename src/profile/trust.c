@@ -156,8 +156,16 @@ static void list_module_notes(struct inquiry *inquiry)
         if (claims_ns[heaviest] < least_ns)
             return;
         const struct profile_module *module = profile_module(profile, heaviest);
-        inquiry_add_note(inquiry, "%s: %s", text_base_name(module->path), module->note);
+        AUTO_FREE char *names = xstrdup(text_base_name(module->path));
         claims_ns[heaviest] = 0;
+        for (module_id id = 0; id < profile->modules.count; id++) {
+            const struct profile_module *other = profile_module(profile, id);
+            if (other->note == module->note && claims_ns[id] >= least_ns) {
+                names = reconcat(names, names, ", ", text_base_name(other->path), NULL);
+                claims_ns[id] = 0;
+            }
+        }
+        inquiry_add_note(inquiry, "%s: %s", names, module->note);
     }
 }
 

@@ -101,8 +101,7 @@ struct error *make_calls(struct inquiry *inquiry)
     dict_deinit(&index);
     TRY(set_mean_times(inquiry, rows));
     add_ranked_rows(inquiry, count, copy_row, rows);
-    if (!count)
-        VEC_PUSH(&inquiry->store->notes, _("No calls were counted; name a function with --count."));
+
     return NULL;
 }
 

@@ -99,7 +99,8 @@ static bool is_eligible(const struct inquiry *inquiry, const struct values *valu
 {
     struct entry entry = snapshot->entry;
     entry.weight_ns = MAX(entry.weight_ns, 1);
-    return values->chosen[entry.tally] && inquiry->selection->shares[entry.tally].fate == FATE_KEPT &&
+    return entry.time_ns >= inquiry->selection->range.from_ns && values->chosen[entry.tally] &&
+           inquiry->selection->shares[entry.tally].fate == FATE_KEPT &&
            range_clip(&inquiry->selection->range, &entry);
 }
 

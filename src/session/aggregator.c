@@ -14,12 +14,16 @@
 /* How often a recording is written, counts are read and deadlocks are looked for. */
 #define CHORES_NS (400 * NS_PER_MS)
 
+/* Nearly every batch has new frames, whose lines are not worth a word if they come within this time. */
+#define BRIEF_READING_NS (50 * NS_PER_MS)
+
 void aggregator_publish(struct session *session)
 {
     LOCK_SCOPE(&session->desk.lock);
     struct session_status *status = &session->desk.status;
     const struct session_status before = *status;
-    status->reading_symbols = session->jobs.unnamed.count > 0;
+    status->reading_symbols =
+        session->jobs.unnamed.count && clock_now_ns() - session->jobs.unnamed_since_ns > BRIEF_READING_NS;
     status->recorded_bytes = session->recorder ? recorder_bytes(session->recorder) : 0;
     if (session->recorder)
         status->recording_name = strings_intern(&session->desk.texts, recorder_name(session->recorder));

@@ -117,7 +117,7 @@ static void answer(struct session *session, struct slot *slot, const struct quer
 {
     struct slot fresh = {0};
     uint64_t start_ns = clock_now_ns();
-    symbolizer_want_code_for(session, query);
+    symbolizer_want_for(session, query);
     fresh.error = desk_run_query(session, query, &fresh.table);
     uint64_t end_ns = clock_now_ns();
     uint64_t refresh_ns =

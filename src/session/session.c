@@ -114,7 +114,7 @@ struct error *session_finish(struct session *session)
 struct error *session_query(struct session *session, const struct query *query, struct table **table)
 {
     LOCK_SCOPE(&session->work);
-    symbolizer_want_code_for(session, query);
+    symbolizer_want_for(session, query);
     symbolizer_await(session);
     return desk_run_query(session, query, table);
 }

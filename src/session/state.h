@@ -12,8 +12,10 @@
 #include "formats/input.h"
 #include "formats/recorder.h"
 #include "inspect/counters.h"
+#include "inspect/variables.h"
 #include "inspect/waits.h"
 #include "sampler/sampler.h"
+#include "session/backlog.h"
 #include "session/session.h"
 
 /* A thread of a target, under the sampler's key. */
@@ -43,11 +45,6 @@ struct known_module {
 struct held_sample {
     struct sample sample;
     size_t first_frame;
-};
-
-struct snapshot_job {
-    struct raw_snapshot *raw;
-    struct sample sample; /* owns its frames */
 };
 
 struct source_entry {
@@ -103,10 +100,12 @@ struct intake {
 struct symbolizer_jobs {
     frame_list unnamed, uncoded;
     VEC(bool) code_was_asked; /* by frame */
-    VEC(struct snapshot_job) snapshots;
+    struct backlog snapshots;
+    struct call_cache calls;
     struct dict saved_sources;
     struct unwinder *unwinder; /* the symbolizer's own, once it has needed one */
     bool is_busy;
+    uint64_t unnamed_since_ns;
     pthread_cond_t done;
 };
 

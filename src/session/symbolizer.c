@@ -12,10 +12,6 @@
 /* A JIT's map grows all the time. */
 #define RENAMING_NS NS_PER_S
 
-enum {
-    MOST_WAITING_SNAPSHOTS = 1024
-};
-
 /* Where a frame is, in the terms of the symbols. */
 struct origin {
     const struct module *module;
@@ -32,7 +28,8 @@ static struct origin origin_of(const struct session *session, frame_id id)
 
 bool symbolizer_is_idle(const struct symbolizer_jobs *jobs)
 {
-    return !jobs->is_busy && !jobs->unnamed.count && !jobs->uncoded.count && !jobs->snapshots.count;
+    return !jobs->is_busy && !jobs->unnamed.count && !jobs->uncoded.count &&
+           !backlog_is_due(&jobs->snapshots);
 }
 
 /* Call it before adding a job. */
@@ -57,13 +54,19 @@ static void want_code(struct session *session, frame_id frame)
 void symbolizer_want_name(struct session *session, frame_id frame)
 {
     wake(session);
+    if (!session->jobs.unnamed.count)
+        session->jobs.unnamed_since_ns = clock_now_ns();
     VEC_PUSH(&session->jobs.unnamed, frame);
     if (session->recorder)
         want_code(session, frame);
 }
 
-void symbolizer_want_code_for(struct session *session, const struct query *query)
+void symbolizer_want_for(struct session *session, const struct query *query)
 {
+    if (query->view == VIEW_SNAPSHOTS && !session->jobs.snapshots.is_wanted) {
+        wake(session);
+        session->jobs.snapshots.is_wanted = true;
+    }
     frame_list frames = {0};
     if (session->sampler && query->view == VIEW_INSTRUCTIONS)
         query_subject_frames(session->profile, &query->subject, &frames);
@@ -72,23 +75,12 @@ void symbolizer_want_code_for(struct session *session, const struct query *query
     VEC_FREE(&frames);
 }
 
-static void snapshot_job_deinit(struct snapshot_job *job)
-{
-    raw_snapshot_destroy(job->raw);
-    free((void *)job->sample.frames);
-}
-
 void symbolizer_want_arguments(struct session *session, struct raw_snapshot *snapshot,
                                const struct sample *sample)
 {
-    size_t size = sample->depth * sizeof *sample->frames;
-    struct snapshot_job job = {snapshot, *sample};
-    job.sample.frames = xmemdup(sample->frames, size, size);
     wake(session);
-    if (session->jobs.snapshots.count < MOST_WAITING_SNAPSHOTS)
-        VEC_PUSH(&session->jobs.snapshots, job);
-    else
-        snapshot_job_deinit(&job);
+    session->jobs.snapshots.is_wanted |= session->recorder != NULL;
+    backlog_add(&session->jobs.snapshots, snapshot, sample);
 }
 
 static void rename_frames(struct session *session, module_id module)
@@ -184,8 +176,8 @@ static void read_arguments(struct session *session, struct snapshot_job job)
     pthread_mutex_unlock(&session->work);
     if (!session->jobs.unwinder)
         session->jobs.unwinder = unwinder_create();
-    arguments_read(session->symbols, session->jobs.unwinder, raw->space, &raw->registers, &raw->copy,
-                   raw->frames.items, raw->frames.count, &found);
+    arguments_read(session->symbols, session->jobs.unwinder, &session->jobs.calls, raw->space,
+                   &raw->registers, &raw->copy, raw->frames.items, raw->frames.count, &found);
     VEC_EACH (each, &found)
         VEC_PUSH(&arguments, (struct snapshot_arguments){each->frame, each->inlined, each->text});
     pthread_mutex_lock(&session->work);
@@ -209,8 +201,8 @@ static bool do_a_job(struct session *session, bool with_snapshots)
         name_frame(session, jobs->unnamed.items[--jobs->unnamed.count]);
     } else if (jobs->uncoded.count) {
         read_code(session, jobs->uncoded.items[--jobs->uncoded.count]);
-    } else if (jobs->snapshots.count && with_snapshots) {
-        read_arguments(session, jobs->snapshots.items[--jobs->snapshots.count]);
+    } else if (backlog_is_due(&jobs->snapshots) && with_snapshots) {
+        read_arguments(session, backlog_take(&jobs->snapshots));
     } else {
         jobs->is_busy = false;
         pthread_cond_broadcast(&jobs->done);
@@ -227,6 +219,7 @@ void symbolizer_complete_profile(struct session *session)
     pthread_mutex_lock(&session->work);
     for (frame_id frame = 0; session->sampler && frame < profile_counts(session->profile).frames; frame++)
         want_code(session, frame);
+    session->jobs.snapshots.is_wanted |= session->options.with_values;
     pthread_mutex_unlock(&session->work);
     while (!atomic_load(&session->is_closing) && do_a_job(session, session->options.with_values))
         continue;
@@ -247,9 +240,8 @@ void *symbolizer_run(void *argument)
 
 void symbolizer_deinit(struct symbolizer_jobs *jobs)
 {
-    VEC_EACH (job, &jobs->snapshots)
-        snapshot_job_deinit(job);
-    VEC_FREE(&jobs->snapshots);
+    backlog_deinit(&jobs->snapshots);
+    call_cache_deinit(&jobs->calls);
     VEC_FREE(&jobs->unnamed);
     VEC_FREE(&jobs->uncoded);
     VEC_FREE(&jobs->code_was_asked);

@@ -11,8 +11,8 @@ void symbolizer_deinit(struct symbolizer_jobs *jobs);
 /* The frame's lines; and while recording, its code and source too. */
 void symbolizer_want_name(struct session *session, frame_id frame);
 
-/* The code that a query lists, if it lists any. */
-void symbolizer_want_code_for(struct session *session, const struct query *query);
+/* The code or the arguments that a query lists, if it lists any. */
+void symbolizer_want_for(struct session *session, const struct query *query);
 
 /* Takes the snapshot. */
 void symbolizer_want_arguments(struct session *session, struct raw_snapshot *snapshot,

@@ -127,7 +127,8 @@ static char *sampled_arguments(struct self *self, size_t agreeing)
     struct raw_frame raw[] = {frames[1].raw, frames[2].raw};
     raw[0].address += !agreeing;
     argument_list list = {0};
-    arguments_read(self->stack.symbols, self->unwinder, self->stack.space, &registers, &copy, raw, 2, &list);
+    arguments_read(self->stack.symbols, self->unwinder, NULL, self->stack.space, &registers, &copy, raw, 2,
+                   &list);
     char *text = xstrdup(list.count ? list.items[0].text : "");
     argument_list_deinit(&list);
     return text;
