@@ -104,13 +104,6 @@ struct rect rect_take_left(struct rect *area, int width)
     return part;
 }
 
-struct rect rect_take_right(struct rect *area, int width)
-{
-    width = clamp_size(width, area->width);
-    area->width -= width;
-    return (struct rect){area->y, area->x + area->width, area->height, width};
-}
-
 struct pen pen_on(struct rect area, int line, enum ground ground)
 {
     bool inside = line >= 0 && line < area.height && area.width > 0;

@@ -67,7 +67,6 @@ struct rect {
 struct rect rect_take_top(struct rect *area, int height);
 struct rect rect_take_bottom(struct rect *area, int height);
 struct rect rect_take_left(struct rect *area, int width);
-struct rect rect_take_right(struct rect *area, int width);
 
 /* What lies behind a pen's text. */
 enum ground {

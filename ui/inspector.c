@@ -38,7 +38,6 @@ struct source_spot inspector_view_spot(const struct inspector_view *self)
     return (struct source_spot){
         .function = frame->location.function,
         .file = frame->location.file,
-        .module = text_base_name(frame->module_path),
         .line = frame->location.line,
         .source = details ? details->source : NULL,
     };

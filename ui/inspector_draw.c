@@ -165,7 +165,7 @@ static void draw_activity(struct pen *pen, const struct inspected_thread *thread
     enum style style = style_of_state(thread->state, thread->wait.kind);
     AUTO_FREE char *held = locks_held(thread);
     if (!thread->stopped)
-        pen_text(pen, STYLE_WARNING, thread->spared ? _("left asleep: ") : _("will not stop: "));
+        pen_text(pen, STYLE_WARNING, thread->spared ? _("not paused: ") : _("will not stop: "));
     if (thread->state == STATE_STOPPED && *thread->wait.words)
         pen_format(pen, STYLE_WARNING, "%s: ", _(thread_state_name(thread->state)));
     if (thread->signal)

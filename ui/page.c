@@ -230,7 +230,6 @@ struct source_spot page_source_spot(struct page *page, const struct place *place
     return (struct source_spot){
         .function = place->function ? place->function : "",
         .file = has_file ? place->file : "",
-        .module = place->module ? place->module : "",
         .line = place->line,
         .source = source,
     };

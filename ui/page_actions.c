@@ -1,6 +1,7 @@
 /* What the keys do on every page: drill in, sort, filter, unfold, and those "of this row". */
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "inspect/paths.h"
 #include "ui/column_chooser.h"
 #include "ui/page.h"
 
@@ -48,12 +49,8 @@ void page_offer_to_trace(struct page *page, const char *function)
         return;
     free(browser->traced_function);
     browser->traced_function = xstrdup(function);
-    view_confirm(
-        &page->view, on_trace_answer,
-        _("Tracing %s single-steps a thread through it for up to %d s, and that thread runs far slower "
-          "meanwhile. If tprof is killed with SIGKILL during a step, the process may die of SIGTRAP. "
-          "Otherwise it runs on as before. Trace it?"),
-        function, PATH_TRACE_SECONDS);
+    view_confirm(&page->view, on_trace_answer, _("%s Trace %s for %d s?"), paths_warning(), function,
+                 PATH_TRACE_SECONDS);
 }
 
 static void go_to_row(struct page *page, const struct pick *pick)

@@ -40,7 +40,6 @@ static void narrow(struct browser *browser, bool without)
     VEC_PUSH(&narrowings, (struct narrowing){pick.samples, without, name});
     scope.narrowings = narrowings.items;
     scope.narrowing_count = narrowings.count;
-
     screen_say(browser->view.screen, STYLE_PLAIN,
                without ? _("supposing %s gone; u undoes it") : _("only the samples through %s; u undoes it"),
                name);

@@ -6,7 +6,7 @@
 #include "ui/view.h"
 
 struct source_spot {
-    const char *function, *file, *module; /* none is NULL; `file` is "" without line numbers */
+    const char *function, *file; /* neither is NULL; `file` is "" without line numbers */
     uint32_t line;
     const struct source *source; /* NULL while it is being read, and without line numbers */
     const uint32_t *path;        /* lines to mark as taken, or NULL */

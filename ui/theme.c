@@ -114,13 +114,6 @@ void theme_use(enum style style, enum ground ground)
         use(style == STYLE_CHANGED ? A_UNDERLINE : A_NORMAL, grounds[ground].colours);
 }
 
-void theme_use_palette(int foreground, int background, bool bold, bool reverse)
-{
-    use((bold ? A_BOLD : 0) | (reverse ? A_REVERSE : 0),
-        (struct colours){foreground < COLORS ? foreground : DEFAULT,
-                         background < COLORS ? background : DEFAULT});
-}
-
 enum style style_of_state(enum thread_state state, enum wait_kind kind)
 {
     if (state == STATE_RUNNING)

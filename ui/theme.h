@@ -14,6 +14,3 @@ bool theme_has_unicode(void);
 
 /* Sets the look of what is written next. */
 void theme_use(enum style style, enum ground ground);
-
-/* The same, for a cell of another program's screen. Its colours are numbers of the palette, or -1. */
-void theme_use_palette(int foreground, int background, bool bold, bool reverse);

@@ -3,8 +3,8 @@
 
 #include <pthread.h>
 
-/* The thread blocks every signal, which leaves them to the main one. Like an allocation, it ends the program
- * rather than fail. The name has at most 15 bytes. */
+/* The thread blocks every signal but those of faults, which leaves them to the main one. Like an allocation,
+ * it ends the program rather than fail. The name has at most 15 bytes. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
 
 static inline pthread_mutex_t *mutex_locked(pthread_mutex_t *mutex)

@@ -61,9 +61,22 @@ static struct error *check_targets(const struct request *request)
     }
 }
 
+static struct error *check_unharmed(const struct request *request, const char *file)
+{
+    struct stat output, input;
+    if (request->output && stat(request->output, &output) == 0 && S_ISREG(output.st_mode) &&
+        stat(file, &input) == 0 && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+        return error_usage(_("-o would overwrite the input %s; choose another name"), file);
+    return NULL;
+}
+
 static struct error *check_files(const struct request *request)
 {
     const struct arguments *arguments = request->arguments;
+    if (request->core)
+        TRY(check_unharmed(request, request->core));
+    VEC_EACH (file, &arguments->files)
+        TRY(check_unharmed(request, *file));
     if (!arguments->files.count || request->core)
         return NULL;
     for (enum option_id id = 0; id < OPTION_COUNT; id++)
@@ -71,14 +84,8 @@ static struct error *check_files(const struct request *request)
             return arguments_wrong(arguments, _("--%s is for sampling, and does nothing to a file"),
                                    option_get(id)->name);
     size_t from_input = 0;
-    struct stat output, input;
-    bool output_exists = request->output && stat(request->output, &output) == 0 && S_ISREG(output.st_mode);
-    VEC_EACH (file, &arguments->files) {
+    VEC_EACH (file, &arguments->files)
         from_input += strcmp(*file, "-") == 0;
-        if (output_exists && stat(*file, &input) == 0 && input.st_dev == output.st_dev &&
-            input.st_ino == output.st_ino)
-            return error_usage(_("-o would overwrite the input %s; choose another name"), *file);
-    }
     if (from_input && isatty(STDIN_FILENO))
         return error_usage(_("standard input is a terminal; pipe a profile into it, or name a FILE"));
     return from_input > 1 ? error_usage(_("standard input can be read only once; give - once")) : NULL;
@@ -261,7 +268,6 @@ struct error *request_init(struct request *request, const struct arguments *argu
     *request = (struct request){
         .arguments = arguments,
         .on_screen = has_terminal && wants_screen(arguments),
-
         .report.format =
             options[arguments->command == COMMAND_DUMP ? OPTION_DUMP_FORMAT : OPTION_FORMAT].choice,
         .output = output && strcmp(output, "-") != 0 ? output : NULL,

@@ -59,7 +59,6 @@ static int part_from(const struct launch *launch, bool end)
 int run_screen(const struct request *request)
 {
     const struct arguments *arguments = request->arguments;
-
     struct error *error = ui_check_terminal();
     if (error)
         return console_conclude(error);

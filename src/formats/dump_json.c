@@ -32,27 +32,35 @@ static json_t *frames_json(struct dump *dump, size_t index)
     return list;
 }
 
-static json_t *wait_json(const struct inspected_wait *wait)
+static json_t *texts_json(const char *const *texts, size_t count)
 {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, report_json_string(texts[i]));
+    return list;
+}
+
+static json_t *wait_json(const struct inspected_thread *thread)
+{
+    const struct inspected_wait *wait = &thread->wait;
     if (wait->kind == WAIT_NONE)
         return json_null();
-    return json_pack(
-        "{ss so so so so sb}", "kind", wait_kind_name(wait->kind), "name", report_json_string(wait->name),
-        "owner", wait->owner ? json_integer(wait->owner) : json_null(), "text",
-        report_json_string(wait->words), "call", report_json_string(wait->call), "timed", wait->timed);
+    return json_pack("{ss so so so so sb so}", "kind", wait_kind_name(wait->kind), "name",
+                     report_json_string(wait->name), "owner",
+                     wait->owner ? json_integer(wait->owner) : json_null(), "text",
+                     report_json_string(wait->words), "call", report_json_string(wait->call), "timed",
+                     wait->timed, "beyond", texts_json(thread->beyond.items, thread->beyond.count));
 }
 
 static json_t *thread_json(struct dump *dump, size_t index)
 {
     const struct inspected_thread *thread = &dump->inspection->threads.items[index];
-    json_t *holds = json_array();
-    VEC_EACH (lock, &thread->holds)
-        json_array_append_new(holds, report_json_string(*lock));
     return json_pack("{si so ss ss so so sb sb sb si so}", "tid", thread->tid, "name",
                      report_json_string(thread->name), "state", thread_state_name(thread->state), "syscall",
-                     thread->wait.syscall, "waiting_for", wait_json(&thread->wait), "holds", holds, "stopped",
-                     thread->stopped, "spared", thread->spared, "cut", thread->cut, "signal", thread->signal,
-                     "frames", frames_json(dump, index));
+                     thread->wait.syscall, "waiting_for", wait_json(thread), "holds",
+                     texts_json(thread->holds.items, thread->holds.count), "stopped", thread->stopped,
+                     "spared", thread->spared, "cut", thread->cut, "signal", thread->signal, "frames",
+                     frames_json(dump, index));
 }
 
 static json_t *deadlocks_json(const struct inspection *inspection)

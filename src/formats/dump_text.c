@@ -8,7 +8,6 @@
 #include "inspect/phrase.h"
 
 enum {
-
     MOST_NAMED_THREADS = 16,
     MOST_SOURCE_BYTES = 160,
     REPEATS_SHOWN = 3, /* of a frame that calls itself, at each end */

@@ -3,12 +3,11 @@
 
 #include "base/i18n.h"
 #include "formats/dump_text.h"
-#include "inspect/call_waits.h"
+#include "inspect/phrase.h"
 
 enum {
     MOST_SUMMARIES = 5,
     MOST_CALLERS = 4,
-    MOST_FOLLOWED = 4, /* processes that wait for each other */
 };
 
 /* Runtimes whose own stacks are not the threads', each known by a function. */
@@ -57,30 +56,20 @@ static void print_callers(FILE *out, const struct inspected_thread *thread)
         dump_print_line(out, DUMP_DETAIL_INDENT, _("called from %s"), names.text);
 }
 
-static void print_activity(FILE *out, const struct inspection *inspection,
-                           const struct inspected_thread *thread)
+static void print_activity(FILE *out, const struct inspected_thread *thread)
 {
     AUTO_FREE char *activity = dump_describe_activity(thread);
     dump_print_holds(out, DUMP_DETAIL_INDENT, thread);
     dump_print_line(out, DUMP_DETAIL_INDENT, "%s", activity);
-    pid_t followed[MOST_FOLLOWED + 2] = {inspection->pid, thread->wait.process};
-    for (size_t count = 1; count <= MOST_FOLLOWED && followed[count]; count++) {
-        size_t first = 0;
-        while (followed[first] != followed[count])
-            first++;
-        struct phrase line = {0};
-        if (first < count || !call_waits_of_process(followed[count], &line, &followed[count + 1]))
-            break;
-        dump_print_line(out, DUMP_DETAIL_INDENT, "%s", line.text);
-    }
+    VEC_EACH (line, &thread->beyond)
+        dump_print_line(out, DUMP_DETAIL_INDENT, "%s", *line);
 }
 
-static void print_summary(FILE *out, const struct inspection *inspection,
-                          const struct inspected_thread *thread, size_t others)
+static void print_summary(FILE *out, const struct inspected_thread *thread, size_t others)
 {
     print_place(out, thread, others);
     print_callers(out, thread);
-    print_activity(out, inspection, thread);
+    print_activity(out, thread);
 }
 
 static void print_deadlocks(FILE *out, const struct inspection *inspection)
@@ -95,7 +84,7 @@ static void print_deadlocks(FILE *out, const struct inspection *inspection)
                             cycle->count);
         VEC_EACH (member, cycle) {
             print_place(out, &inspection->threads.items[*member], 0);
-            print_activity(out, inspection, &inspection->threads.items[*member]);
+            print_activity(out, &inspection->threads.items[*member]);
         }
     }
 }
@@ -112,15 +101,8 @@ static void print_loops(FILE *out, const struct dump *dump)
         dump_print_line(out, DUMP_INDENT, "%s", loop->seen);
         VEC_EACH (thread, &dump->inspection->threads)
             if (thread->tid == loop->tid && !loop->place.line)
-                print_summary(out, dump->inspection, thread, 0);
+                print_summary(out, thread, 0);
     }
-}
-
-static bool waits_for_unknown_owner(const struct inspected_thread *thread)
-{
-    enum wait_kind kind = thread->wait.kind;
-    return thread->owner_index == NO_INDEX &&
-           (kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_SEMAPHORE || kind == WAIT_FUTEX);
 }
 
 static void print_overview(FILE *out, const struct dump *dump)
@@ -128,7 +110,7 @@ static void print_overview(FILE *out, const struct dump *dump)
     const struct inspection *inspection = dump->inspection;
     size_t unknown = 0, stopped = 0;
     VEC_EACH (thread, &inspection->threads) {
-        unknown += waits_for_unknown_owner(thread);
+        unknown += thread->wait.lacks_owner && !thread->wait.timed;
         stopped += thread->state == STATE_STOPPED;
     }
     if (dump->from_core)
@@ -139,7 +121,7 @@ static void print_overview(FILE *out, const struct dump *dump)
         dump_print_line(out, 0, "%s", _("No deadlock or loop was found. What the threads do:"));
     for (size_t i = 0; i < inspection->groups.count && i < MOST_SUMMARIES; i++) {
         const thread_indexes *group = &inspection->groups.items[i];
-        print_summary(out, inspection, &inspection->threads.items[group->items[0]], group->count - 1);
+        print_summary(out, &inspection->threads.items[group->items[0]], group->count - 1);
     }
     if (inspection->groups.count > MOST_SUMMARIES)
         dump_print_line(out, DUMP_INDENT, "...");
@@ -172,7 +154,7 @@ void dump_print_verdict(FILE *out, const struct dump *dump)
             continue;
         dump_print_line(out, 0, _("Ended by signal %d (%s)."), thread->signal, strsignal(thread->signal));
         if (!found)
-            print_summary(out, inspection, thread, 0);
+            print_summary(out, thread, 0);
         found = true;
     }
     if (!found)

@@ -4,12 +4,12 @@
 
 #include "formats/reader.h"
 
-/* A zeroed one has not been placed yet. */
 /* A fact of which the worst among the files counts. A file's own may get better as it goes on. */
 struct worst {
     double of_others, last;
 };
 
+/* A zeroed one has not been placed yet. */
 struct merge {
     bool placed;
     bool first, beside;

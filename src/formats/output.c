@@ -131,7 +131,8 @@ struct error *output_begin(struct output *output, pid_t pid, FILE **stream)
     }
     struct stat status;
     bool replaces = output->pattern && fstat(output->fd, &status) == 0 && S_ISREG(status.st_mode);
-    if (replaces && ftruncate(output->fd, 0) < 0)
+    if (replaces && ((output->mode == PRIVATE_MODE && fchmod(output->fd, PRIVATE_MODE) < 0) ||
+                     ftruncate(output->fd, 0) < 0))
         return cannot_write(output, errno);
     output->created = false;
     *stream = output->stream = fopencookie(output, "w", (cookie_io_functions_t){.write = write_all});

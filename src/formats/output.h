@@ -19,7 +19,7 @@ struct output;
  * reader. */
 MUST_USE struct error *output_open(const char *pattern, struct output **output);
 
-/* The same, but a new file is for its owner alone. */
+/* The same, but the file is for its owner alone. */
 MUST_USE struct error *output_open_private(const char *pattern, struct output **output);
 
 /* Empties the file, and gives the stream to write to, which the output owns. Call it once. `pid` is for %p;

@@ -17,16 +17,6 @@ const char *report_format_name(enum report_format format)
     return format_names[format];
 }
 
-struct error *report_format_parse(const char *name, enum report_format *format)
-{
-    for (enum report_format known = 0; known < REPORT_FORMAT_COUNT; known++)
-        if (strcmp(format_names[known], name) == 0) {
-            *format = known;
-            return NULL;
-        }
-    return error_usage(_("there is no report format %s; choose from %s"), name, "text, json, csv");
-}
-
 void report_prepare_query(const struct report_options *options, struct query *query)
 {
     query->fold_above = options->format == REPORT_TEXT ? query->top : 0;

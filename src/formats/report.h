@@ -15,7 +15,6 @@ enum report_format {
 };
 
 const char *report_format_name(enum report_format format);
-MUST_USE struct error *report_format_parse(const char *name, enum report_format *format);
 
 struct report_options {
     enum report_format format;

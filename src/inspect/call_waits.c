@@ -17,6 +17,7 @@
 enum {
     MOST_LISTED = 4, /* descriptors or children */
     MOST_POLLED = 1024,
+    MOST_FOLLOWED = 4, /* threads, and processes for each */
     MS_PER_S = 1000,
 };
 
@@ -26,6 +27,7 @@ struct describer {
     struct sockets sockets;
     const struct wait_call *call;
     struct inspected_wait *wait;
+    bool is_stopped; /* the thread; and so the kernel has written back what is left of a timeout */
     struct phrase name, words;
 };
 
@@ -90,7 +92,7 @@ static void describe_file_lock(struct describer *describer)
     phrase_add(&describer->words, _("waits for a lock on %s"), describer->name.text);
     if (describer->subject->live)
         describer->wait->process = describer->wait->owner =
-            holders_of_file_lock(describer->call, describer->subject->memory);
+            holders_of_file_lock(&describer->holders, describer->call, describer->subject->memory);
     if (describer->wait->owner) {
         struct phrase process = {0};
         add_process(&process, describer->wait->owner);
@@ -133,14 +135,14 @@ static void describe_child(struct describer *describer)
 
 struct timeout {
     bool known;
-    bool is_rest; /* the stop has made the kernel write back what is left */
+    bool is_rest;
     double seconds;
 };
 
 static struct timeout timeout_at(const struct describer *describer, uint64_t address, uint64_t parts_per_s,
                                  bool is_rest)
 {
-    struct timeout timeout = {.is_rest = is_rest};
+    struct timeout timeout = {.is_rest = is_rest && describer->is_stopped};
     timeout.known = call_read_seconds(describer->subject->memory, address, parts_per_s, &timeout.seconds);
     return timeout;
 }
@@ -294,6 +296,7 @@ void call_waits_describe(struct inspection *inspection, const struct subject *su
         if (subject->threads[i].call.running || calls[i].number == SYS_futex)
             continue;
         describer.call = &calls[i];
+        describer.is_stopped = subject->threads[i].stopped;
         describer.wait = &inspection->threads.items[i].wait;
         describer.wait->kind = waits_kind_of_call(&calls[i]);
         phrase_cut(&describer.name, 0);
@@ -326,7 +329,8 @@ static void describe_other(struct describer *describer, const struct proc_stat *
     describer->call = NULL;
 }
 
-bool call_waits_of_process(pid_t pid, struct phrase *line, pid_t *next)
+/* `next` becomes the process that its main thread waits for in turn, or 0. False if it cannot be read. */
+static bool describe_process(pid_t pid, struct phrase *line, pid_t *next)
 {
     struct proc_stat stat;
     struct proc_syscall syscall;
@@ -346,4 +350,28 @@ bool call_waits_of_process(pid_t pid, struct phrase *line, pid_t *next)
     holders_deinit(&describer.holders);
     sockets_deinit(&describer.sockets);
     return true;
+}
+
+static void follow(struct inspection *inspection, struct inspected_thread *thread)
+{
+    pid_t followed[MOST_FOLLOWED + 2] = {inspection->pid, thread->wait.process};
+    for (size_t count = 1; count <= MOST_FOLLOWED && followed[count]; count++) {
+        size_t first = 0;
+        while (followed[first] != followed[count])
+            first++;
+        struct phrase line = {0};
+        if (first < count || !describe_process(followed[count], &line, &followed[count + 1]))
+            return;
+        VEC_PUSH(&thread->beyond, strings_intern(&inspection->strings, line.text));
+    }
+}
+
+void call_waits_follow(struct inspection *inspection)
+{
+    size_t count = 0;
+    VEC_EACH (group, &inspection->groups) {
+        struct inspected_thread *thread = &inspection->threads.items[group->items[0]];
+        if (thread->wait.process && count++ < MOST_FOLLOWED)
+            follow(inspection, thread);
+    }
 }

@@ -7,7 +7,6 @@
 #include "inspect/entry_points.h"
 #include "inspect/loader.h"
 #include "inspect/probes.h"
-#include "target/proc.h"
 
 struct function_key {
     const struct module *module;
@@ -100,13 +99,17 @@ static uint32_t add_function(struct counters *counters, const struct entry_point
     return number;
 }
 
+/* The first `inherited_count` functions get no further counters. */
 static struct error *start_counting(struct counters *counters, struct live_process *process,
-                                    entry_points *entries)
+                                    entry_points *entries, uint32_t inherited_count)
 {
     size_t new_count = 0;
-    VEC_EACH (entry, entries)
-        if (dict_find(&counters->sites, &(struct site){(uint64_t)process->pid, entry->address}) == DICT_NONE)
+    VEC_EACH (entry, entries) {
+        struct function_key key = {entry->module, strings_intern(&counters->names, entry->function)};
+        if (dict_find(&counters->numbers, &key) >= inherited_count &&
+            dict_find(&counters->sites, &(struct site){(uint64_t)process->pid, entry->address}) == DICT_NONE)
             entries->items[new_count++] = *entry;
+    }
     entries->count = new_count;
     if (!new_count)
         return NULL;
@@ -148,7 +151,7 @@ static bool all_in_executable(const entry_points *entries)
 }
 
 static struct error *add(struct counters *counters, pid_t pid, const char *const *patterns, size_t count,
-                         bool at_exec)
+                         uint32_t inherited_count, bool at_exec)
 {
     struct live_process process;
     entry_points entries = {0};
@@ -160,36 +163,39 @@ static struct error *add(struct counters *counters, pid_t pid, const char *const
         missing = error ? NULL : find_all(&process, patterns, count, &entries);
     }
     if (!error)
-        error =
-            missing ? entry_points_missing(&process, missing) : start_counting(counters, &process, &entries);
+        error = missing ? entry_points_missing(&process, missing)
+                        : start_counting(counters, &process, &entries, inherited_count);
     VEC_FREE(&entries);
     live_process_deinit(&process);
     return error;
 }
 
-struct error *counters_add(struct counters *counters, pid_t pid, bool with_children,
-                           const char *const *patterns, size_t count)
+struct error *counters_add(struct counters *counters, const pid_list *pids, const struct counting *counting)
 {
-    /* They are listed first, since those that are born later inherit their parent's counters. */
-    pid_list descendants = {0};
-    if (with_children)
-        proc_list_descendants(pid, &descendants);
     size_t old_batches = counters->batches.count;
-    struct error *error = add(counters, pid, patterns, count, false);
-    bool was_counted = !error && counters->batches.count == old_batches, any_failed = false;
-    for (size_t i = 0; !was_counted && i < descendants.count; i++) {
-        struct error *failure = add(counters, descendants.items[i], patterns, count, false);
-        any_failed |= failure != NULL;
-        error_destroy(failure);
+    struct error *first_error = NULL;
+    bool any_done = false;
+    struct dict seen = DICT_OF_KEYS(pid_t);
+    uint32_t inherited_count = counting->is_later ? counters->numbers.count : 0;
+    VEC_EACH (pid, pids) {
+        bool is_new;
+        dict_intern(&seen, pid, &is_new);
+        struct error *error =
+            is_new ? add(counters, *pid, counting->patterns, counting->count, inherited_count, false) : NULL;
+        any_done |= is_new && !error;
+        if (first_error)
+            error_destroy(error);
+        else
+            first_error = error;
     }
-    VEC_FREE(&descendants);
-    if (counters->batches.count == old_batches)
-        return error;
-    for (size_t i = old_batches; (error || any_failed) && i < counters->batches.count; i++)
+    dict_deinit(&seen);
+    if (!any_done)
+        return first_error;
+    for (size_t i = old_batches; first_error && i < counters->batches.count; i++)
         VEC_EACH (number, &counters->batches.items[i].functions)
             doubt(&counters->functions.items[*number],
                   _("undercounted, perhaps: it is not counted in all of the processes"));
-    error_destroy(error);
+    error_destroy(first_error);
     return NULL;
 }
 
@@ -205,7 +211,7 @@ struct error *counters_add_at_exec(struct counters *counters, pid_t pid, const c
         batch_deinit(batch);
     counters->batches.count = 0;
     dict_deinit(&counters->sites);
-    return add(counters, pid, patterns, count, true);
+    return add(counters, pid, patterns, count, 0, true);
 }
 
 const struct counted_function *counters_read(struct counters *counters, size_t *count)

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "symbols/symbols.h"
 #include "target/module.h"
+#include "target/proc.h"
 
 struct counted_function {
     const char *function; /* lives as long as the symbols */
@@ -30,13 +31,20 @@ struct counters *counters_create(struct module_set *modules, struct symbols *sym
 /* Takes NULL too. */
 void counters_destroy(struct counters *counters);
 
-/* Starts to count the functions that the patterns match in a running process, and if wanted in those of its
- * present descendants that have them. A pattern is a glob over function names, with an optional glob for the
- * module before a colon: `parse_*`, `libz.so*:*`. A function that is counted there already is left as it is.
- * An error, such as a pattern that matches nothing, says what would help, and nothing new is counted then.
- * Slow, as symbols_is_inlined. */
-MUST_USE struct error *counters_add(struct counters *counters, pid_t pid, bool with_children,
-                                    const char *const *patterns, size_t count);
+/* A pattern is a glob over function names, with an optional glob for the module before a colon: `parse_*`,
+ * `libz.so*:*`. */
+struct counting {
+    const char *const *patterns;
+    size_t count;
+    bool is_later; /* a function that is counted already is left as it is: the processes may have inherited
+                      that */
+};
+
+/* Starts to count the functions that match, in those of the running processes that have them. An error, such
+ * as a pattern that matches in none, says what would help, and nothing new is counted then. Slow, as
+ * symbols_is_inlined. */
+MUST_USE struct error *counters_add(struct counters *counters, const pid_list *pids,
+                                    const struct counting *counting);
 
 /* The same for a started command, from the hook that runs while it is held just after exec. The calling
  * thread is its tracer, and may find it further on, but still held, on return: where a pattern needs the

@@ -24,7 +24,6 @@ static struct suspect examine(struct thread_ids *ids, struct waiter waiter)
 {
     struct suspect suspect = {.waiter = waiter};
     AUTO_CLOSE int schedstat_fd = proc_open("%d/task/%d/schedstat", waiter.pid, waiter.tid);
-
     struct proc_syscall syscall;
     if (!proc_reread_schedstat(schedstat_fd, &suspect.schedstat) ||
         !proc_read_syscall(waiter.pid, waiter.tid, &syscall) || syscall.number != SYS_futex)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/i18n.h"
+#include "inspect/call_waits.h"
 #include "inspect/pause.h"
 #include "target/memory_copy.h"
 
@@ -47,16 +48,15 @@ static struct error *conclude(struct collector *collector, struct error *error, 
         return error;
     }
     collector->dump.inspection = inspection_create(&collector->subject);
+    call_waits_follow(collector->dump.inspection);
     *dump = &collector->dump;
     return NULL;
 }
 
-static void read_command(struct collector *collector, pid_t tid)
+static void take_command(struct collector *collector)
 {
-    ssize_t length = proc_read(collector->command, sizeof collector->command, "%d/cmdline", tid);
-    for (ssize_t i = 0; i < length - 1 && !collector->options.no_values; i++)
-        if (!collector->command[i])
-            collector->command[i] = ' ';
+    if (collector->options.no_values)
+        collector->command[strcspn(collector->command, " ")] = '\0';
     collector->dump.command = collector->command;
 }
 
@@ -99,7 +99,8 @@ struct error *dump_process(pid_t pid, const struct dump_options *options, struct
     struct error *error = pause_run(pid, copy_process, collector);
     if (!error && !collector->images)
         error = error_new(_("process %d has ended; dump one that is still there"), pid);
-    read_command(collector, collector->copy.live.tid);
+    proc_read_command(collector->copy.live.tid, collector->command, sizeof collector->command);
+    take_command(collector);
     subject->space = collector->space;
     subject->memory = &collector->copy.memory;
     subject->pid = pid;
@@ -116,10 +117,8 @@ struct error *dump_core(const char *path, const char *executable, const struct d
     if (!error) {
         collector->subject =
             subject_of_core(collector->core, collector->subject.symbols, collector->subject.unwinder);
-        const char *command = collector->core->command;
-        snprintf(collector->command, sizeof collector->command, "%.*s",
-                 options->no_values ? (int)strcspn(command, " ") : COMMAND_SIZE, command);
-        collector->dump.command = collector->command;
+        snprintf(collector->command, sizeof collector->command, "%s", collector->core->command);
+        take_command(collector);
         collector->dump.from_core = true;
     }
     return conclude(collector, error, dump);

@@ -23,15 +23,18 @@ struct pipe_ends {
 };
 
 struct wanted_lock {
-    char file[LINE_SIZE]; /* as /proc/locks writes it: "fe:01:4711" */
-    bool is_flock, shared;
-    pid_t pid; /* whose own locks are not in its way, or 0 */
+    char file[LINE_SIZE];      /* as /proc/locks writes it: "fe:01:4711" */
+    uint16_t is_flock, shared; /* as wide as leaves no padding in a key */
+    pid_t pid;                 /* whose own locks are not in its way, or 0 */
     uint64_t first, last;
+
+    pid_t holder;
 };
 
 void holders_deinit(struct holders *holders)
 {
     dict_deinit(&holders->pipes);
+    dict_deinit(&holders->locks);
     VEC_FREE(&holders->children);
 }
 
@@ -70,7 +73,7 @@ static bool read_wanted_lock(const struct wait_call *call, const struct memory *
     struct flock range;
     *wanted = (struct wanted_lock){.is_flock = call->number == SYS_flock, .last = UINT64_MAX};
     if (wanted->is_flock) {
-        wanted->shared = call->arguments[1] & LOCK_SH;
+        wanted->shared = (call->arguments[1] & LOCK_SH) != 0;
         return identify_file(call, wanted);
     }
     if (!memory_read(memory, call->arguments[2], &range, sizeof range))
@@ -162,20 +165,33 @@ static bool has_lock(void *context, const struct descriptor *descriptor)
 
 /* A thread that is stopped has left the queue of waiters, so the conflict is worked out here. Most locks
  * belong to the open file, which may have outlived the process that took them, as in a shell script. */
-pid_t holders_of_file_lock(const struct wait_call *call, const struct memory *memory)
+static pid_t find_holder(struct wanted_lock *wanted)
 {
-    struct wanted_lock wanted;
-    FILE *locks = read_wanted_lock(call, memory, &wanted) ? as_stream(proc_open("locks")) : NULL;
+    FILE *locks = as_stream(proc_open("locks"));
     if (!locks)
         return 0;
     pid_t taker = 0;
     for (char line[LINE_SIZE]; !taker && fgets(line, sizeof line, locks);)
-        taker = taker_in(line, &wanted);
+        taker = taker_in(line, wanted);
     fclose(locks);
     struct proc_stat stat;
     if (taker > 0 && proc_read_stat(taker, taker, &stat) && stat.state != 'Z')
         return taker;
-    return visit_descriptors(has_lock, &wanted);
+    return visit_descriptors(has_lock, wanted);
+}
+
+pid_t holders_of_file_lock(struct holders *holders, const struct wait_call *call, const struct memory *memory)
+{
+    struct wanted_lock wanted;
+    if (!read_wanted_lock(call, memory, &wanted))
+        return 0;
+    if (!holders->locks.record_size)
+        holders->locks = DICT_OF(struct wanted_lock, holder);
+    bool is_new;
+    struct wanted_lock *known = dict_put(&holders->locks, &wanted, &is_new);
+    if (is_new)
+        known->holder = find_holder(known);
+    return known->holder;
 }
 
 /* The permissions of a descriptor's link are the mode in which it is open. */

@@ -12,7 +12,7 @@
 /* What has been read about all processes. Set `pid`, and zero the rest. */
 struct holders {
     pid_t pid;
-    struct dict pipes;
+    struct dict pipes, locks;
     pid_list children;
     bool has_children;
 };
@@ -20,7 +20,8 @@ struct holders {
 void holders_deinit(struct holders *holders);
 
 /* A process whose lock stands in the way of this flock or fcntl, or 0. */
-pid_t holders_of_file_lock(const struct wait_call *call, const struct memory *memory);
+pid_t holders_of_file_lock(struct holders *holders, const struct wait_call *call,
+                           const struct memory *memory);
 
 /* A process that has the other end of the call's unnamed pipe open, by preference another one; or 0. */
 pid_t holders_of_pipe(struct holders *holders, const struct wait_call *call);

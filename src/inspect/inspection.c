@@ -221,6 +221,7 @@ void inspection_destroy(struct inspection *inspection)
         VEC_FREE(&thread->frames);
         VEC_FREE(&thread->unwound);
         VEC_FREE(&thread->holds);
+        VEC_FREE(&thread->beyond);
     }
     VEC_FREE(&inspection->threads);
     thread_sets_deinit(&inspection->groups);

@@ -48,10 +48,11 @@ struct inspected_wait {
     const char *call;    /* with its arguments: `read(3</tmp/orders.fifo>, 0x7f3a10, 4096)`, or "" */
     const char *name;    /* "orders_lock", "pool->lock", a path, a peer, or "" */
     const char *words;   /* "waits for mutex orders_lock, held by thread 812 (pay)", or "" */
-    pid_t owner;   /* the thread that holds the lock or is joined, or the child or the holder of a file lock;
-                      0 where none is recorded */
-    bool timed;    /* it ends by itself */
-    pid_t process; /* another one that it waits for: a child, or one that has the lock or the pipe; or 0 */
+    pid_t owner; /* the thread that holds the lock or is joined, or the child or the holder of a file lock;
+                    0 where none is recorded */
+    bool timed;  /* it ends by itself */
+    bool lacks_owner; /* it is for a lock that records none */
+    pid_t process;    /* another one that it waits for: a child, or one that has the lock or the pipe; or 0 */
 };
 
 struct inspected_thread {
@@ -66,9 +67,10 @@ struct inspected_thread {
     full_frames unwound;
     size_t telling_frame; /* the innermost of the program's own code, else 0 */
     struct inspected_wait wait;
-    VEC(const char *) holds; /* the names of the locks that it is known to hold */
-    size_t owner_index;      /* of `wait.owner` among the threads, or NO_INDEX */
-    size_t deadlock_index;   /* or NO_INDEX */
+    VEC(const char *) beyond; /* in a dump, what `wait.process` does, and those that it waits for */
+    VEC(const char *) holds;  /* the names of the locks that it is known to hold */
+    size_t owner_index;       /* of `wait.owner` among the threads, or NO_INDEX */
+    size_t deadlock_index;    /* or NO_INDEX */
     size_t group_index;
 };
 

@@ -186,7 +186,10 @@ static void describe(struct locks *locks, size_t index, const struct wait_call *
         frames[depth] = thread->unwound.items[depth].raw;
     struct futex_verdict verdict = futex_judge(&locks->judge, call, frames, depth);
     thread->wait.kind = verdict.kind;
-    thread->wait.timed = verdict.timed;
+    thread->wait.timed = verdict.timed && !verdict.runtime_lock; /* whose waiters only look again */
+    thread->wait.lacks_owner =
+        !verdict.own_owner && (verdict.kind == WAIT_MUTEX || verdict.kind == WAIT_RWLOCK ||
+                               verdict.kind == WAIT_SEMAPHORE || verdict.kind == WAIT_FUTEX);
     thread->owner_index = find_owner(locks, verdict.own_owner);
 
     struct phrase words = {0};
@@ -199,7 +202,7 @@ static void describe(struct locks *locks, size_t index, const struct wait_call *
     } else {
         describe_lock(locks, index, call, &verdict, &words);
     }
-    if (verdict.timed && !verdict.runtime_lock)
+    if (thread->wait.timed)
         phrase_add(&words, "%s", _(", with a timeout"));
     thread->wait.words = strings_intern(&locks->inspection->strings, words.text);
     if (thread->owner_index != NO_INDEX)

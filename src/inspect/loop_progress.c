@@ -73,7 +73,7 @@ static bool has_moved_one_way(const struct area *area)
     return false;
 }
 
-bool loop_may_progress(struct live_process *process, uint64_t sp, loop_runner *run, void *context)
+enum progress loop_progress_of(struct live_process *process, uint64_t sp, loop_runner *run, void *context)
 {
     area_list areas = {0};
     choose_areas(process->space, sp, &areas);
@@ -81,12 +81,13 @@ bool loop_may_progress(struct live_process *process, uint64_t sp, loop_runner *r
     for (; looks < LOOKS && (!looks || run(context, BETWEEN_LOOKS_NS)); looks++)
         VEC_EACH (area, &areas)
             look_at_area(&process->memory.memory, area, !looks);
-    bool may_progress = looks < LOOKS;
+    enum progress progress = looks < LOOKS ? PROGRESS_UNKNOWN : PROGRESS_NONE;
     VEC_EACH (area, &areas) {
-        may_progress = may_progress || has_moved_one_way(area);
+        if (progress == PROGRESS_NONE && has_moved_one_way(area))
+            progress = PROGRESS_SEEN;
         free(area->words);
         free(area->moves);
     }
     VEC_FREE(&areas);
-    return may_progress;
+    return progress;
 }

@@ -253,6 +253,26 @@ static bool run_turns(void *context, uint64_t length_ns)
     return false;
 }
 
+/* The frame's state goes round in so many turns. */
+static void judge_round(struct search *search, size_t period, struct loop_report *report)
+{
+    enum progress progress = loop_progress_of(search->process, search->head_sp, run_turns, search);
+    if (progress == PROGRESS_SEEN) {
+        report->meaning = xasprintf(_("Its frame is in the same state again every %zu turns, but a number "
+                                      "elsewhere in memory keeps moving one way: it may be making progress."),
+                                    period);
+    } else if (progress == PROGRESS_UNKNOWN) {
+        report->meaning = xasprintf(_("Its frame was in the same state again every %zu turns, until it left "
+                                      "the loop or the time ran out."),
+                                    period);
+    } else {
+        report->verdict = LOOP_ENDLESS;
+        report->meaning = xasprintf(_("It seems endless: its frame is in the same state again every %zu "
+                                      "turns, and it makes no system call."),
+                                    period);
+    }
+}
+
 static void judge(struct search *search, struct loop_report *report)
 {
     size_t period = period_of(search->states.items, search->states.count);
@@ -271,15 +291,8 @@ static void judge(struct search *search, struct loop_report *report)
     } else if (search->system_calls) {
         report->meaning = xstrdup(_("It makes system calls as it goes, like a loop that serves or polls: "
                                     "what ends it may come from outside."));
-    } else if (period > 1 && loop_may_progress(search->process, search->head_sp, run_turns, search)) {
-        report->meaning = xasprintf(_("Its frame is in the same state again every %zu turns, but a number "
-                                      "elsewhere in memory keeps moving one way: it may be making progress."),
-                                    period);
     } else if (period > 1) {
-        report->verdict = LOOP_ENDLESS;
-        report->meaning = xasprintf(_("It seems endless: its frame is in the same state again every %zu "
-                                      "turns, and it makes no system call."),
-                                    period);
+        judge_round(search, period, report);
     } else if (period) {
         report->meaning =
             xstrdup(_("Nothing in its frame changes: only other memory, or another thread, can end it."));

@@ -291,7 +291,8 @@ static bool let_run(void *unused, uint64_t length_ns)
 static bool may_progress(struct watch *watch, const struct watched *thread)
 {
     uint64_t sp = from_root(&thread->first, thread->lasting - 1)->registers.value[REGISTER_SP];
-    watch->memory_moves = watch->memory_moves || loop_may_progress(&watch->process, sp, let_run, NULL);
+    watch->memory_moves =
+        watch->memory_moves || loop_progress_of(&watch->process, sp, let_run, NULL) != PROGRESS_NONE;
     return watch->memory_moves;
 }
 

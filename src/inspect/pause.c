@@ -224,6 +224,16 @@ bool pause_refresh(struct pause *pause)
     return stop_all(pause, &refusal) || changed;
 }
 
+void pause_insist(struct pause *pause, pid_t tid)
+{
+    struct paused_thread *thread = pause_find(pause, tid);
+    if (thread && thread->spared && tracee_interrupt(tid) == 0) {
+        thread->spared = false;
+        thread->asked_ns = clock_now_ns();
+    }
+    pause_refresh(pause);
+}
+
 bool pause_has_news(const struct pause *pause)
 {
     bool asked_a_stopped_one = false;

@@ -5,7 +5,8 @@
  * so a pause is held inside pause_run. If tprof is killed, the process runs on.
  *
  * A thread that sleeps in a call which a stop would cut short, such as a long write to a full pipe, is
- * spared. Once it has left that call, pause_refresh stops it too. */
+ * spared. It is stopped too if pause_refresh finds it outside such a call, but may well go from one to the
+ * next unseen. */
 #pragma once
 
 #include <stdbool.h>
@@ -47,6 +48,9 @@ MUST_USE struct error *pause_run(pid_t pid, void (*visit)(struct pause *pause, v
 /* Takes in threads that have been born or have stopped since, and drops those that have died. It waits for
  * the new ones until the deadline. Returns whether anything changed; `threads` may have moved. */
 bool pause_refresh(struct pause *pause);
+
+/* Stops a spared thread all the same. */
+void pause_insist(struct pause *pause, pid_t tid);
 
 /* NULL if there is no such thread. */
 struct paused_thread *pause_find(struct pause *pause, pid_t tid);

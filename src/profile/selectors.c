@@ -146,6 +146,11 @@ static void add_lines_of_functions(const struct profile *profile, const bool *fu
     for (line_id id = 0; id < profile->lines.count; id++)
         if (functions[line_at(profile, id)->function])
             add_line(lines, id);
+    /* A function is first met under the name from its symbol table, which has no file. */
+    for (line_id id = 0;
+         lines->first != NO_ID && !line_at(profile, lines->first)->number && id < profile->lines.count; id++)
+        if (lines->has[id] && line_at(profile, id)->number)
+            lines->first = id;
 }
 
 static void add_pattern(const struct profile *profile, const char *pattern, struct line_set *lines)

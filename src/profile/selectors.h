@@ -49,8 +49,7 @@ struct selector select_callers(enum path_kind kind, uint64_t hash, uint32_t show
 struct selector select_callees(enum path_kind kind, uint64_t hash, uint32_t shown, uint32_t steps);
 struct selector select_instruction(module_id module, uint64_t address, uint32_t size, line_id shown);
 
-/* That of the waiting samples with this tally's innermost own line, system call and object. */
-/* Without `by_object`, the waits of that line and call for any object. */
+/* That of the waiting samples with this tally's innermost own line, system call and, if wanted, object. */
 struct selector select_wait(const struct places *places, const struct tally *tally, bool by_object);
 struct selector select_executable(const char *kept_path);
 

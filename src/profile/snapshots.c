@@ -2,7 +2,6 @@
 #include "profile/store.h"
 
 enum {
-
     MAX_WAITING_SNAPSHOTS = 1024,
     MAX_OF_ONE_WAIT = 32, /* so that a frequent wait leaves room for the others */
 };
@@ -51,7 +50,6 @@ void profile_add_snapshot(struct profile *profile, const struct sample *sample,
     struct snapshot *snapshot = tally_is_runnable(tally_at(profile, tally))
                                     ? place_among(profile, &profile->running_snapshots, SNAPSHOT_RESERVOIR)
                                     : place_for_waiting(profile, tally_at(profile, tally));
-
     if (!snapshot)
         return;
     free(snapshot->arguments);

@@ -154,7 +154,6 @@ static void advise_on_length(const struct table *table, enum reader reader, rema
 static void warn(const struct table *table, enum reader reader, remark_list *remarks)
 {
     const struct summary *summary = &table->summary;
-
     if (summary->parked_percent > parked_hint_percent && !summary->parked_hidden &&
         table->metric != METRIC_CPU)
         say(remarks, REMARK_WARNING,

@@ -101,7 +101,6 @@ struct error *make_calls(struct inquiry *inquiry)
     dict_deinit(&index);
     TRY(set_mean_times(inquiry, rows));
     add_ranked_rows(inquiry, count, copy_row, rows);
-
     return NULL;
 }
 

@@ -16,7 +16,8 @@
 #define BIRTH_NS (50 * NS_PER_MS)
 
 enum {
-    MOST_NEW_IDS = 256,  /* past this many since the last tick, it is quicker to list all processes */
+    MOST_NEW_IDS = 256, /* past this many since the last tick, it is quicker to list all processes */
+    SPARE_DESCRIPTORS = 256,
     FOLDER_OWN_LINKS = 2 /* "." and its entry in the parent; each thread adds one */
 };
 
@@ -163,9 +164,9 @@ static void list_threads(struct sampler *sampler, struct watched_process *proces
     process->needs_listing = false;
 
     /* Each doubling of the table of descriptors waits for all processors: grow it once. */
-    if (tids.count > known + MOST_NEW_IDS)
-        close(
-            fcntl(process->task_fd, F_DUPFD_CLOEXEC, (int)(sampler->key_count + tids.count + MOST_NEW_IDS)));
+    if (tids.count > known + SPARE_DESCRIPTORS)
+        close(fcntl(process->task_fd, F_DUPFD_CLOEXEC,
+                    (int)(sampler->key_count + tids.count + SPARE_DESCRIPTORS)));
     VEC_EACH (tid, &tids) {
         struct watched_thread wanted = {.tid = *tid}, *thread = &wanted;
         if (known && bsearch(&thread, process->threads.items, known, sizeof(void *), by_tid))

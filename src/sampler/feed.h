@@ -82,7 +82,7 @@ struct sampler_progress {
     uint64_t perf_ticks, ptrace_ticks; /* on which a running thread was read by each engine */
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */
-    pid_t demoted_pid;                 /* a process that a stop did rob of it, or 0 */
+    pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
     bool is_last;                      /* the duration is over, or every process has ended */
 };
 

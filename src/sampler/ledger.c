@@ -1,16 +1,14 @@
 #include "sampler/ledger.h"
 
 #include <limits.h>
-#include <stdio.h>
+
 #include <sys/param.h>
 #include <xxhash.h>
 
 /* Between fork and exec a child still has its parent's executable. That is no life of its own. */
 #define INFANCY_NS (20 * NS_PER_MS)
 
-/* The nth stack is kept with a chance of this many in n, so that the reader can keep a fair choice. */
 enum {
-
     MOST_SLEEP_SNAPSHOTS = 256
 };
 
@@ -27,18 +25,6 @@ void ledger_flush(struct sampler *sampler, struct watched_thread *thread)
     thread->unsent.weight_ns = 0;
 }
 
-static void read_executable(const struct watched_thread *thread, char path[PATH_MAX])
-{
-    static const char deleted[] = " (deleted)";
-    char link[sizeof "4294967295/exe"];
-    snprintf(link, sizeof link, "%d/exe", thread->tid);
-    ssize_t got = readlinkat(thread->process->task_fd, link, path, PATH_MAX - 1);
-    size_t length = got < 0 ? 0 : (size_t)got;
-    path[length] = '\0';
-    if (length >= sizeof deleted && strcmp(path + length - strlen(deleted), deleted) == 0)
-        path[length - strlen(deleted)] = '\0';
-}
-
 bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
 {
     struct proc_stat stat;
@@ -46,7 +32,9 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
     thread->named_ns = sampler->pace.done.ns;
     if (!proc_read_stat(thread->process->pid, thread->tid, &stat) || stat.state == 'Z' || stat.state == 'X')
         return false;
-    read_executable(thread, executable);
+    thread->state_letter = stat.state;
+    proc_read_link(executable, "%d/task/%d/exe", thread->process->pid, thread->tid);
+    proc_cut_deleted(executable);
     bool is_new = !thread->executable;
     bool did_exec = !is_new && *executable && strcmp(executable, thread->executable) != 0;
     if (!is_new && !did_exec && strcmp(stat.name, thread->name) == 0)

@@ -10,11 +10,13 @@
 #include "sampler/perf_share.h"
 #include "sampler/stops.h"
 
-/* A sleep that has lasted this long is worth the dearer read that tells a stopped thread from a sleeper. */
+/* A sleep that has lasted this long is worth the dearer reads that tell a stopped thread from a sleeper, and
+ * a name or a program that has just changed. */
 #define LONG_SLEEP_NS (20 * NS_PER_MS)
 
 /* A lock changes hands while its waiters sleep on. */
 #define OWNER_AGE_NS (2 * NS_PER_MS)
+#define COLD_OWNER_AGE_NS (20 * NS_PER_MS)
 
 /* A child that means to exec has done so before it has run for this long. */
 #define BEFORE_EXEC_NS (3 * NS_PER_MS)
@@ -52,15 +54,11 @@ static bool is_always_interruptible(long number)
            number == SYS_epoll_wait || number == SYS_epoll_pwait || number == SYS_poll || number == SYS_ppoll;
 }
 
-static void read_sleep_state(struct watched_thread *thread)
+void look_take_state(struct watched_thread *thread, char letter)
 {
-    struct proc_stat stat;
-    thread->sleep_state_is_read = true;
-    if (!proc_read_stat(thread->process->pid, thread->tid, &stat))
-        return;
-    if (stat.state == 'D')
+    if (letter == 'D')
         thread->sleep_state = STATE_UNINTERRUPTIBLE;
-    else if (stat.state == 'T' || stat.state == 't')
+    else if (letter == 'T' || letter == 't')
         thread->sleep_state = STATE_STOPPED;
 }
 
@@ -72,12 +70,16 @@ static void read_wait(const struct sampler *sampler, const struct watched_thread
     wait_call_capture(call, thread->process->pid, thread->tid, &thread->call, thread->process->space);
 }
 
-static void extend_sleep(struct sampler *sampler, struct watched_thread *thread, struct due due)
+void look_extend_sleep(struct sampler *sampler, struct watched_thread *thread, struct due due)
 {
     uint64_t now_ns = sampler->pace.done.ns;
-    if (!thread->sleep_state_is_read && now_ns - thread->asleep_since_ns > LONG_SLEEP_NS)
-        read_sleep_state(thread);
-    if (thread->call.number == SYS_futex && now_ns - thread->wait_read_ns >= OWNER_AGE_NS) {
+    if (!thread->sleep_is_settled && now_ns - thread->asleep_since_ns > LONG_SLEEP_NS) {
+        thread->sleep_is_settled = true;
+        if (ledger_name(sampler, thread))
+            look_take_state(thread, thread->state_letter);
+    }
+    if (wait_call_may_have_owner(&thread->call) &&
+        now_ns - thread->wait_read_ns >= (thread->is_cold ? COLD_OWNER_AGE_NS : OWNER_AGE_NS)) {
         struct wait_call call;
         read_wait(sampler, thread, &call);
         ledger_wait(sampler, thread, &call);
@@ -139,9 +141,10 @@ static bool read_sleeper(struct sampler *sampler, struct watched_thread *thread,
     if (call->number != SYS_futex)
         read_wait(sampler, thread, &wait);
     thread->sleep_state = STATE_ASLEEP;
-    thread->sleep_state_is_read = false;
-    if (!is_always_interruptible(call->number))
-        read_sleep_state(thread);
+    thread->sleep_is_settled = false;
+    struct proc_stat stat;
+    if (!is_always_interruptible(call->number) && proc_read_stat(thread->process->pid, thread->tid, &stat))
+        look_take_state(thread, stat.state);
 
     if (!is_restart) {
         if (capture_unwind_still(sampler, thread, &capture, false) && !slept_through(thread, before))
@@ -255,7 +258,7 @@ static bool try_look(struct sampler *sampler, struct watched_thread *thread, str
         return true;
     }
     if (is_unmoved && !call.running && thread->place == PLACE_ASLEEP && call.pc == thread->call.pc) {
-        extend_sleep(sampler, thread, due);
+        look_extend_sleep(sampler, thread, due);
         return true;
     }
 
@@ -286,7 +289,7 @@ static void look_at_awaited(struct sampler *sampler, struct watched_thread *thre
         return;
     }
     if (thread->place == PLACE_ASLEEP && has_not_run(thread, &now))
-        extend_sleep(sampler, thread, *due);
+        look_extend_sleep(sampler, thread, *due);
     else if (!read_sleeper(sampler, thread, &call, &now, *due))
         return;
     *due = (struct due){0};

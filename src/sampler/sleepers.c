@@ -27,6 +27,10 @@ void sleepers_cool(struct sampler *sampler, bool all)
         thread->is_cold = thread->place == PLACE_ASLEEP && !thread->stop.is_awaited && !thread->ended &&
                           !thread->perf.ring && thread->looked.ns <= sampler->pace.done.ns &&
                           (all || sampler->pace.done.ns - thread->asleep_since_ns > COOLING_NS);
+        if (thread->is_cold && all) {
+            look_take_state(thread, thread->state_letter);
+            thread->sleep_is_settled = true;
+        }
         if (thread->is_cold) {
             lateness_settle(sampler, thread);
             close_descriptor(&thread->syscall_fd);
@@ -101,7 +105,7 @@ void sleepers_visit(struct sampler *sampler)
             sampler->cold_cursor ? MIN(sampler->cold_cursor, cold->count) - 1 : cold->count - 1;
         struct watched_thread *thread = cold->items[sampler->cold_cursor];
         if (has_slept(sampler, thread)) {
-            ledger_credit(sampler, thread, thread->sleep_state, due_until(thread, sampler->pace.done));
+            look_extend_sleep(sampler, thread, due_until(thread, sampler->pace.done));
             if (thread->unsent.weight_ns >= RUN_NS)
                 ledger_flush(sampler, thread);
         } else {

@@ -88,7 +88,8 @@ struct watched_thread {
     struct proc_syscall call; /* of that sleep or stop */
     bool stop_broke_wait;
     enum thread_state sleep_state;
-    bool sleep_state_is_read;
+    bool sleep_is_settled; /* its name and state were read once it had lasted */
+    char state_letter;     /* when it was last named */
     uint64_t asleep_since_ns, wait_read_ns;
 
     raw_frames frames; /* the present stack, as the reader knows it */

@@ -16,11 +16,41 @@ struct path_job {
     pthread_t thread;
 };
 
-struct error *counts_add(struct session *session, pid_t pid, bool with_children, const char *const *patterns,
-                         size_t count)
+/* Takes the list. */
+static struct error *add_in(struct session *session, pid_list *pids, bool with_children,
+                            const struct counting *counting)
 {
+    /* They are listed first, since those that are born later inherit their parent's counters. */
+    if (with_children)
+        proc_list_descendants(pids->items[0], pids);
     LOCK_SCOPE(&session->counting);
-    return counters_add(session->counters, pid, with_children, patterns, count);
+    struct error *error = counters_add(session->counters, pids, counting);
+    VEC_FREE(pids);
+    return error;
+}
+
+struct error *counts_add_at_attach(struct session *session, pid_t pid)
+{
+    pid_list pids = {0};
+    VEC_PUSH(&pids, pid);
+    return add_in(session, &pids, session->options.sampler.children,
+                  &(struct counting){session->options.counted, session->options.counted_count, false});
+}
+
+struct error *counts_add(struct session *session, const char *pattern)
+{
+    pid_list pids = {0};
+    pthread_mutex_lock(&session->work);
+    if (session->intake.progress.live_pid)
+        VEC_PUSH(&pids, session->intake.progress.live_pid);
+    VEC_EACH (thread, &session->intake.threads)
+        if (pids.count && thread->waiter.pid && thread->waiter.pid != pids.items[pids.count - 1])
+            VEC_PUSH(&pids, thread->waiter.pid);
+    bool with_children = session->facts.launched || session->options.sampler.children;
+    pthread_mutex_unlock(&session->work);
+    if (!pids.count)
+        return error_new(_("calls can be counted only in a running process; record with --count"));
+    return add_in(session, &pids, with_children, &(struct counting){&pattern, 1, true});
 }
 
 struct error *counts_add_at_exec(pid_t pid, void *context)

@@ -4,8 +4,8 @@
 #include "session/state.h"
 
 /* Without `work`. Slow. */
-MUST_USE struct error *counts_add(struct session *session, pid_t pid, bool with_children,
-                                  const char *const *patterns, size_t count);
+MUST_USE struct error *counts_add(struct session *session, const char *pattern);
+MUST_USE struct error *counts_add_at_attach(struct session *session, pid_t pid);
 
 /* A launch's hook, for the functions that the session's options name. */
 MUST_USE struct error *counts_add_at_exec(pid_t pid, void *session);

@@ -48,7 +48,6 @@ void desk_deinit(struct desk *desk)
     error_destroy(desk->failure);
     VEC_FREE(&desk->saves);
     VEC_FREE(&desk->counts);
-    VEC_FREE(&desk->targets);
     strings_deinit(&desk->texts);
 }
 

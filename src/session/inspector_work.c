@@ -16,6 +16,7 @@ struct work {
     struct subject subject;
     bool has_news; /* the images are newer than the inspection */
     bool over;
+    pid_t warned_tid; /* a spared thread that the next step key stops */
 
     /* The screen owns a stop once it has taken it, and frees it only when it has taken the next one. */
     const struct inspection *inspection;
@@ -208,15 +209,37 @@ static const char *remark_on(enum move move)
     }
 }
 
+static void insist(struct pause *pause, const atomic_bool *cancelled, void *context)
+{
+    (void)cancelled;
+    struct step_job *job = context;
+    pause_insist(pause, job->tid);
+    take_images(job->work, pause);
+}
+
+static void refuse_step(struct step_job *job, bool is_spared)
+{
+    struct work *work = job->work;
+    if (!is_spared)
+        job->stop->remark = _("This thread will not stop, so it cannot be stepped.");
+    else if (work->warned_tid != job->tid)
+        job->stop->remark = _("A stop would cut this thread's system call short, and a program that does not "
+                              "expect that loses data. Press the key again to stop it all the same.");
+    else
+        on_hold(work, insist, job);
+    work->warned_tid = is_spared && work->warned_tid != job->tid ? job->tid : 0;
+    if (work->over)
+        inspector_stop_destroy(job->stop);
+    else
+        publish_stop(work, job->stop, job->tid, NULL);
+}
+
 static void step(struct work *work, const struct inspector_request *request)
 {
     const struct inspected_thread *thread = &work->inspection->threads.items[work->thread];
     struct step_job job = {.work = work, .request = request, .tid = thread->tid, .stop = new_stop()};
     if (!thread->stopped || !thread->frames.count) {
-        job.stop->remark =
-            thread->spared ? _("A stop would cut this thread's system call short, so it cannot be stepped.")
-                           : _("This thread will not stop, so it cannot be stepped.");
-        publish_stop(work, job.stop, job.tid, NULL);
+        refuse_step(&job, thread->spared);
         return;
     }
     const struct inspected_frame *from = &thread->frames.items[work->frame];

@@ -83,10 +83,7 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
 {
     struct run_facts *facts = &session->facts;
     if (!facts->runs) {
-        AUTO_FREE char *one_line = xstrdup(command);
-        for (char *blank = one_line; (blank = strpbrk(blank, "\n\t"));)
-            *blank = ' ';
-        facts->command = desk_keep(session, one_line);
+        facts->command = desk_keep(session, command);
         facts->pid = pid;
         facts->started_ns = clock_read_ns(CLOCK_REALTIME);
         facts->launched = launched;
@@ -97,8 +94,6 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
         session->intake.progress.live_pid = pid;
     pthread_mutex_lock(&session->desk.lock);
     session->desk.status.live = true;
-    VEC_PUSH(&session->desk.targets, pid);
-    session->desk.has_children = launched || session->options.sampler.children;
     pthread_mutex_unlock(&session->desk.lock);
     aggregator_publish(session);
     eventfd_write(session->aggregator_fd, 1);
@@ -113,27 +108,13 @@ static void note_obstacle(struct session *session, struct error *obstacle)
     error_destroy(obstacle);
 }
 
-static void read_command(pid_t pid, char command[MOST_COMMAND_BYTES])
-{
-    struct proc_stat stat;
-    ssize_t length = proc_read(command, MOST_COMMAND_BYTES, "%d/cmdline", pid);
-    while (length > 0 && !command[length - 1])
-        length--;
-    for (ssize_t i = 0; i < length; i++)
-        if (!command[i])
-            command[i] = ' ';
-    if (length <= 0 && proc_read_stat(pid, pid, &stat))
-        memcpy(command, stat.name, sizeof stat.name);
-}
-
 struct error *session_attach(struct session *session, pid_t pid)
 {
     char command[MOST_COMMAND_BYTES];
     TRY(access_check(pid));
-    read_command(pid, command);
+    proc_read_command(pid, command, sizeof command);
     if (session->options.counted_count)
-        TRY(counts_add(session, pid, session->options.sampler.children, session->options.counted,
-                       session->options.counted_count));
+        TRY(counts_add_at_attach(session, pid));
 
     LOCK_SCOPE(&session->work);
     prepare_for_target(session);
@@ -157,6 +138,8 @@ static char *join_words(char *const *words)
         VEC_PUSH(&text, words[1] ? ' ' : '\0');
     }
     VEC_PUSH(&text, '\0');
+    for (char *end = text.items; (end = strchr(end, '\n'));)
+        *end = ' ';
     return text.items;
 }
 

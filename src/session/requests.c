@@ -46,22 +46,7 @@ static void serve_save(struct session *session, const char *path)
 static void serve_count(struct session *session, const char *pattern)
 {
     AUTO_FREE char *done = xasprintf(_("counting the calls of %s"), pattern);
-    pid_list targets = {0};
-    pthread_mutex_lock(&session->desk.lock);
-    if (session->desk.status.pid)
-        VEC_APPEND(&targets, session->desk.targets.items, session->desk.targets.count);
-    bool has_children = session->desk.has_children, is_counted = false;
-    pthread_mutex_unlock(&session->desk.lock);
-    struct error *error = error_new(_("calls can be counted only in a running process; record with --count"));
-    VEC_EACH (pid, &targets) {
-        error_destroy(error);
-        error = counts_add(session, *pid, has_children, &pattern, 1);
-        is_counted |= !error;
-    }
-    VEC_FREE(&targets);
-    if (is_counted)
-        error_destroy(error);
-    desk_tell(session, is_counted ? NULL : error, done);
+    desk_tell(session, counts_add(session, pattern), done);
 }
 
 bool requests_serve(struct session *session)

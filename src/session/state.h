@@ -77,8 +77,6 @@ struct desk {
     VEC(const char *) saves, counts; /* requests, in the texts */
     uint32_t epoch;
     bool frozen;
-    pid_list targets;  /* as they were attached to or started */
-    bool has_children; /* theirs are sampled too */
 };
 
 /* All under `work`. */

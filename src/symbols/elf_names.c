@@ -46,7 +46,7 @@ static void find_stubs(struct elf_names *names)
 {
     for (struct section section = {0}; elf_file_next_section(names->binary, &section);) {
         const GElf_Shdr *header = &section.header;
-        if (!text_matches(".plt*", section.name) && strcmp(section.name, ".iplt") != 0)
+        if (!section_is_plt(&section))
             continue;
         /* ld has short entries where nothing is bound lazily, and then aligns them to their size. */
         bool is_short = header->sh_addralign == PLT_ENTRY_SIZE / 2 && header->sh_entsize != PLT_ENTRY_SIZE;

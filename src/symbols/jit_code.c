@@ -32,11 +32,11 @@ void jit_code_deinit(struct jit_code *code)
     dict_deinit(&code->pages);
 }
 
-bool jit_code_add(struct jit_code *code, struct jit_piece piece)
+void jit_code_add(struct jit_code *code, struct jit_piece piece)
 {
     if (piece.size > MAX_PIECE_SIZE || piece.start + piece.size <= piece.start ||
         code->links.count > MAX_LINKS)
-        return false;
+        return;
     for (uint64_t number = piece.start >> PAGE_BITS; number <= (piece.start + piece.size - 1) >> PAGE_BITS;
          number++) {
         struct page *page = dict_put(&code->pages, &number, NULL);
@@ -44,7 +44,6 @@ bool jit_code_add(struct jit_code *code, struct jit_piece piece)
         page->latest = code->links.count;
     }
     VEC_PUSH(&code->pieces, piece);
-    return true;
 }
 
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address)

@@ -26,8 +26,8 @@ void jit_code_deinit(struct jit_code *code);
 /* The function that a runtime's label stands for, as its programmers would write it. */
 struct location jit_code_parse_label(struct jit_code *code, const char *label);
 
-/* False if it is beyond the limits of size. */
-bool jit_code_add(struct jit_code *code, struct jit_piece piece);
+/* Unless it is beyond the limits of size. */
+void jit_code_add(struct jit_code *code, struct jit_piece piece);
 
 /* NULL if there is none. Valid until the next is added. */
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address);

@@ -37,6 +37,8 @@ struct jit_module {
     bool is_known; /* whether the process was still there to tell the next two */
     uid_t owner;
     time_t started_s;
+    uint64_t start_ticks;
+    bool has_ended; /* and its files have been read for the last time */
 
     pthread_mutex_t lock;
     struct strings pool;
@@ -49,10 +51,8 @@ struct jit_module {
 
 static const struct runtime *runtime_of(pid_t pid)
 {
-    AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
-    char path[PATH_MAX] = "";
-    if (readlink(link, path, sizeof path - 1) < 0)
-        *path = '\0';
+    char path[PATH_MAX];
+    proc_read_link(path, "%d/exe", pid);
     size_t runtime = 0;
     while (!text_matches(RUNTIMES[runtime].executable, text_base_name(path)))
         runtime++;
@@ -73,6 +73,7 @@ struct jit_module *jit_module_create(const struct module *module)
     if (self->is_known) {
         uint64_t boot_s = (clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / NS_PER_S;
         self->owner = status.uid;
+        self->start_ticks = stat.start_ticks;
         self->started_s = (time_t)(boot_s + stat.start_ticks / (uint64_t)sysconf(_SC_CLK_TCK));
     }
     return self;
@@ -107,10 +108,16 @@ static int open_map(struct jit_module *self)
 
 static void read_files(struct jit_module *self)
 {
+    if (self->has_ended)
+        return;
+    struct proc_stat stat;
+    bool has_pid = proc_read_stat(self->module->pid, self->module->pid, &stat);
+    bool is_another = has_pid && self->is_known && stat.start_ticks != self->start_ticks;
+    self->has_ended = !has_pid || is_another;
     if (self->dump.fd < 0 && self->module->jitdump)
         self->dump.fd = open_regular_file(self->module->root_fd, self->module->jitdump);
     /* Opened anew each time, since it may have been replaced. */
-    int map_fd = open_map(self);
+    int map_fd = is_another ? -1 : open_map(self);
     if (map_fd >= 0) {
         close_descriptor(&self->map.fd);
         self->map.fd = map_fd;
@@ -118,6 +125,8 @@ static void read_files(struct jit_module *self)
     self->revision += self->dump.fd >= 0 && jit_file_read_dump(&self->dump);
     self->revision += self->map.fd >= 0 && jit_file_read_map(&self->map);
     self->read_ns = clock_now_ns();
+    if (self->has_ended)
+        close_descriptor(&self->map.fd);
 }
 
 static const struct jit_piece *find_known(const struct jit_module *self, uint64_t address)

@@ -94,7 +94,6 @@ static bool try_file(const struct search *search, int root_fd, const char *path)
         note_failure(source, xasprintf(_("%s is larger than the limit of %d MiB"), path, MAX_SOURCE_MB));
         return false;
     }
-    /* No more than its size: a file of /proc has none, and reading it may block or consume it. */
     size_t size = 0, wanted = (size_t)status.st_size;
     char *text = xmalloc(wanted + 1);
     for (ssize_t got; size < wanted && (got = read(fd, text + size, wanted - size)) > 0;)

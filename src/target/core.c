@@ -11,7 +11,6 @@
 #include "target/file_memory.h"
 
 enum {
-    PAGE_BYTES = 4096,
     MOST_SEGMENTS = 1 << 22,
     MOST_MODULE_SEGMENTS = 32,
     MOST_NOTE_BYTES = 1 << 30,
@@ -34,14 +33,9 @@ struct core_file {
     struct core_memory dumped, whole;
 };
 
-static bool read_at(int fd, uint64_t offset, void *buffer, size_t size)
-{
-    return offset <= INT64_MAX && pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
-}
-
 static bool read_header(int fd, Elf64_Ehdr *header)
 {
-    return read_at(fd, 0, header, sizeof *header) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+    return file_read_at(fd, 0, header, sizeof *header) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
            header->e_type == ET_CORE;
 }
 
@@ -79,7 +73,7 @@ static size_t read_piece(const struct core_file *file, uint64_t address, void *b
         return 0;
     uint64_t offset = address - load->p_vaddr;
     size = MIN(size, load->p_filesz - offset);
-    return read_at(file->fd, load->p_offset + offset, buffer, size) ? size : 0;
+    return file_read_at(file->fd, load->p_offset + offset, buffer, size) ? size : 0;
 }
 
 static size_t read_core(const struct memory *memory, uint64_t address, void *buffer, size_t size)
@@ -120,7 +114,7 @@ static struct error *count_segments(const struct core_file *file, const Elf64_Eh
     Elf64_Shdr section = {.sh_info = header->e_phnum};
     if (header->e_phnum == PN_XNUM) {
         TRY(check_length(file, end_of(header->e_shoff, sizeof section)));
-        if (!read_at(file->fd, header->e_shoff, &section, sizeof section))
+        if (!file_read_at(file->fd, header->e_shoff, &section, sizeof section))
             return damaged(file);
     }
     *count = section.sh_info;
@@ -132,7 +126,7 @@ static struct error *count_segments(const struct core_file *file, const Elf64_Eh
 static struct error *read_notes(struct core_file *file, const Elf64_Phdr *segment)
 {
     AUTO_FREE char *bytes = xmalloc(segment->p_filesz);
-    bool whole = read_at(file->fd, segment->p_offset, bytes, segment->p_filesz) &&
+    bool whole = file_read_at(file->fd, segment->p_offset, bytes, segment->p_filesz) &&
                  core_notes_read(&file->notes, bytes, segment->p_filesz);
     return whole ? NULL : damaged(file);
 }
@@ -147,7 +141,7 @@ static struct error *read_segments(struct core_file *file)
     size_t count = 0;
     TRY(count_segments(file, &header, &count));
     AUTO_FREE Elf64_Phdr *segments = xcalloc(count, sizeof *segments);
-    if (!read_at(file->fd, header.e_phoff, segments, count * sizeof *segments))
+    if (!file_read_at(file->fd, header.e_phoff, segments, count * sizeof *segments))
         return damaged(file);
     uint64_t needed = 0, note_bytes = 0;
     for (size_t i = 0; i < count; i++)
@@ -186,7 +180,7 @@ static uint32_t flags_by_headers(const struct core_file *file, uint64_t header_a
         if (segment->p_type != PT_LOAD)
             continue;
         first = first ? first : segment;
-        if (segment->p_vaddr - first->p_vaddr < region->start - header_address + PAGE_BYTES)
+        if (segment->p_vaddr - first->p_vaddr < region->start - header_address + PAGE_SIZE)
             flags = segment->p_flags;
     }
     return flags;

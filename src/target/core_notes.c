@@ -6,10 +6,7 @@
 #include <sys/param.h>
 #include <sys/procfs.h>
 
-enum {
-    FIRST_RESTART_RESULT = 512, /* ERESTARTSYS */
-    LAST_RESTART_RESULT = 516,
-};
+#include "target/tracee.h"
 
 static bool read_thread(struct core_notes *notes, const char *bytes, size_t size)
 {
@@ -21,7 +18,7 @@ static bool read_thread(struct core_notes *notes, const char *bytes, size_t size
     memcpy(&registers, status.pr_reg, sizeof registers);
     uint64_t failure = -registers.rax;
     bool in_wait = (int64_t)registers.orig_rax >= 0 &&
-                   (failure == EINTR || (failure >= FIRST_RESTART_RESULT && failure <= LAST_RESTART_RESULT));
+                   (failure == EINTR || (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
     struct thread_image image = {
         .tid = status.pr_pid,
         .state = in_wait ? STATE_ASLEEP : STATE_RUNNING,

@@ -62,6 +62,12 @@ bool elf_file_next_section(const struct elf_file *file, struct section *section)
     return true;
 }
 
+bool section_is_plt(const struct section *section)
+{
+    return section->header.sh_flags & SHF_EXECINSTR &&
+           (strncmp(section->name, ".plt", strlen(".plt")) == 0 || strcmp(section->name, ".iplt") == 0);
+}
+
 struct section elf_file_section(const struct elf_file *file, const char *name)
 {
     for (struct section section = {0}; elf_file_next_section(file, &section);)

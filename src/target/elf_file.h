@@ -34,6 +34,8 @@ struct section {
 /* Moves to the next section, or from a zeroed one to the first. False at the end. */
 bool elf_file_next_section(const struct elf_file *file, struct section *section);
 
+bool section_is_plt(const struct section *section);
+
 /* Zeroed if there is none of this name. */
 struct section elf_file_section(const struct elf_file *file, const char *name);
 

@@ -1,29 +1,25 @@
 #include "target/file_memory.h"
 
-#include <elf.h>
+#include <sys/param.h>
 
-enum {
-    MOST_SEGMENTS = 24 /* linkers put those that are loaded first */
-};
+#include "target/module_set.h"
+
+bool file_read_at(int fd, uint64_t offset, void *buffer, size_t size)
+{
+    return offset <= INT64_MAX && pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
+}
 
 size_t file_memory_read(struct space *space, uint64_t address, void *buffer, size_t size)
 {
     const struct mapping *mapping = space_peek(space, address);
     if (!mapping || mapping->writable || !mapping->module || mapping->module->kind != MODULE_ELF)
         return 0;
-    int fd = mapping->module->fd;
-    Elf64_Ehdr header;
-    Elf64_Phdr segments[MOST_SEGMENTS];
-    if (pread(fd, &header, sizeof header, 0) != sizeof header)
+    const Elf64_Phdr *segment = image_segment_at(module_image(mapping->module), address - mapping->bias);
+    uint64_t offset = segment ? address - mapping->bias - segment->p_vaddr : 0;
+    /* A writable segment that is mapped read-only has been relocated. */
+    if (!segment || (segment->p_flags & PF_W) || offset >= segment->p_filesz)
         return 0;
-    ssize_t got = pread(fd, segments, sizeof segments, (off_t)header.e_phoff);
-    for (size_t i = 0; got > 0 && i < (size_t)got / sizeof *segments && i < header.e_phnum; i++) {
-        /* A writable segment that is mapped read-only has been relocated. */
-        uint64_t offset = address - mapping->bias - segments[i].p_vaddr, rest = segments[i].p_filesz - offset;
-        if (segments[i].p_type != PT_LOAD || (segments[i].p_flags & PF_W) || offset >= segments[i].p_filesz)
-            continue;
-        got = pread(fd, buffer, size < rest ? size : rest, (off_t)(segments[i].p_offset + offset));
-        return got < 0 ? 0 : (size_t)got;
-    }
-    return 0;
+    ssize_t got = pread(mapping->module->fd, buffer, MIN(size, segment->p_filesz - offset),
+                        (off_t)(segment->p_offset + offset));
+    return got < 0 ? 0 : (size_t)got;
 }

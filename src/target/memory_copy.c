@@ -199,24 +199,14 @@ static void copy_pointees(struct memory_copy *copy, const struct thread_image *t
     dict_deinit(&far.pointers);
 }
 
-/* The kernel leaves a process's random bytes on its first stack. */
-static uint64_t find_main_stack(pid_t tid)
-{
-    Elf64_auxv_t entries[64] = {0};
-    proc_read((char *)entries, sizeof entries, "%d/auxv", tid);
-    for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
-        if (entries[i].a_type == AT_RANDOM)
-            return entries[i].a_un.a_val;
-    return 0;
-}
-
 void memory_copy_init(struct memory_copy *copy, pid_t pid, pid_t live_tid, struct space *space,
                       const struct thread_image *threads, size_t thread_count)
 {
     *copy = (struct memory_copy){.memory = {read_copy},
                                  .live = live_memory_of(live_tid),
                                  .pid = pid,
-                                 .main_stack = find_main_stack(live_tid),
+                                 .main_stack =
+                                     proc_read_auxv(live_tid, AT_RANDOM) /* which lies on the first stack */,
                                  .space = space,
                                  .blocks = DICT_OF(struct block, bytes)};
     for (const struct thread_image *thread = threads; thread < threads + thread_count; thread++) {

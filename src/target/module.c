@@ -184,8 +184,14 @@ const struct module *module_set_find(struct module_set *set, struct file_id file
 
 bool module_set_is_full(struct module_set *set)
 {
+    /* Once its lines are read, a module has this many descriptors, and some 15 of our 65,530 mappings. */
+    enum {
+        DESCRIPTORS_EACH = 3,
+        MOST_FILES = 3000
+    };
     LOCK_SCOPE(&set->lock);
-    return set->file_count + set->roots.count >= (size_t)getdtablesize() / 2;
+    return set->file_count >= MOST_FILES ||
+           set->file_count * DESCRIPTORS_EACH + set->roots.count >= (size_t)getdtablesize() / 2;
 }
 
 struct error *module_set_open(struct module_set *set, const char *path, const struct module **module)

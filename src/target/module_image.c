@@ -6,16 +6,13 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "target/file_memory.h"
+
 enum {
     MAX_SEGMENTS = 256,
     MAX_NOTES_SIZE = 4096,
     MAX_MARK_SIZE = PAGE_SIZE,
 };
-
-static bool read_file(int fd, uint64_t offset, void *buffer, size_t size)
-{
-    return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
-}
 
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)
 {
@@ -44,7 +41,7 @@ static void read_build_id(struct image *image, int fd, const Elf64_Phdr *segment
 {
     uint8_t notes[MAX_NOTES_SIZE];
     size_t size = MIN(segment->p_filesz, sizeof notes), alignment = segment->p_align == 8 ? 8 : 4;
-    if (!read_file(fd, segment->p_offset, notes, size))
+    if (!file_read_at(fd, segment->p_offset, notes, size))
         return;
     for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= size;) {
         Elf64_Nhdr note;
@@ -73,7 +70,7 @@ static void mark_by_headers(struct image *image, int fd)
     size_t size = MIN(first->p_filesz, sizeof bytes);
     if (first->p_flags & (PF_X | PF_W))
         size = MIN(size, sizeof image->header + image->segments.count * sizeof *first);
-    if (read_file(fd, first->p_offset, bytes, size))
+    if (file_read_at(fd, first->p_offset, bytes, size))
         set_mark(image, first->p_vaddr, bytes, size);
 }
 
@@ -88,11 +85,11 @@ static bool is_supported(const Elf64_Ehdr *header)
 bool image_read(struct image *image, int fd)
 {
     *image = (struct image){.start = UINT64_MAX};
-    if (!read_file(fd, 0, &image->header, sizeof image->header) || !is_supported(&image->header))
+    if (!file_read_at(fd, 0, &image->header, sizeof image->header) || !is_supported(&image->header))
         return false;
     VEC_RESIZE(&image->segments, image->header.e_phnum);
-    if (!read_file(fd, image->header.e_phoff, image->segments.items,
-                   image->segments.count * sizeof(Elf64_Phdr)))
+    if (!file_read_at(fd, image->header.e_phoff, image->segments.items,
+                      image->segments.count * sizeof(Elf64_Phdr)))
         return false;
     VEC_EACH (segment, &image->segments) {
         if (segment->p_type == PT_LOAD) {

@@ -1,6 +1,7 @@
 #include "target/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -44,6 +45,49 @@ ssize_t proc_read(char *text, size_t size, const char *format, ...)
     va_end(arguments);
     text[0] = '\0';
     return fd < 0 ? -1 : proc_reread(fd, text, size);
+}
+
+void proc_read_link(char target[PATH_MAX], const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *name = xvasprintf(format, arguments), *link = concat("/proc/", name, NULL);
+    va_end(arguments);
+    ssize_t length = readlink(link, target, PATH_MAX - 1);
+    target[length < 0 ? 0 : length] = '\0';
+}
+
+bool proc_cut_deleted(char *path)
+{
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(path);
+    bool is_deleted = length >= sizeof mark && strcmp(path + length - strlen(mark), mark) == 0;
+    if (is_deleted)
+        path[length - strlen(mark)] = '\0';
+    return is_deleted;
+}
+
+void proc_read_command(pid_t pid, char *text, size_t size)
+{
+    struct proc_stat stat;
+    ssize_t length = proc_read(text, size, "%d/cmdline", pid);
+    while (length > 0 && (!text[length - 1] || text[length - 1] == ' '))
+        text[--length] = '\0';
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i] || text[i] == '\n')
+            text[i] = ' ';
+    if (length <= 0)
+        snprintf(text, size, "%s", proc_read_stat(pid, pid, &stat) ? stat.name : "");
+}
+
+uint64_t proc_read_auxv(pid_t tid, uint64_t type)
+{
+    Elf64_auxv_t entries[64] = {0};
+    proc_read((char *)entries, sizeof entries, "%d/auxv", tid);
+    for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
+        if (entries[i].a_type == type)
+            return entries[i].a_un.a_val;
+    return 0;
 }
 
 bool proc_list(pid_t pid, pid_list *ids)

@@ -1,6 +1,7 @@
 /* What /proc says of a process or thread. None of this wakes or stops it. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -23,6 +24,18 @@ ssize_t proc_reread(int fd, char *text, size_t size);
 
 /* Reads /proc/<format> into a string. Its length, or -1. */
 ssize_t proc_read(char *text, size_t size, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Reads the link /proc/<format>; "" if it cannot. */
+void proc_read_link(char target[PATH_MAX], const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Takes off the mark that /proc adds to the path of a deleted file, and returns whether there was one. */
+bool proc_cut_deleted(char *path);
+
+/* The arguments between spaces, or without any the process's name. */
+void proc_read_command(pid_t pid, char *text, size_t size);
+
+/* A value of the auxiliary vector, or 0. */
+uint64_t proc_read_auxv(pid_t tid, uint64_t type);
 
 /* Appends the threads of a process, or with a pid of 0 all processes. False if it is gone. */
 bool proc_list(pid_t pid, pid_list *ids);

@@ -18,16 +18,11 @@ enum {
     CANDIDATE_WIDTH = 48,
 };
 
-static char *read_command(pid_t pid, const char *name)
+static char *read_command(pid_t pid)
 {
     char text[COMMAND_SIZE];
-    ssize_t length = proc_read(text, sizeof text, "%d/cmdline", pid);
-    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
-        text[--length] = '\0';
-    for (ssize_t i = 0; i < length; i++)
-        if (text[i] == '\0' || text[i] == '\n')
-            text[i] = ' ';
-    return xstrdup(length > 0 ? text : name);
+    proc_read_command(pid, text, sizeof text);
+    return xstrdup(text);
 }
 
 static char *user_name(uid_t uid)
@@ -66,10 +61,9 @@ static bool read_process(pid_t pid, struct process *process)
                    (double)stat.start_ticks / (double)sysconf(_SC_CLK_TCK);
     *process = (struct process){
         .pid = pid,
-        .parent = stat.parent,
         .user = user_name(status.uid),
         .name = xstrdup(stat.name),
-        .command = read_command(pid, stat.name),
+        .command = read_command(pid),
         .cpu_percent = age_s > 0 ? 100 * clock_seconds(cpu_ns) / age_s : 0,
         .permitted = status.uid == geteuid() || access_has_capability(CAP_SYS_PTRACE),
         .cpu_ns = cpu_ns,
@@ -128,12 +122,12 @@ static bool is_named(pid_t pid, const char *pattern)
     struct proc_stat stat;
     if (!read_live_stat(pid, &stat))
         return false;
-    char argument[PATH_MAX], program[PATH_MAX] = "";
-    AUTO_FREE char *link = xasprintf("/proc/%d/exe", pid);
+    char argument[PATH_MAX], program[PATH_MAX];
+    proc_read_link(program, "%d/exe", pid);
     return text_matches(pattern, stat.name) ||
            (proc_read(argument, sizeof argument, "%d/cmdline", pid) > 0 &&
             text_matches_path(pattern, argument)) ||
-           (readlink(link, program, sizeof program - 1) > 0 && text_matches_path(pattern, program));
+           (*program && text_matches_path(pattern, program));
 }
 
 static bool descends_from(pid_t pid, pid_t ancestor)
@@ -161,7 +155,7 @@ static struct error *ambiguity(const char *text, const pid_list *pids, pid_t hea
 {
     AUTO_FREE char *names = xstrdup("");
     for (size_t i = 0; i < pids->count && i < MOST_CANDIDATES_NAMED; i++) {
-        AUTO_FREE char *before = names, *command = read_command(pids->items[i], text);
+        AUTO_FREE char *before = names, *command = read_command(pids->items[i]);
         names = xasprintf("%s%s%d (%.*s)", before, i ? ", " : "", pids->items[i], CANDIDATE_WIDTH, command);
     }
     const char *more = pids->count > MOST_CANDIDATES_NAMED ? ", ..." : "";

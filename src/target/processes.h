@@ -10,7 +10,7 @@
 
 /* No string is NULL, and none is printable as it stands. */
 struct process {
-    pid_t pid, parent;
+    pid_t pid;
     char *user;
     char *name;         /* as the kernel has it: at most 15 bytes */
     char *command;      /* its arguments, between spaces */

@@ -12,8 +12,6 @@
 #include "target/proc.h"
 #include "target/space_layout.h"
 
-#define DELETED " (deleted)"
-
 /* The ways to a file, the surest first. */
 enum way {
     BY_MAP_FILES, /* needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE */
@@ -33,13 +31,6 @@ struct search {
     bool found_another, found_no_elf;
 };
 
-static void read_link(pid_t tid, const char *name, char target[PATH_MAX])
-{
-    AUTO_FREE char *link = xasprintf("/proc/%d/%s", tid, name);
-    ssize_t length = readlink(link, target, PATH_MAX - 1);
-    target[length < 0 ? 0 : length] = '\0';
-}
-
 static int pin_link(pid_t tid, const char *name)
 {
     AUTO_FREE char *link = xasprintf("/proc/%d/%s", tid, name);
@@ -50,7 +41,7 @@ static int pin_link(pid_t tid, const char *name)
 static const char *within_root(const struct layout_source *source, const char *path)
 {
     char root[PATH_MAX];
-    read_link(source->tid, "root", root);
+    proc_read_link(root, "%d/root", source->tid);
     size_t length = strlen(root);
     return length > 1 && strncmp(path, root, length) == 0 && path[length] == '/' ? path + length : path;
 }
@@ -73,14 +64,10 @@ static void search_init(struct search *search, const struct layout_source *sourc
         memmove(at, at + strlen("012"), strlen(at + strlen("012")) + 1);
     }
     char executable[PATH_MAX];
-    read_link(source->tid, "exe", executable);
+    proc_read_link(executable, "%d/exe", source->tid);
     search->is_executable = source->pid ? strcmp(search->path, executable) == 0
                                         : strcmp(region->path, first_file(source)->path) == 0;
-    size_t length = strlen(search->path);
-    search->deleted =
-        length > strlen(DELETED) && strcmp(search->path + length - strlen(DELETED), DELETED) == 0;
-    if (search->deleted)
-        search->path[length - strlen(DELETED)] = '\0';
+    search->deleted = proc_cut_deleted(search->path);
     search->its_path = within_root(source, search->path);
 }
 
@@ -289,25 +276,16 @@ struct placement layout_place(const struct layout_source *source, const struct r
     return search_file(&search);
 }
 
-static uint64_t entry_point(pid_t tid)
-{
-    AUTO_CLOSE int fd = proc_open("%d/auxv", tid);
-    for (Elf64_auxv_t entry; fd >= 0 && read(fd, &entry, sizeof entry) == sizeof entry;)
-        if (entry.a_type == AT_ENTRY)
-            return entry.a_un.a_val;
-    return 0;
-}
-
 struct placement layout_place_executable(const struct layout_source *source)
 {
     struct image image = {0};
     int fd = keep_within_limit(source, reopen_regular_file(pin_link(source->tid, "exe")));
     if (fd >= 0 && image_read(&image, fd)) {
-        uint64_t bias = entry_point(source->tid) - image.header.e_entry;
+        uint64_t bias = proc_read_auxv(source->tid, AT_ENTRY) - image.header.e_entry;
         if (image_compare(&image, source->memory, bias) == IMAGE_SAME) {
             char path[PATH_MAX];
             struct search search;
-            read_link(source->tid, "exe", path);
+            proc_read_link(path, "%d/exe", source->tid);
             search_init(&search, source, &(struct region){.path = path});
             struct module draft = draft_of(source, MODULE_ELF, search.its_path);
             draft.fd = fd;

@@ -13,13 +13,6 @@
 #include "base/clock.h"
 #include "target/proc.h"
 
-/* Results that the kernel keeps to itself; only a tracer sees them. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-};
-
 /* Without blocking, and not the children of our other threads. */
 #define OUR_TRACEES ((int)(WNOHANG | __WALL | __WNOTHREAD))
 

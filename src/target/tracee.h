@@ -11,6 +11,13 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+/* Results that the kernel keeps to itself; only a tracer or a core file has them. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+};
+
 enum tracee_status {
     TRACEE_PENDING, /* it has not stopped yet */
     TRACEE_STOPPED,

@@ -4,10 +4,10 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum {
-    PAGE_BYTES = 4096,
     THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's struct pthread */
     MOV_TO_EAX = 0xb8,
     MOV_SIZE = 5,
@@ -26,9 +26,6 @@ const char *wait_call_name(long number)
 
 bool wait_call_may_fall_short(const struct proc_syscall *syscall)
 {
-    enum {
-        WAIT_FOR_ALL = 0x100 /* MSG_WAITALL */
-    };
     switch (syscall->number) {
     case SYS_write:
     case SYS_sendto:
@@ -45,14 +42,22 @@ bool wait_call_may_fall_short(const struct proc_syscall *syscall)
     case SYS_getrandom:
         return true;
     case SYS_recvfrom:
-        return syscall->arguments[3] & WAIT_FOR_ALL;
+        return syscall->arguments[3] & MSG_WAITALL;
     case SYS_recvmsg:
-        return syscall->arguments[2] & WAIT_FOR_ALL;
+        return syscall->arguments[2] & MSG_WAITALL;
     default:
         return false;
     }
 }
 
+bool wait_call_may_have_owner(const struct proc_syscall *syscall)
+{
+    int operation = (int)syscall->arguments[1] & FUTEX_CMD_MASK;
+    return syscall->number == SYS_futex &&
+           (syscall->arguments[2] & UINT32_MAX || operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2);
+}
+
+/* Not those with two ends, such as splice, which may wait for either. */
 static bool waits_on_first_argument(long number)
 {
     switch (number) {
@@ -75,11 +80,7 @@ static bool waits_on_first_argument(long number)
     case SYS_sendto:
     case SYS_sendmsg:
     case SYS_sendmmsg:
-    case SYS_sendfile:
-    case SYS_splice:
     case SYS_vmsplice:
-    case SYS_tee:
-    case SYS_copy_file_range:
     case SYS_flock:
     case SYS_fcntl:
     case SYS_ioctl:
@@ -111,7 +112,7 @@ static long restarted_number(const struct proc_syscall *syscall, const struct me
     }
     /* Through a general wrapper, such as syscall(). Only a futex has a pointer and then these operations. */
     uint64_t operation = syscall->arguments[1] & UINT32_MAX;
-    if (syscall->arguments[0] >= PAGE_BYTES && syscall->arguments[3] &&
+    if (syscall->arguments[0] >= PAGE_SIZE && syscall->arguments[3] &&
         ((operation & ~(uint64_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET_PRIVATE ||
          operation == FUTEX_WAIT_PRIVATE))
         return SYS_futex;
@@ -140,7 +141,7 @@ static void read_futex(struct wait_call *call, const struct memory *memory, stru
     size_t before = FUTEX_WORDS_BEFORE * sizeof *futex->words;
     size_t size = memory->read(memory, address - before, futex->words, sizeof futex->words);
     if (size <= before) { /* the futex is among the first bytes of a mapping */
-        size_t missing = before - address % PAGE_BYTES;
+        size_t missing = before - address % PAGE_SIZE;
         if (missing <= before)
             memory->read(memory, address - before + missing, (char *)futex->words + missing,
                          sizeof futex->words - missing);

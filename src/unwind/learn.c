@@ -1,11 +1,16 @@
 /* Of a sleeper only pc and sp are known, but under frame pointers a frame is found through rbp. How far that
  * lies above sp is learned whenever all registers are at hand. With alloca the distance varies, so a
- * remembered one is believed only if it leads to a caller that it has led to before. A frame of a fixed
- * size needs no such lesson, and so no stop: the function's own code gives the distance. */
+ * remembered one is believed only if it leads to a caller that it has led to before. Such a word may also be
+ * left over from an earlier call, so the belief is put to the test of a stop now and then, and when two
+ * distances fit. A frame of a fixed size needs no such lesson, and so no stop: the function's own code gives
+ * the distance. */
+#include <math.h>
+
 #include "unwind/walk.h"
 
 enum {
     DISTANCES_KEPT = 8,
+    FIRST_TESTS = 2,
     MOST_CALLERS = 1 << 18, /* then all is forgotten, which bounds the memory */
 };
 
@@ -13,6 +18,7 @@ struct learned_site {
     struct site site;
     uint32_t count; /* of all distances seen, of which the latest are kept */
     uint32_t distances[DISTANCES_KEPT];
+    uint32_t uses;
     bool is_useless;
     bool is_explored, is_sure; /* the rest is from explore_fp_distance */
     int32_t fixed_distance;
@@ -63,27 +69,6 @@ void learn_fp_is_useless(struct walk *walk, const struct cursor *cursor)
     }
 }
 
-static enum step step_by_memory(struct walk *walk, struct cursor *cursor, const struct rule *rule)
-{
-    struct learned_caller key = {.site = site_at(cursor)};
-    const struct learned_site *site = dict_get(&walk->unwinder->learned_sites, &key.site);
-    enum step failure = site && site->is_useless ? STEP_NO_RULE : STEP_NEEDS_REGISTERS;
-    for (size_t i = 0; site && i < DISTANCES_KEPT && i < site->count; i++) {
-        struct cursor tried = *cursor;
-        key.distance = site->distances[i];
-        registers_set(&tried.registers, rule->base, cursor_value(cursor, REGISTER_SP) + key.distance);
-        enum step step = step_by_rule(walk, &tried, rule, true);
-        key.caller = site_at(&tried);
-        if (step == STEP_DONE && dict_get(&walk->unwinder->learned_callers, &key)) {
-            *cursor = tried;
-            return STEP_DONE;
-        }
-        if (step == STEP_NEEDS_STACK && site->count == 1)
-            failure = step;
-    }
-    return failure;
-}
-
 static struct learned_site explored_site(struct unwinder *unwinder, const struct cursor *cursor)
 {
     const struct raw_frame *frame = &cursor->frame;
@@ -98,6 +83,46 @@ static struct learned_site explored_site(struct unwinder *unwinder, const struct
                                 frame->address, &site->is_sure);
     }
     return *site;
+}
+
+/* Ever more rarely: at the first uses, and then at the squares. */
+static bool is_time_for_test(struct walk *walk, const struct cursor *cursor)
+{
+    struct site key = site_at(cursor);
+    uint32_t uses = ++((struct learned_site *)dict_get(&walk->unwinder->learned_sites, &key))->uses;
+    uint32_t root = (uint32_t)sqrt(uses);
+    return uses <= FIRST_TESTS || root * root == uses;
+}
+
+static enum step step_by_memory(struct walk *walk, struct cursor *cursor, const struct rule *rule,
+                                bool is_guess)
+{
+    struct learned_caller key = {.site = site_at(cursor)};
+    const struct learned_site *site = dict_get(&walk->unwinder->learned_sites, &key.site);
+    enum step failure = site && site->is_useless ? STEP_NO_RULE : STEP_NEEDS_REGISTERS;
+    struct cursor farthest = {0};
+    unsigned fitting = 0;
+    for (size_t i = 0; site && i < DISTANCES_KEPT && i < site->count; i++) {
+        struct cursor tried = *cursor;
+        key.distance = site->distances[i];
+        registers_set(&tried.registers, rule->base, cursor_value(cursor, REGISTER_SP) + key.distance);
+        enum step step = step_by_rule(walk, &tried, rule, true);
+        key.caller = site_at(&tried);
+        if (step == STEP_DONE && dict_get(&walk->unwinder->learned_callers, &key) &&
+            (!fitting++ || tried.callee_cfa > farthest.callee_cfa))
+            farthest = tried;
+        if (step == STEP_NEEDS_STACK && site->count == 1)
+            failure = step;
+    }
+    if (!fitting)
+        return failure;
+    bool may_vary =
+        !is_guess && rule->base == REGISTER_FP && explored_site(walk->unwinder, cursor).fixed_distance < 0;
+    if (!walk->may_infer && (fitting > 1 || (may_vary && is_time_for_test(walk, cursor))))
+        return STEP_NEEDS_REGISTERS;
+    *cursor = farthest;
+    cursor->frame.inferred = fitting > 1;
+    return STEP_DONE;
 }
 
 static enum step step_by_prologue(struct walk *walk, struct cursor *cursor, const struct rule *rule)
@@ -125,8 +150,8 @@ static enum step step_by_prologue(struct walk *walk, struct cursor *cursor, cons
 static enum step step_without_base(struct walk *walk, struct cursor *cursor, const struct rule *rule,
                                    bool is_guess)
 {
-    enum step step =
-        cursor->untouched >> rule->base & 1 ? step_by_memory(walk, cursor, rule) : STEP_NEEDS_REGISTERS;
+    enum step step = cursor->untouched >> rule->base & 1 ? step_by_memory(walk, cursor, rule, is_guess)
+                                                         : STEP_NEEDS_REGISTERS;
     return step == STEP_NEEDS_REGISTERS && rule->base == REGISTER_FP && !is_guess
                ? step_by_prologue(walk, cursor, rule)
                : step;

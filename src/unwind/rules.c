@@ -16,7 +16,7 @@ enum {
 };
 
 struct module_tables {
-    struct elf_file file; /* its descriptor and path are the module's */
+    struct elf_file file; /* without a descriptor or a path of its own */
     Dwarf_CFI *eh_frame;
     struct debug_frame *debug_frame; /* NULL until it is first needed */
     struct go_table go;
@@ -81,8 +81,7 @@ static struct module_tables *tables_create(const struct module *module)
     tables->eh_frame = dwarf_getcfi_elf(file->elf);
     tables->go = go_table_of(file);
     for (struct section section = {0}; elf_file_next_section(file, &section);)
-        if (section.header.sh_flags & SHF_EXECINSTR &&
-            (strncmp(section.name, ".plt", strlen(".plt")) == 0 || strcmp(section.name, ".iplt") == 0))
+        if (section_is_plt(&section))
             VEC_PUSH(&tables->plts, (struct machine_code){section.header.sh_addr, section.bytes});
     return tables;
 }

@@ -67,6 +67,34 @@ def test_children_that_are_there_already_are_counted(tprof, start):
     assert "--children samples them too" in tprof.output("report", "-d", 0.1, "-p", target.pid)
 
 
+@needs_perf
+def test_a_child_that_has_inherited_a_counter_gets_no_second(tprof, folder):
+    os.mkfifo(folder / "go")
+    script = """import os, time
+if not os.fork():
+    open("go").read()
+    for _ in range(1000): os.getppid(), os.getpgrp()
+time.sleep(100)"""
+    screen = tprof.screen("--count=getppid", "--view=calls", "--", "/usr/bin/python3", "-Sc", script)
+    screen.wait_for("2 processes")
+    screen.keys("#", "C-u", "getp[pg][ir][dp]", "Enter")
+    screen.wait_for(r"yes +getpgrp")
+    (folder / "go").write_text("")
+    screen.wait_for(r"(?s)(?=.* 1000 [^\n]* getppid)(?=.* 1000 [^\n]* getpgrp)")
+
+
+@needs_perf
+def test_a_daemon_is_counted_after_its_starter_has_ended(tprof):
+    script = """import os, signal, time
+signal.signal(signal.SIGHUP, signal.SIG_IGN)
+if os.fork(): time.sleep(0.3), os._exit(0)
+for _ in range(3000): os.getppid(), time.sleep(0.001)"""
+    screen = tprof.screen("--view=calls", "--", "/usr/bin/python3", "-Sc", script)
+    screen.wait_for(r"^ 1\.\d s")
+    screen.keys("#", "C-u", "getppid", "Enter")
+    screen.wait_for(r"^ +[1-9]\d* .* getppid")
+
+
 def test_a_function_that_is_only_inlined_is_said_to_be(tprof, build, start):
     target = start(build("counted.c"), "later", stdin=subprocess.PIPE)
     tprof.refuses(1, "tally_find is inlined wherever", "report", "--count=tally_find", "-p", target.pid)

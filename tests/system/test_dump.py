@@ -104,6 +104,7 @@ def test_locks_by_kind_name_and_owner(waiters, tprof, flags):
     assert (dumped["deadlocks"], dumped["loops"]) == ([], [])
     threads = by_name(dumped)
     assert "has exited" in threads["orphaned"]["waiting_for"]["text"]
+    assert "3 threads wait for locks that record no owner" in tprof.output("dump", "-p", dumped["pid"])
     assert "2 readers" in threads["outnumbered"]["waiting_for"]["text"]
     assert {"plain_lock", "written_lock"} < set(threads["waiters"]["holds"])
 
@@ -279,6 +280,8 @@ def test_bad_cores_and_wrong_executables(build, start, tprof, folder):
         (folder / "cut").write_bytes(whole[:size])
         tprof.refuses(1, "cut is cut short", "dump", "--core", "cut")
     tprof.refuses(1, "is not a core file", "dump", "--core", program)
+    tprof.refuses(2, "would overwrite the input", "dump", "--core", core, "-o", core)
+    assert core.read_bytes() == whole
     tprof.refuses(1, "cannot open nowhere", "dump", "--core", "nowhere")
     tprof.refuses(1, "knots is not the executable of .* comes from .*bank", "dump", "--core", core, other)
     os.rename(program, folder / "moved")

@@ -143,6 +143,7 @@ def test_a_command_that_outlasts_the_sampling_is_said_to_be_waited_for(tprof):
 
 
 def test_values_are_for_the_owner_alone(tprof, folder):
+    (folder / "run").touch(0o644)
     tprof.output("record", "--with-values", "-o", "run", "--", "true")
     assert (folder / "run").stat().st_mode & 0o077 == 0
 

@@ -54,12 +54,22 @@ def test_a_pause_stops_a_blocked_writer_once_it_has_written(tprof, writer):
     screen = tprof.screen("-p", writer.pid)
     screen.wait_for("write")
     screen.keys("p")
-    screen.wait_for("left asleep: waits to write")
+    screen.wait_for("not paused: waits to write")
     screen.keys("n")
-    screen.wait_for("cannot be stepped")
+    screen.wait_for("loses data")
     wait_until_in(writer.pid, SYS_WRITE)
     assert len(writer.process.stdout.read(1000000)) == 1000000
-    screen.wait_until_gone("left asleep")
+    screen.wait_until_gone("not paused")
+    assert writer.states() == {writer.pid: "t"}
+
+
+def test_a_blocked_writer_is_stopped_on_the_second_request(tprof, writer):
+    screen = tprof.screen("-p", writer.pid)
+    screen.wait_for("write")
+    screen.keys("p")
+    screen.wait_for("not paused")
+    screen.keys("n", "n")
+    screen.wait_until_gone("not paused")
     assert writer.states() == {writer.pid: "t"}
 
 
@@ -79,6 +89,11 @@ def test_a_wait_is_followed_into_the_child(tprof, start):
     text = verdict(tprof, target.pid)
     assert f"process {child} (seq): waits to write to pipe:" in text
     assert f"other end is open in process {target.pid} (python3)\n" in text
+
+
+def test_a_child_that_was_not_stopped_is_not_said_to_have_time_left(tprof, start):
+    target = start("sh", "-c", "/usr/bin/python3 -Sc 'import select; select.select([], [], [], 100)'; :")
+    wait_for(lambda: "sleeps for 100 s in all" in verdict(tprof, target.pid), "the child's sleep")
 
 
 def test_a_file_lock_outlives_the_process_that_took_it(tprof, start):

@@ -92,3 +92,9 @@ def test_a_short_run_says_how_many_more_would_settle_it(build, tprof):
     text = tprof.output("report", "--", build("phases.c"), 2)
     more, total = map(int, re.search(r"(\d+) more runs? would settle .*--repeat (\d+)", text).groups())
     assert total == more + 1
+
+
+def test_the_source_view_takes_a_function_by_its_name(tprof, start, build):
+    target = start(build("phases.c"))
+    report = tprof.report("-p", target.pid, "-d", 0.3, "--view=source", "--function=main")
+    assert report.at(target.place("heavy")) > 0

@@ -1,0 +1,37 @@
+"""A thread that sleeps for long is looked at rarely, and must be told truly all the same."""
+
+import os
+import signal
+
+from harness import wait_for
+
+PYTHON = ["/usr/bin/python3", "-Sc"]
+
+
+def test_a_lock_is_followed_to_its_next_owner(build, tprof):
+    program = build("dozers.c")
+    rows = tprof.report("--view=waits", "--", program, "owner")["rows"]
+    (row,) = [row for row in rows if row["object"] == "lock"]
+    seconds = {owner["line"]: owner["seconds"] for owner in row["owner_lines"]}
+    assert seconds[program.line("first")] > 0.3 and seconds[program.line("second")] > 0.3
+
+
+def test_a_stale_return_address_in_a_buffer_is_no_caller(build, tprof):
+    report = tprof.report("--view=functions", "--", build("dozers.c"), "alloca")
+    assert report.of("lengthy") > 70
+
+
+def test_an_exec_just_before_a_sleep_is_noticed(tprof):
+    script = "import os, time; time.sleep(0.6); os.execv('/bin/sleep', ['sleep', '0.6'])"
+    rows = tprof.report("--view=executables", "--threads=all", "--", *PYTHON, script)["rows"]
+    assert {row["name"]: row["percent"] for row in rows}["sleep"] > 30
+
+
+def test_a_stopped_crowd_is_not_idle(start, tprof):
+    script = "import _thread, time\nfor _ in range(99): _thread.start_new_thread(time.sleep, (99,))\ntime.sleep(99)"
+    target = start(*PYTHON, script)
+    target.wait_until_asleep(100)
+    os.kill(target.pid, signal.SIGSTOP)
+    wait_for(lambda: set(target.states().values()) == {"T"}, "the stop")
+    rows = tprof.report("-p", target.pid, "-d", 0.3, "--view=samples")["rows"]
+    assert {row["state"] for row in rows} == {"stopped"}
