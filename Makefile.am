@@ -365,6 +365,7 @@ libtprof_a_SOURCES += \
 	src/sampler/lateness.c src/sampler/lateness.h \
 	src/sampler/ledger.c src/sampler/ledger.h \
 	src/sampler/look.c src/sampler/look.h \
+	src/sampler/misses.c src/sampler/misses.h \
 	src/sampler/options.c src/sampler/options.h \
 	src/sampler/pace.c src/sampler/pace.h \
 	src/sampler/perf_ring.c src/sampler/perf_ring.h \
@@ -391,7 +392,8 @@ libtprof_a_SOURCES += \
 	src/session/requests.c src/session/requests.h \
 	src/session/session.c src/session/session.h \
 	src/session/state.h \
-	src/session/symbolizer.c src/session/symbolizer.h
+	src/session/symbolizer.c src/session/symbolizer.h \
+	src/session/troubles.c src/session/troubles.h
 
 libtprof_a_SOURCES += \
 	src/symbols/background.c src/symbols/background.h \
@@ -426,6 +428,7 @@ libtprof_a_SOURCES += \
 	src/target/file_memory.c src/target/file_memory.h \
 	src/target/go_table.c src/target/go_table.h \
 	src/target/launch.c src/target/launch.h \
+	src/target/long_io.c src/target/long_io.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
 	src/target/module.c src/target/module.h \

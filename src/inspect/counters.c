@@ -8,6 +8,8 @@
 #include "inspect/loader.h"
 #include "inspect/probes.h"
 
+static const char not_in_all[] = N_("undercounted, perhaps: it is not counted in all of the processes");
+
 struct function_key {
     const struct module *module;
     const char *function; /* interned */
@@ -29,6 +31,7 @@ struct counters {
     struct strings names;
     struct dict numbers; /* of struct function_key; indexes `functions` */
     struct dict sites;
+    struct dict pids; /* that counters were added for, in any run */
     VEC(struct counted_function) functions;
     VEC(uint64_t) retired_calls; /* of each function, in earlier runs */
     VEC(struct batch) batches;
@@ -41,6 +44,7 @@ struct counters *counters_create(struct module_set *modules, struct symbols *sym
     counters->symbols = symbols;
     counters->numbers = DICT_OF_KEYS(struct function_key);
     counters->sites = DICT_OF_KEYS(struct site);
+    counters->pids = DICT_OF_KEYS(pid_t);
     return counters;
 }
 
@@ -61,6 +65,7 @@ void counters_destroy(struct counters *counters)
     VEC_FREE(&counters->retired_calls);
     dict_deinit(&counters->numbers);
     dict_deinit(&counters->sites);
+    dict_deinit(&counters->pids);
     strings_deinit(&counters->names);
     free(counters);
 }
@@ -128,6 +133,7 @@ static struct error *start_counting(struct counters *counters, struct live_proce
         VEC_PUSH(&batch.functions, number);
     }
     VEC_PUSH(&counters->batches, batch);
+    dict_intern(&counters->pids, &process->pid, NULL);
     return NULL;
 }
 
@@ -193,8 +199,7 @@ struct error *counters_add(struct counters *counters, const pid_list *pids, cons
         return first_error;
     for (size_t i = old_batches; first_error && i < counters->batches.count; i++)
         VEC_EACH (number, &counters->batches.items[i].functions)
-            doubt(&counters->functions.items[*number],
-                  _("undercounted, perhaps: it is not counted in all of the processes"));
+            doubt(&counters->functions.items[*number], _(not_in_all));
     error_destroy(first_error);
     return NULL;
 }
@@ -212,6 +217,14 @@ struct error *counters_add_at_exec(struct counters *counters, pid_t pid, const c
     counters->batches.count = 0;
     dict_deinit(&counters->sites);
     return add(counters, pid, patterns, count, 0, true);
+}
+
+void counters_note_exec(struct counters *counters, pid_t pid, const char *executable)
+{
+    VEC_EACH (function, &counters->functions)
+        if (!dict_get(&counters->pids, &pid) &&
+            (!function->module->is_executable || strcmp(function->module->path, executable) == 0))
+            doubt(function, _(not_in_all));
 }
 
 const struct counted_function *counters_read(struct counters *counters, size_t *count)

@@ -53,6 +53,10 @@ MUST_USE struct error *counters_add(struct counters *counters, const pid_list *p
 MUST_USE struct error *counters_add_at_exec(struct counters *counters, pid_t pid, const char *const *patterns,
                                             size_t count);
 
+/* Unless counters were added for that process, those of the functions that it may have are no longer exact.
+ */
+void counters_note_exec(struct counters *counters, pid_t pid, const char *executable);
+
 /* The counts now, also after the processes have ended. Valid until the next call on these counters. */
 const struct counted_function *counters_read(struct counters *counters, size_t *count);
 

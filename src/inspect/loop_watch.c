@@ -9,6 +9,7 @@
 #include "inspect/loop_progress.h"
 #include "inspect/loop_state.h"
 #include "inspect/pause.h"
+#include "target/long_io.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 
@@ -75,7 +76,8 @@ static void choose_threads(struct watch *watch, pid_t pid)
     proc_list(pid, &tids);
     watch->thread_count = tids.count;
     VEC_EACH (tid, &tids) {
-        if (watch->threads.count == MAX_WATCHED || thread_state_letter(pid, *tid) != 'R')
+        if (watch->threads.count == MAX_WATCHED || thread_state_letter(pid, *tid) != 'R' ||
+            long_io_is_likely(pid, *tid))
             continue;
         struct watched *thread = xcalloc(1, sizeof *thread);
         thread->tid = *tid;

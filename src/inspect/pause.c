@@ -1,17 +1,15 @@
 #include "inspect/pause.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 #include "base/i18n.h"
 #include "base/thread.h"
 #include "target/access.h"
+#include "target/long_io.h"
 #include "target/proc.h"
-#include "target/wait_call.h"
 
 /* Another sampler holds a thread for microseconds, a debugger for good. */
 #define REFUSAL_PATIENCE_NS (50 * NS_PER_MS)
@@ -72,18 +70,6 @@ static enum thread_state state_of_letter(char letter)
     }
 }
 
-static bool must_be_spared(pid_t pid, pid_t tid, struct proc_syscall *call)
-{
-    if (!proc_read_syscall(pid, tid, call) || call->running || !wait_call_may_fall_short(call))
-        return false;
-    if (call->number != SYS_write || call->arguments[2] > PIPE_BUF)
-        return true;
-    /* A pipe takes so few bytes whole or not at all. */
-    char target[WAIT_TARGET_SIZE];
-    wait_call_read_link(tid, (int)call->arguments[0], target);
-    return !wait_call_is_pipe(target);
-}
-
 static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
 {
     struct proc_syscall call;
@@ -100,7 +86,8 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
         return 0;
     struct paused_thread thread = {.tid = tid, .state = state_of_letter(stat.state)};
     memcpy(thread.name, stat.name, sizeof thread.name);
-    thread.spared = stat.state == 'S' && must_be_spared(pause->pid, tid, &thread.call);
+    thread.spared = stat.state == 'S' && proc_read_syscall(pause->pid, tid, &thread.call) &&
+                    !thread.call.running && long_io_may_fall_short(tid, &thread.call);
     int refusal = thread.spared ? 0 : tracee_interrupt(tid);
     /* A thread of ours that has called exec is ours already, under a new id. */
     if (refusal && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)

@@ -69,7 +69,7 @@ static struct error *set_mean_times(struct inquiry *inquiry, struct row *rows)
     struct query range = {.threads = "all"};
     for (uint32_t i = 0; i < inquiry->profile->call_counts.count; i++) {
         const struct call_count *count = profile_call_count(inquiry->profile, i);
-        if (!count->calls || !count->counted_ns || rows[i].about.kind != SELECT_FUNCTION)
+        if (!count->calls || !count->exact || !count->counted_ns || rows[i].about.kind != SELECT_FUNCTION)
             continue;
         uint64_t end_ns = count->since_ns + count->counted_ns;
         if (distance(range.from_ns, count->since_ns) + distance(range.to_ns, end_ns) >

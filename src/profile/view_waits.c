@@ -7,7 +7,8 @@
 #include "profile/owner_lines.h"
 
 enum {
-    MOST_UNBUNDLED = 8
+    MOST_UNBUNDLED = 8,
+    LEAST_SAMPLES = 10,
 };
 
 /* The waits of one line and call for one object; or for all objects, as a bundle of such rows. */
@@ -145,6 +146,18 @@ static void add_wait(struct inquiry *inquiry, struct waits *waits, uint32_t numb
     }
 }
 
+/* An owner's sample is only as near to a wait as the ticks are to each other. */
+static bool has_brief_waits(const struct waits *waits, const struct owner_lines *owned)
+{
+    for (uint32_t number = 0; number < waits->rows.count; number++) {
+        const struct sums *sums = &wait_row_at(&waits->rows, number)->sums;
+        if (owned[number].count && sums->count >= LEAST_SAMPLES &&
+            sums->times.sync_waits * 4 > sums->count * 3)
+            return true;
+    }
+    return false;
+}
+
 static void add_waits(struct inquiry *inquiry, struct waits *waits, const number_list *order)
 {
     VEC_EACH (number, order)
@@ -154,8 +167,13 @@ static void add_waits(struct inquiry *inquiry, struct waits *waits, const number
         if (waits->row_of[id] != NO_ID && !wait_row_at(&waits->rows, waits->row_of[id])->shown)
             waits->row_of[id] = NO_ID;
     AUTO_FREE struct owner_lines *owned = xcalloc(waits->rows.count + 1, sizeof *owned);
-    if (owner_lines_find(inquiry->selection, inquiry->places, waits->row_of, waits->rows.count, owned))
+    if (owner_lines_find(inquiry->selection, inquiry->places, waits->row_of, waits->rows.count, owned)) {
         inquiry->store->table.summary.estimated |= inquiry->profile->log_thinned;
+        if (has_brief_waits(waits, owned))
+            inquiry_add_note(inquiry, "%s",
+                             _("Some locks are waited for so briefly that their owners' lines include what "
+                               "those did just before and after."));
+    }
     VEC_EACH (number, order)
         if (*number < waits->rows.count)
             add_wait(inquiry, waits, *number, &owned[*number]);

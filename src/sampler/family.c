@@ -7,6 +7,7 @@
 
 #include "sampler/lateness.h"
 #include "sampler/ledger.h"
+#include "sampler/misses.h"
 #include "sampler/perf_share.h"
 
 /* Listing threads costs a little for each, so it is done less often for more. */
@@ -251,6 +252,7 @@ void family_bury(struct sampler *sampler)
     VEC_EACH (thread, &ended) {
         perf_share_close(sampler, *thread);
         lateness_settle(sampler, *thread);
+        misses_settle(sampler, *thread);
         ledger_end(sampler, *thread);
         VEC_PUSH(&sampler->free_keys, (*thread)->key);
         thread_destroy(*thread);

@@ -26,6 +26,7 @@ struct fed_thread {
     uint64_t start_ticks; /* raised by one at an exec, after which it counts as another thread */
     char name[THREAD_NAME_SIZE];
     char *executable;
+    bool has_execed; /* it is no mere fork */
 };
 
 struct fed_stack {
@@ -39,7 +40,7 @@ struct fed_sample {
     uint64_t time_ns, weight_ns;
     uint32_t count;
     enum thread_state state;
-    bool new_wait;
+    uint32_t new_waits;
     bool has_wait; /* the present wait is this sample's */
 };
 
@@ -83,7 +84,10 @@ struct sampler_progress {
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
-    bool is_last;                      /* the duration is over, or every process has ended */
+    pid_t cut_pid;                     /* one whose write a stop cut short, or 0 */
+    uint64_t hasty_ticks;   /* that met a thread running which sleeps thousands of times a second */
+    uint64_t brief_threads; /* that were met at one tick only */
+    bool is_last;           /* the duration is over, or every process has ended */
 };
 
 struct batch {

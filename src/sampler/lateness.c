@@ -19,7 +19,8 @@ struct due lateness_withhold(const struct sampler *sampler, struct watched_threa
 {
     struct runnable_account *account = &thread->runnable;
     uint64_t counted_ns = now->run_ns + now->queue_ns;
-    int64_t promised_ns = (int64_t)(account->withheld_ns + thread->perf.owed.weight_ns);
+    int64_t promised_ns = (int64_t)(account->withheld_ns + thread->perf.owed.weight_ns +
+                                    thread->perf.queued.weight_ns + thread->misses.running.weight_ns);
     int64_t short_ns = 0;
     if (account->counted_ns)
         short_ns = account->uncredited_ns + (int64_t)(counted_ns - account->counted_ns) - promised_ns;

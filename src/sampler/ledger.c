@@ -5,6 +5,8 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "sampler/misses.h"
+
 /* Between fork and exec a child still has its parent's executable. That is no life of its own. */
 #define INFANCY_NS (20 * NS_PER_MS)
 
@@ -37,8 +39,10 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
     proc_cut_deleted(executable);
     bool is_new = !thread->executable;
     bool did_exec = !is_new && *executable && strcmp(executable, thread->executable) != 0;
-    if (!is_new && !did_exec && strcmp(stat.name, thread->name) == 0)
+    if (!is_new && !did_exec && strcmp(stat.name, thread->name) == 0 &&
+        stat.is_mere_fork == thread->is_mere_fork)
         return true;
+    thread->is_mere_fork = stat.is_mere_fork;
 
     ledger_flush(sampler, thread);
     if (is_new)
@@ -54,7 +58,8 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
     struct fed_thread fed = {.pid = thread->process->pid,
                              .tid = thread->tid,
                              .start_ticks = thread->start_ticks,
-                             .executable = xstrdup(thread->executable)};
+                             .executable = xstrdup(thread->executable),
+                             .has_execed = thread->tid == thread->process->pid && !stat.is_mere_fork};
     memcpy(fed.name, stat.name, sizeof fed.name);
     send(sampler, thread,
          (struct feed_event){.kind = FEED_THREAD, .thread = xmemdup(&fed, sizeof fed, sizeof fed)});
@@ -75,6 +80,8 @@ void ledger_stack(struct sampler *sampler, struct watched_thread *thread, const 
     while (kept < MIN(depth, known->count) &&
            same_frame(&frames[depth - 1 - kept], &known->items[known->count - 1 - kept]))
         kept++;
+    if (thread->unsent.weight_ns && thread->unsent.new_waits && thread->unsent.count <= 1)
+        thread->unsent.new_waits += misses_count_waits(sampler, thread);
     ledger_flush(sampler, thread);
     thread->place = PLACE_UNKNOWN;
     if (kept == depth && kept == known->count && cut == thread->cut)
@@ -108,6 +115,7 @@ void ledger_credit(struct sampler *sampler, struct watched_thread *thread, enum 
     if (state == STATE_RUNNING || state == STATE_QUEUED)
         thread->runnable.uncredited_ns -= (int64_t)due.weight_ns;
     thread->tally.queued_ticks += state == STATE_QUEUED ? due.ticks : 0;
+    thread->credited_run_ns += state == STATE_RUNNING ? due.weight_ns : 0;
     if (run->weight_ns && run->state == state) {
         run->weight_ns += due.weight_ns;
         run->count += due.ticks;
@@ -119,8 +127,9 @@ void ledger_credit(struct sampler *sampler, struct watched_thread *thread, enum 
                                .weight_ns = due.weight_ns,
                                .count = due.ticks,
                                .state = state,
-                               .new_wait = waits && thread->wait_is_new,
+                               .new_waits = waits && thread->wait_is_new,
                                .has_wait = waits};
+    thread->misses.known_sleeps += run->new_waits;
     thread->wait_is_new = false;
 }
 
@@ -175,6 +184,8 @@ void ledger_offer_snapshot(struct sampler *sampler, struct watched_thread *threa
 
 void ledger_end(struct sampler *sampler, struct watched_thread *thread)
 {
+    sampler->progress.brief_threads +=
+        sampler->pace.done.ns - thread->first_seen_ns <= 2 * sampler->pace.period_ns;
     ledger_flush(sampler, thread);
     send(sampler, thread, (struct feed_event){.kind = FEED_THREAD_END});
 }

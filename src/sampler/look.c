@@ -7,8 +7,10 @@
 #include "sampler/capture.h"
 #include "sampler/lateness.h"
 #include "sampler/ledger.h"
+#include "sampler/misses.h"
 #include "sampler/perf_share.h"
 #include "sampler/stops.h"
+#include "target/long_io.h"
 
 /* A sleep that has lasted this long is worth the dearer reads that tell a stopped thread from a sleeper, and
  * a name or a program that has just changed. */
@@ -97,7 +99,7 @@ static bool is_worth_a_stop(struct sampler *sampler, const struct watched_thread
         uint64_t stops, last_ns;
     };
     if (thread->sleep_state == STATE_UNINTERRUPTIBLE || thread->stop.is_awaited ||
-        wait_call_may_fall_short(&thread->call))
+        long_io_may_fall_short(thread->tid, &thread->call))
         return false;
     const struct raw_frame *last = &unwound->frames[unwound->depth - 1];
     if (!sampler->lessons.record_size)
@@ -145,6 +147,8 @@ static bool read_sleeper(struct sampler *sampler, struct watched_thread *thread,
     struct proc_stat stat;
     if (!is_always_interruptible(call->number) && proc_read_stat(thread->process->pid, thread->tid, &stat))
         look_take_state(thread, stat.state);
+    if (!thread->does_long_io && thread->sleep_state == STATE_ASLEEP)
+        thread->does_long_io = long_io_may_fall_short(thread->tid, call);
 
     if (!is_restart) {
         if (capture_unwind_still(sampler, thread, &capture, false) && !slept_through(thread, before))
@@ -163,7 +167,8 @@ static bool read_sleeper(struct sampler *sampler, struct watched_thread *thread,
         thread->wait_is_new = true;
     }
     ledger_wait(sampler, thread, &wait);
-    ledger_credit(sampler, thread, thread->sleep_state, lateness_withhold(sampler, thread, before, due));
+    ledger_credit(sampler, thread, thread->sleep_state,
+                  misses_repay_asleep(thread, lateness_withhold(sampler, thread, before, due)));
     thread->place = PLACE_ASLEEP;
     thread->seen = *before;
     thread->asleep_since_ns = sampler->pace.done.ns;
@@ -223,6 +228,12 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
         ledger_blind(sampler, thread, BLIND_FORKED, due);
         return;
     }
+    if (perf_share_spare(sampler, thread, due))
+        return;
+    if (sampler->tick_ns < thread->unstopped_until_ns) {
+        due_add(&thread->misses.running, due);
+        return;
+    }
     due = lateness_repay(thread, due);
     int refusal = due.weight_ns ? stops_ask(sampler, thread, due, now, false) : 0;
     if (refusal == EPERM && ledger_name(sampler, thread)) {
@@ -235,7 +246,7 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
 }
 
 /* One try. False if the thread woke while it was being read. */
-static bool try_look(struct sampler *sampler, struct watched_thread *thread, struct due due, bool is_last_try)
+static bool try_look(struct sampler *sampler, struct watched_thread *thread, struct due due, int tries)
 {
     struct proc_schedstat now;
     struct proc_syscall call;
@@ -267,10 +278,11 @@ static bool try_look(struct sampler *sampler, struct watched_thread *thread, str
         look_in_vain(sampler, thread, BLIND_EXITING, due);
         return true;
     }
-    if (!call.running && !is_last_try)
+    if (!call.running && tries <= MOST_TRIES)
         return read_sleeper(sampler, thread, &call, &now, due);
     thread->place = PLACE_UNKNOWN;
-    look_at_runnable(sampler, thread, &now, due);
+    if (tries == 1 || !misses_keep_asleep(thread, due))
+        look_at_runnable(sampler, thread, &now, due);
     return true;
 }
 
@@ -310,7 +322,7 @@ void look_at(struct sampler *sampler, struct watched_thread *thread, struct mark
     } else {
         sampler->is_calm = false;
         due_add(&due, due_until(thread, until)); /* a ring that has just closed hands back what it was owed */
-        for (int tries = 1; !try_look(sampler, thread, due, tries > MOST_TRIES); tries++)
+        for (int tries = 1; !try_look(sampler, thread, due, tries); tries++)
             continue;
     }
     bool has_run = thread->place != PLACE_ASLEEP || thread->asleep_since_ns == sampler->pace.done.ns;

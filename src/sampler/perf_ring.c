@@ -32,7 +32,7 @@ static const struct {
 /* After the stack come 8 bytes that say how much of it was filled. */
 struct sample_layout {
     struct perf_event_header header;
-    uint64_t time_ns, abi;
+    uint64_t time_ns, processor, abi;
     uint64_t registers[ARRAY_SIZE(sampled_registers)];
     uint64_t stack_size;
     uint8_t stack[];
@@ -56,7 +56,7 @@ struct perf_ring *perf_ring_open(pid_t tid, uint64_t period_ns, uint32_t stack_s
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK,
         .sample_period = period_ns,
-        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_stack_user = stack_size,
         .sample_id_all = 1,
         .context_switch = 1,
@@ -116,10 +116,9 @@ static const struct perf_event_header *take_record(struct perf_ring *ring)
     return (const void *)ring->unwrapped.items;
 }
 
-/* The 8 bytes that end a record. */
-static uint64_t last_word(const struct perf_event_header *header)
+static const uint64_t *end_of(const struct perf_event_header *header)
 {
-    return ((const uint64_t *)header)[header->size / sizeof(uint64_t) - 1];
+    return (const uint64_t *)header + header->size / sizeof(uint64_t);
 }
 
 static bool read_sample(const struct sample_layout *sample, struct perf_record *record)
@@ -131,7 +130,7 @@ static bool read_sample(const struct sample_layout *sample, struct perf_record *
         registers_set(&record->registers, sampled_registers[i].dwarf, sample->registers[i]);
     record->copy.pieces[0] = (struct stack_piece){
         .address = record->registers.value[REGISTER_SP],
-        .size = last_word(&sample->header),
+        .size = end_of(&sample->header)[-1],
         .bytes = sample->stack,
     };
     return true;
@@ -145,7 +144,8 @@ bool perf_ring_next(struct perf_ring *ring, struct perf_record *record)
         if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_LOST ||
             header->type == PERF_RECORD_EXIT) {
             bool switched = header->type == PERF_RECORD_SWITCH;
-            record->time_ns = last_word(header);
+            record->time_ns = end_of(header)[-2];
+            record->processor = (int)(uint32_t)end_of(header)[-1];
             record->kind = PERF_SWITCHED_OUT;
             if (switched && !(header->misc & PERF_RECORD_MISC_SWITCH_OUT))
                 record->kind = PERF_SWITCHED_IN;

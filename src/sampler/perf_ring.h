@@ -24,6 +24,7 @@ struct perf_record {
         PERF_SWITCHED_OUT, /* or records were lost, or the thread has ended: it is not known to run */
     } kind;
     uint64_t time_ns; /* on the monotonic clock */
+    int processor;
     struct registers registers;
     struct stack_copy copy; /* valid until the next call on the ring */
 };

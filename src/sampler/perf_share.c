@@ -1,19 +1,25 @@
 #include "sampler/perf_share.h"
 
+#include <sched.h>
 #include <sys/param.h>
 
 #include "sampler/capture.h"
 #include "sampler/lateness.h"
 #include "sampler/ledger.h"
+#include "sampler/misses.h"
+#include "target/long_io.h"
 
 /* What an event costs its thread, as measured in a virtual machine, where it costs most. */
 #define SAMPLE_COST_NS (9 * NS_PER_US)
 #define SWITCH_COST_NS (3 * NS_PER_US)
 
+#define LONGEST_IO_AGE_NS (250 * NS_PER_MS)
+
 enum {
     SLACK_TICKS = 4,      /* that may stay owed, so that most samples weigh one tick */
     MOST_OWED_TICKS = 32, /* beyond this the event has died, as it does at some execs */
     LEAST_STACK = 4096,
+    UNKNOWN_STACK = 16 << 10,
     /* Above this many switches a second an event costs more than stops do. */
     MOST_SWITCH_HZ = 4000,
     /* For a thread that runs on fewer ticks than one in so many, stops cost next to nothing. */
@@ -26,6 +32,7 @@ static void pay(struct sampler *sampler, struct watched_thread *thread, uint32_t
     struct due paid = due_take(&thread->perf.owed, ticks);
     paid.since_ns = MIN(paid.since_ns, sampler->pace.done.ns - paid.weight_ns);
     ledger_credit(sampler, thread, STATE_RUNNING, paid);
+    ledger_credit(sampler, thread, STATE_QUEUED, due_take(&thread->perf.queued, UINT32_MAX));
 }
 
 /* False if the copy was too short. */
@@ -35,7 +42,7 @@ static bool take_sample(struct sampler *sampler, struct watched_thread *thread,
     struct perf_share *perf = &thread->perf;
     struct capture capture = {.registers = record->registers, .copy = record->copy};
     thread->tally.lost_ns += SAMPLE_COST_NS;
-    if (!perf->owed.ticks)
+    if (!perf->owed.ticks && !perf->queued.ticks)
         return true;
     capture_unwind(sampler, thread, &capture, false);
     if (capture.unwound.end == UNWIND_NEEDS_STACK)
@@ -46,7 +53,8 @@ static bool take_sample(struct sampler *sampler, struct watched_thread *thread,
     perf->last_cut = thread->cut;
     perf->owed.since_ns = record->time_ns - MIN(record->time_ns, sampler->origin_ns);
     uint32_t slack = SLACK_TICKS + 2 * (sampler->pace.stride - 1);
-    pay(sampler, thread, perf->owed.ticks > slack ? 2 + (perf->owed.ticks - slack) / SLACK_TICKS : 1);
+    pay(sampler, thread,
+        perf->owed.ticks > slack ? 2 + (perf->owed.ticks - slack) / SLACK_TICKS : MIN(perf->owed.ticks, 1));
     return true;
 }
 
@@ -54,8 +62,8 @@ static bool take_sample(struct sampler *sampler, struct watched_thread *thread,
 static void hand_back(struct watched_thread *thread)
 {
     struct perf_share *perf = &thread->perf;
-    thread->looked.ns -= perf->owed.weight_ns;
-    thread->looked.ticks -= perf->owed.ticks;
+    due_give_back(thread, perf->owed);
+    due_give_back(thread, perf->queued);
     perf_ring_close(perf->ring);
     VEC_FREE(&perf->last_frames);
     *perf = (struct perf_share){.refused = perf->refused};
@@ -74,6 +82,7 @@ static bool drain(struct sampler *sampler, struct watched_thread *thread)
         sampler->is_calm &= record.kind != PERF_SWITCHED_OUT;
         perf->on_processor = record.kind == PERF_SWITCHED_IN;
         perf->preempted_ns = record.kind == PERF_PREEMPTED ? record.time_ns : 0;
+        perf->processor = record.processor;
         thread->tally.switches += perf->on_processor;
         thread->tally.lost_ns += perf->on_processor ? SWITCH_COST_NS : 0;
     }
@@ -92,10 +101,11 @@ bool perf_share_look(struct sampler *sampler, struct watched_thread *thread, str
         hand_back(thread);
         return false;
     }
-    /* If it was preempted after this tick fell due, that was by us. */
-    if (!perf->on_processor && perf->preempted_ns < sampler->planned_ns)
+    /* If it was preempted on our processor after this tick fell due, that was by us. */
+    if (!perf->on_processor &&
+        (perf->preempted_ns < sampler->planned_ns || perf->processor != sched_getcpu()))
         return false;
-    due_add(&perf->owed, lateness_repay(thread, due));
+    due_add(&perf->owed, misses_repay_running(thread, lateness_repay(thread, due)));
     thread->tally.running_ticks += due.ticks;
     return true;
 }
@@ -105,7 +115,7 @@ void perf_share_close(struct sampler *sampler, struct watched_thread *thread)
     struct perf_share *perf = &thread->perf;
     if (!perf->ring)
         return;
-    if (drain(sampler, thread) && perf->owed.ticks && perf->last_frames.count) {
+    if (drain(sampler, thread) && (perf->owed.ticks || perf->queued.ticks) && perf->last_frames.count) {
         ledger_stack(sampler, thread, perf->last_frames.items, perf->last_frames.count, perf->last_cut);
         pay(sampler, thread, perf->owed.ticks);
     }
@@ -121,10 +131,21 @@ static uint64_t next_period_ns(struct sampler *sampler)
                       (random_next(&sampler->random) & 1 ? 1 + shift : 1 - shift));
 }
 
+static void open_ring(struct sampler *sampler, struct watched_thread *thread, size_t depth)
+{
+    struct perf_share *perf = &thread->perf;
+    size_t words = (depth * 5 / 4 + LEAST_STACK / 4) / sizeof(uint64_t);
+    perf->stack_size = (uint32_t)MIN(MAX(words * sizeof(uint64_t), LEAST_STACK), PERF_MAX_STACK);
+    perf->ring = perf_ring_open(thread->tid, next_period_ns(sampler), perf->stack_size);
+    perf->refused = !perf->ring;
+}
+
 static bool suits(const struct sampler *sampler, const struct watched_thread *thread, uint64_t ticks,
                   uint64_t elapsed_ns)
 {
     const struct tally *tally = &thread->tally;
+    if (thread->does_long_io && thread->perf.ring)
+        return true;
     if (thread->extent.hold_for || thread->extent.deepest > PERF_MAX_STACK * 7 / 8 || thread->perf.refused)
         return false;
     if (sampler->setup.options.engine == ENGINE_PERF)
@@ -132,10 +153,8 @@ static bool suits(const struct sampler *sampler, const struct watched_thread *th
 
     /* A ring that is open is kept a little longer than one would be opened, so that it does not flap. */
     uint64_t leeway = thread->perf.ring ? 3 : 2;
-    uint64_t switches = thread->perf.ring ? tally->switches : thread->seen.turns - tally->turns;
-    switches -= MIN(switches, tally->stops);
     return (thread->perf.ring || (uint64_t)tally->running_ticks * RARELY > ticks) &&
-           switches * NS_PER_S / MAX(elapsed_ns, 1) < MOST_SWITCH_HZ * leeway / 3;
+           tally_switch_hz(thread, elapsed_ns) < MOST_SWITCH_HZ * leeway / 3;
 }
 
 void perf_share_review(struct sampler *sampler, struct watched_thread *thread, uint64_t ticks,
@@ -149,9 +168,40 @@ void perf_share_review(struct sampler *sampler, struct watched_thread *thread, u
     } else if (perf->ring) {
         perf_ring_set_period(perf->ring, next_period_ns(sampler));
     } else {
-        size_t words = (thread->extent.deepest * 5 / 4 + LEAST_STACK / 4) / sizeof(uint64_t);
-        perf->stack_size = (uint32_t)MIN(MAX(words * sizeof(uint64_t), LEAST_STACK), PERF_MAX_STACK);
-        perf->ring = perf_ring_open(thread->tid, next_period_ns(sampler), perf->stack_size);
-        perf->refused = !perf->ring;
+        open_ring(sampler, thread, thread->extent.deepest);
     }
+}
+
+/* A young thread changes its habits soon. */
+static void read_habits(const struct sampler *sampler, struct watched_thread *thread)
+{
+    uint64_t now_ns = sampler->pace.done.ns;
+    if (thread->does_long_io ||
+        now_ns - thread->io_read_ns < MIN((now_ns - thread->first_seen_ns) / 4, LONGEST_IO_AGE_NS))
+        return;
+    thread->io_read_ns = now_ns;
+    thread->does_long_io = long_io_is_likely(thread->process->pid, thread->tid);
+}
+
+bool perf_share_spare(struct sampler *sampler, struct watched_thread *thread, struct due due)
+{
+    struct perf_share *perf = &thread->perf;
+    bool is_probed = atomic_load(&sampler->perf_is_probed);
+    if ((is_probed && !atomic_load(&sampler->perf_is_allowed)) || perf->refused ||
+        thread->extent.deepest >= PERF_MAX_STACK || !sampler->pace.slot_ns)
+        return false;
+    read_habits(sampler, thread);
+    if (!thread->does_long_io)
+        return false;
+    if (!is_probed) {
+        due_give_back(thread, due);
+        return true;
+    }
+    if (!perf->ring) {
+        open_ring(sampler, thread, MAX(2 * thread->extent.deepest, UNKNOWN_STACK));
+        perf->on_processor = true;
+    }
+    if (perf->ring)
+        due_add(perf->on_processor ? &perf->owed : &perf->queued, due);
+    return perf->ring;
 }

@@ -14,6 +14,7 @@
 #include "sampler/lateness.h"
 #include "sampler/ledger.h"
 #include "sampler/look.h"
+#include "sampler/misses.h"
 #include "sampler/perf_share.h"
 #include "sampler/priority.h"
 #include "sampler/sleepers.h"
@@ -34,6 +35,7 @@
 
 enum {
     MOST_BATCH_BYTES = 64 << 20, /* then the sampler stands still until its reader is back */
+    HASTY_SWITCH_HZ = 3000,      /* bursts of work are then hardly longer than a look takes */
     MANY_THREADS = 64,           /* with more, those asleep at the start are cold at once */
 };
 
@@ -90,6 +92,8 @@ static void review_costs(struct sampler *sampler, struct review *review)
         const struct tally *tally = &(*thread)->tally;
         costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns);
         costs.runnable_ticks += tally->running_ticks + tally->queued_ticks;
+        if (tally_switch_hz(*thread, now.ns - review->since.ns) > HASTY_SWITCH_HZ)
+            sampler->progress.hasty_ticks += tally->running_ticks;
         if (tally->running_ticks > (busiest ? busiest->tally.running_ticks : 0))
             busiest = *thread;
     }
@@ -202,6 +206,7 @@ static void let_go(struct sampler *sampler)
     VEC_EACH (thread, &sampler->hot) {
         perf_share_close(sampler, *thread);
         lateness_settle(sampler, *thread);
+        misses_settle(sampler, *thread);
         ledger_blind(sampler, *thread, BLIND_UNSEEN, due_until(*thread, sampler->pace.done));
     }
     sleepers_finish(sampler);
@@ -266,6 +271,7 @@ static void *probe_perf(void *argument)
 {
     struct sampler *sampler = argument;
     atomic_store(&sampler->perf_is_allowed, engine_perf_refusal() == 0);
+    atomic_store(&sampler->perf_is_probed, true);
     return NULL;
 }
 
@@ -300,6 +306,7 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
     sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
     atomic_init(&sampler->perf_is_allowed, setup->options.engine == ENGINE_PERF);
+    atomic_init(&sampler->perf_is_probed, setup->options.engine != ENGINE_AUTO);
     if (setup->options.engine == ENGINE_AUTO)
         sampler->perf_probe = thread_start("tprof probe", probe_perf, sampler);
     *created = sampler;

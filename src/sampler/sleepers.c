@@ -5,6 +5,7 @@
 #include "sampler/lateness.h"
 #include "sampler/ledger.h"
 #include "sampler/look.h"
+#include "sampler/misses.h"
 
 #define COOLING_NS (100 * NS_PER_MS)
 
@@ -33,6 +34,7 @@ void sleepers_cool(struct sampler *sampler, bool all)
         }
         if (thread->is_cold) {
             lateness_settle(sampler, thread);
+            misses_settle(sampler, thread);
             close_descriptor(&thread->syscall_fd);
             thread->process->cold_count++;
             thread->process->quiet_from_visit = UINT64_MAX;

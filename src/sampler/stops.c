@@ -1,11 +1,14 @@
 #include "sampler/stops.h"
 
+#include <sched.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "sampler/capture.h"
 #include "sampler/ledger.h"
+#include "sampler/misses.h"
+#include "target/long_io.h"
 
 /* A thread on another processor stops within this time. Spinning for it spares it our own waking up. */
 #define SPIN_NS (40 * NS_PER_US)
@@ -23,9 +26,12 @@
 
 #define LAST_STOP_NS (100 * NS_PER_MS)
 
+#define MOST_RUN_BALANCE_NS (10 * NS_PER_MS)
+
 enum {
     STOPS_WITHOUT_SPIN = 15, /* after a spin in vain */
-    STOPS_HELD = 256,        /* after a copy that fell short */
+    REPEATS_APART = 10, /* times as long as a read that was set back takes, so that it loses a twentieth */
+    STOPS_HELD = 256,   /* after a copy that fell short */
 };
 
 int stops_ask(struct sampler *sampler, struct watched_thread *thread, struct due due,
@@ -39,6 +45,7 @@ int stops_ask(struct sampler *sampler, struct watched_thread *thread, struct due
                                          .tick_ns = MAX(sampler->planned_ns, sampler->tick_ns - WAKING_NS),
                                          .asked_ns = asked_ns,
                                          .before = *before,
+                                         .our_processor = sched_getcpu(),
                                          .is_awaited = true,
                                          .of_sleeper = of_sleeper};
     sampler->awaited_count++;
@@ -65,21 +72,37 @@ static bool was_let_in_by_us(const struct watched_thread *thread, const struct p
            thread->stop.before.queue_ns - thread->seen.queue_ns > after->run_ns - thread->seen.run_ns;
 }
 
+/* A thread that was switched in after the look may have been pushed off by us, or may have been waiting: to
+ * return from a call, or for another processor. It was, if its samples hold more running time than the
+ * kernel has counted. */
+static bool had_yet_to_run(struct watched_thread *thread, const struct proc_schedstat *after, bool is_in_call)
+{
+    struct proc_stat stat;
+    uint64_t run_ns = after->run_ns, least_ns = run_ns - MIN(run_ns, MOST_RUN_BALANCE_NS);
+    thread->credited_run_ns = MIN(MAX(thread->credited_run_ns, least_ns), run_ns + MOST_RUN_BALANCE_NS);
+    return after->turns != thread->stop.before.turns && thread->credited_run_ns > run_ns &&
+           (is_in_call || (proc_read_stat(thread->process->pid, thread->tid, &stat) &&
+                           stat.processor != thread->stop.our_processor));
+}
+
 /* /proc calls a queued thread running. The time that it has since been found to have queued tells which it
- * was: if that is less than has passed since the tick began, it ran then, and it was we who pushed it off. */
+ * was: if that is less than has passed since the tick began, it ran then, and it was we who pushed it off;
+ * unless it waited for another processor. */
 static void credit_runnable(struct sampler *sampler, struct watched_thread *thread,
-                            const struct proc_schedstat *after, uint64_t elapsed_ns)
+                            const struct proc_schedstat *after, uint64_t elapsed_ns, bool is_in_call)
 {
     struct due due = thread->stop.due;
+    thread->credited_run_ns -= MIN(thread->credited_run_ns, MIN(elapsed_ns, WAKING_NS)); /* our own doing */
     uint64_t queued_ns = after->queue_ns - thread->stop.before.queue_ns;
     uint32_t queued_ticks = due.ticks;
-    if (queued_ns <= elapsed_ns && due.ticks && !was_let_in_by_us(thread, after, elapsed_ns))
+    if (queued_ns <= elapsed_ns && due.ticks && !was_let_in_by_us(thread, after, elapsed_ns) &&
+        (due.ticks > 1 || !had_yet_to_run(thread, after, is_in_call)))
         queued_ticks = (uint32_t)(((due.ticks - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1));
     sampler->progress.ptrace_ticks += due.ticks - queued_ticks;
     thread->tally.running_ticks += due.ticks - queued_ticks;
     if (queued_ticks)
         ledger_credit(sampler, thread, STATE_QUEUED, due_take(&due, queued_ticks));
-    ledger_credit(sampler, thread, STATE_RUNNING, due);
+    ledger_credit(sampler, thread, STATE_RUNNING, due.weight_ns ? misses_repay_running(thread, due) : due);
 }
 
 /* An exec that gave privilege would have shut us out. So if this one should have, it did not. */
@@ -91,6 +114,19 @@ static bool was_demoted(const struct watched_thread *thread, const struct user_r
     AUTO_FREE char *path = xasprintf("/proc/%d/exe", thread->tid);
     return stat(path, &file) == 0 && (((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
                                       ((file.st_mode & S_ISGID) && file.st_gid != getegid()));
+}
+
+static void note_effects(struct sampler *sampler, struct watched_thread *thread,
+                         const struct tracee_stop *stop)
+{
+    if (long_io_write_was_cut(thread->tid, &stop->registers)) {
+        sampler->progress.cut_pid = thread->process->pid;
+        thread->does_long_io = true;
+    }
+    if (stop->repeat_ns) {
+        thread->unstopped_until_ns = clock_now_ns() + REPEATS_APART * stop->repeat_ns;
+        thread->does_long_io = true;
+    }
 }
 
 static void take_stop(struct sampler *sampler, struct watched_thread *thread, const struct tracee_stop *stop)
@@ -117,13 +153,16 @@ static void take_stop(struct sampler *sampler, struct watched_thread *thread, co
         thread->tally.lost_ns += MIN(noticed_ns - asked.asked_ns, NOTICE_NS) + (released_ns - noticed_ns) +
                                  MIN(asked.before.queue_ns - thread->seen.queue_ns, RESUME_NS) + UNTIMED_NS;
 
+    note_effects(sampler, thread, stop);
+    bool had_slept = stop->in_wait && !stop->repeat_ns && after.turns != asked.before.turns;
+    thread->misses.known_sleeps += 1U + had_slept;
+
     if (!held) {
         capture_unwind(sampler, thread, &capture, false);
         if (capture.unwound.end == UNWIND_NEEDS_STACK) {
             /* The next look takes this due too, and reads as far as it must. */
             extent->hold_for = STOPS_HELD;
-            thread->looked.ns -= asked.due.weight_ns;
-            thread->looked.ticks -= asked.due.ticks;
+            due_give_back(thread, asked.due);
             thread->place = PLACE_UNKNOWN;
             return;
         }
@@ -131,8 +170,11 @@ static void take_stop(struct sampler *sampler, struct watched_thread *thread, co
     capture_keep(sampler, thread, &capture, asked.of_sleeper);
     if (asked.of_sleeper)
         ledger_credit(sampler, thread, stop->job_stopped ? STATE_STOPPED : STATE_ASLEEP, asked.due);
+    else if (had_slept && asked.due.ticks <= 1 && misses_keep_running(thread, asked.due))
+        thread->tally.running_ticks += asked.due.ticks;
     else
-        credit_runnable(sampler, thread, &after, noticed_ns - asked.tick_ns);
+        credit_runnable(sampler, thread, &after, noticed_ns - asked.tick_ns,
+                        (long long)stop->registers.orig_rax >= 0);
     thread->place = PLACE_RELEASED;
     thread->seen = after;
     thread->call.pc = stop->registers.rip;

@@ -36,6 +36,7 @@ struct awaited_stop {
     struct due due;
     uint64_t tick_ns, asked_ns; /* on the monotonic clock */
     struct proc_schedstat before;
+    int our_processor;
     bool is_awaited;
     bool of_sleeper; /* to learn the registers that its `syscall` file lacks */
 };
@@ -45,10 +46,12 @@ struct perf_share {
     struct perf_ring *ring;
     uint32_t stack_size;
     struct due owed;        /* for ticks at which it ran; perf's samples take it */
+    struct due queued;      /* likewise, of a thread that is not to be stopped */
     raw_frames last_frames; /* of the last of those */
     bool last_cut;
     bool on_processor;
     uint64_t preempted_ns; /* when it last was, if nothing has happened since; else 0 */
+    int processor;         /* where that was */
     bool refused;
 };
 
@@ -66,6 +69,14 @@ struct runnable_account {
     uint64_t withheld_ns;
 };
 
+/* See misses.h. */
+struct misses {
+    struct due running, asleep;
+    uint64_t pc, sp;       /* of that sleep */
+    uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since */
+    uint64_t counted_ns;
+};
+
 struct watched_thread {
     struct watched_process *process;
     pid_t tid;
@@ -76,6 +87,7 @@ struct watched_thread {
     uint64_t start_ticks;
     char name[THREAD_NAME_SIZE];
     char *executable;
+    bool is_mere_fork;
     uint64_t named_ns, first_seen_ns;
 
     struct mark looked; /* up to here, its time is credited or in some due */
@@ -104,6 +116,12 @@ struct watched_thread {
     struct perf_share perf;
     struct tally tally;
     struct runnable_account runnable;
+    uint64_t credited_run_ns; /* to hold against schedstat's */
+    struct misses misses;
+
+    bool does_long_io; /* which a stop would cut short: see target/long_io.h */
+    uint64_t io_read_ns;
+    uint64_t unstopped_until_ns; /* so that a read which a stop has set back can end */
 };
 
 typedef VEC(struct watched_thread *) thread_list;
@@ -140,7 +158,7 @@ struct sampler {
     bool may_demote;    /* a setuid program that starts while we trace it gets no privilege */
     sem_t is_running;   /* posted by the thread once it has its priority */
     pid_t starting_pid; /* a young process that may have yet to exec, or 0 */
-    atomic_bool must_halt, has_ended, perf_is_allowed;
+    atomic_bool must_halt, has_ended, perf_is_allowed, perf_is_probed;
     _Atomic(struct batch *) ready;
     struct batch *batch; /* being filled */
     struct sampler_progress progress;
@@ -202,4 +220,19 @@ static inline struct due due_until(struct watched_thread *thread, struct mark un
         return (struct due){.since_ns = from.ns};
     thread->looked = (struct mark){until.ns, until.ticks > from.ticks ? until.ticks : from.ticks};
     return (struct due){from.ns, until.ns - from.ns, (uint32_t)(thread->looked.ticks - from.ticks)};
+}
+
+/* How often a second it has been switched in since the last review, other than after our stops. */
+static inline uint64_t tally_switch_hz(const struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    const struct tally *tally = &thread->tally;
+    uint64_t switches = thread->perf.ring ? tally->switches : thread->seen.turns - tally->turns;
+    return switches > tally->stops && elapsed_ns ? (switches - tally->stops) * NS_PER_S / elapsed_ns : 0;
+}
+
+/* Leaves a due that was taken to the thread's next look. */
+static inline void due_give_back(struct watched_thread *thread, struct due due)
+{
+    thread->looked.ns -= due.weight_ns;
+    thread->looked.ticks -= due.ticks;
 }

@@ -61,11 +61,20 @@ struct error *counts_add_at_exec(pid_t pid, void *context)
                                 session->options.counted_count);
 }
 
+void counts_note_exec(struct session *session, pid_t pid, const char *executable)
+{
+    if (session->counted_since_ns.count || session->options.counted_count)
+        VEC_PUSH(&session->execs, (struct exec){pid, desk_keep(session, executable)});
+}
+
 void counts_update(struct session *session)
 {
     size_t count = 0;
     if (!session->counters || session->intake.frozen || pthread_mutex_trylock(&session->counting) != 0)
         return;
+    VEC_EACH (exec, &session->execs)
+        counters_note_exec(session->counters, exec->pid, exec->executable);
+    session->execs.count = 0;
     const struct counted_function *counted = counters_read(session->counters, &count);
     uint64_t watched_ns = session->intake.progress.watched_ns, now_ns = clock_now_ns();
     for (size_t i = 0; i < count; i++) {

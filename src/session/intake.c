@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "base/text.h"
+#include "session/counts.h"
 #include "session/desk.h"
 #include "session/symbolizer.h"
+#include "session/troubles.h"
 
 /* A display frozen for so long that this much is held back moves on by that much. */
 enum {
@@ -145,6 +147,8 @@ static void take_thread(struct session *session, struct known_thread *thread, co
                                                           .executable = fed->executable,
                                                       });
     ((struct thread_by_tid *)dict_put(&session->intake.thread_ids, &fed->tid, NULL))->id = thread->id;
+    if (fed->has_execed)
+        counts_note_exec(session, fed->pid, fed->executable);
 }
 
 /* Makes room for `fresh` items before the last `kept`. */
@@ -228,7 +232,7 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         .time_ns = fed->time_ns,
         .weight_ns = fed->weight_ns,
         .count = fed->count,
-        .new_waits = fed->new_wait,
+        .new_waits = fed->new_waits,
         .thread = thread->id,
         .wait = thread->is_waiting ? thread->wait : NO_WAIT,
         .state = fed->state,
@@ -289,21 +293,7 @@ static void update_facts(struct session *session)
         facts->late_percent = 100 * (double)progress->late_ns / (double)progress->watched_ns;
     }
     profile_set_facts(session->profile, facts);
-    if (progress->stalled_ns) {
-        AUTO_FREE char *note = xasprintf(_("%.1f s went unwatched while tprof was held up"),
-                                         clock_seconds(progress->stalled_ns));
-        profile_set_note(session->profile, "stalled", note);
-    }
-    if (progress->demoted_pid) {
-        AUTO_FREE char *note = xasprintf(_("process %d was sampled as it started a setuid program, which so "
-                                           "ran without its privilege; run tprof with sudo"),
-                                         progress->demoted_pid);
-        profile_set_note(session->profile, "setuid", note);
-    }
-    if (progress->lacks_descriptors)
-        profile_set_note(
-            session->profile, "descriptors",
-            _("some threads are left out: too many open files; raise the hard limit (ulimit -Hn)"));
+    troubles_note(session->profile, progress);
     session->version++;
 }
 

@@ -55,6 +55,7 @@ void session_destroy(struct session *session)
     sampler_destroy(session->sampler);
     counters_destroy(session->counters);
     VEC_FREE(&session->counted_since_ns);
+    VEC_FREE(&session->execs);
     VEC_EACH (input, &session->streams)
         input_destroy(*input);
     VEC_FREE(&session->streams);

@@ -47,6 +47,11 @@ struct held_sample {
     size_t first_frame;
 };
 
+struct exec {
+    pid_t pid;
+    const char *executable; /* the desk's */
+};
+
 struct source_entry {
     struct {
         const char *file; /* in the desk's texts */
@@ -122,6 +127,7 @@ struct session {
     struct run_facts facts;           /* of a live one; its strings are in the desk's texts */
     struct intake intake;
     struct symbolizer_jobs jobs;
+    VEC(struct exec) execs; /* since the counts were last read */
     struct recorder *recorder;
     bool is_recorded; /* the recorder has finished, or failed */
     VEC(struct input *) streams;

@@ -165,6 +165,7 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
         .tracer = (pid_t)status_number(text, "\nTracerPid:", 0),
         .own_tid = (pid_t)status_number(text, "\nNSpid:", MOST_NAMESPACES),
         .uid = (uid_t)status_number(text, "\nUid:", 1),
+        .sleeps = (uint64_t)status_number(text, "\nvoluntary_ctxt_switches:", 0),
     };
     if (!status->own_tid)
         status->own_tid = tid;

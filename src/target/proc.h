@@ -59,8 +59,9 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 struct proc_status {
     pid_t pid; /* the thread's process */
     pid_t parent, tracer;
-    pid_t own_tid; /* in its own pid namespace */
-    uid_t uid;     /* effective */
+    pid_t own_tid;   /* in its own pid namespace */
+    uid_t uid;       /* effective */
+    uint64_t sleeps; /* how often it has given up its processor of its own accord, as at a stop too */
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *status);

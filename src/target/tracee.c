@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "target/long_io.h"
 #include "target/proc.h"
 
 /* Without blocking, and not the children of our other threads. */
@@ -143,8 +144,10 @@ static void mend_wait(pid_t tid, struct tracee_stop *stop)
     struct user_regs_struct *registers = &stop->registers;
     if ((long long)registers->orig_rax < 0)
         return;
-    if ((long long)registers->rax == -EINTR && !stop->job_stopped && may_start_again(registers->orig_rax)) {
-        registers->rax = (unsigned long long)-ERESTARTNOHAND;
+    stop->repeat_ns = stop->signal || stop->job_stopped ? 0 : long_io_repeat_ns(tid, registers);
+    if (stop->repeat_ns ||
+        ((long long)registers->rax == -EINTR && !stop->job_stopped && may_start_again(registers->orig_rax))) {
+        registers->rax = (unsigned long long)-(stop->repeat_ns ? ERESTARTNOINTR : ERESTARTNOHAND);
         ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), registers->rax);
     }
     long long result = -(long long)registers->rax;

@@ -14,6 +14,7 @@
 /* Results that the kernel keeps to itself; only a tracer or a core file has them. */
 enum {
     ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
     ERESTARTNOHAND = 514,
     ERESTART_RESTARTBLOCK = 516,
 };
@@ -26,9 +27,10 @@ enum tracee_status {
 
 struct tracee_stop {
     struct user_regs_struct registers;
-    int signal;       /* the signal that it was about to receive, or 0 */
-    bool job_stopped; /* the process is stopped by job control, and stays so after the release */
-    bool in_wait;     /* the stop broke into a system call that was waiting, and which will start again */
+    int signal;         /* the signal that it was about to receive, or 0 */
+    bool job_stopped;   /* the process is stopped by job control, and stays so after the release */
+    bool in_wait;       /* the stop broke into a system call that was waiting, and which will start again */
+    uint64_t repeat_ns; /* if that is a read which it had cut short: about how long the whole takes */
 };
 
 /* Call once, before any thread is created. */

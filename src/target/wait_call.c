@@ -4,7 +4,6 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 enum {
@@ -22,32 +21,6 @@ const char *wait_call_name(long number)
     if (number < 0)
         return "";
     return (size_t)number < ARRAY_SIZE(names) && names[number] ? names[number] : "unknown";
-}
-
-bool wait_call_may_fall_short(const struct proc_syscall *syscall)
-{
-    switch (syscall->number) {
-    case SYS_write:
-    case SYS_sendto:
-        return syscall->arguments[2] > 1;
-    case SYS_writev:
-    case SYS_pwritev2:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_recvmmsg:
-    case SYS_sendfile:
-    case SYS_splice:
-    case SYS_vmsplice:
-    case SYS_copy_file_range:
-    case SYS_getrandom:
-        return true;
-    case SYS_recvfrom:
-        return syscall->arguments[3] & MSG_WAITALL;
-    case SYS_recvmsg:
-        return syscall->arguments[2] & MSG_WAITALL;
-    default:
-        return false;
-    }
 }
 
 bool wait_call_may_have_owner(const struct proc_syscall *syscall)

@@ -84,6 +84,16 @@ time.sleep(100)"""
 
 
 @needs_perf
+def test_a_child_that_runs_the_program_anew_makes_the_count_doubtful(tprof):
+    script = (
+        "import os, sys; os.getppid(); os.system(sys.executable + \" -Sc 'import time; time.sleep(0.2)'\")"
+    )
+    call = ["--view=calls", "--count=getppid", "--", "/usr/bin/python3", "-Sc", script]
+    assert counts(tprof.report(*call))["getppid"][1] is False
+    assert "Per call" not in tprof.output("report", *call)
+
+
+@needs_perf
 def test_a_daemon_is_counted_after_its_starter_has_ended(tprof):
     script = """import os, signal, time
 signal.signal(signal.SIGHUP, signal.SIG_IGN)

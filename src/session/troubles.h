@@ -1,0 +1,7 @@
+/* What went wrong in the sampling, as notes of the profile. */
+#pragma once
+
+#include "profile/profile.h"
+#include "sampler/feed.h"
+
+void troubles_note(struct profile *profile, const struct sampler_progress *progress);

@@ -1,0 +1,26 @@
+/* A stop acts on a system call as a signal does: a long read or write comes back with a part of its bytes.
+ * Most programs go on with the rest, but some, such as dd, lose them. None of this wakes or stops a thread.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+#include "target/proc.h"
+
+/* Whether a stop could do that to the call that the thread sleeps in. */
+bool long_io_may_fall_short(pid_t tid, const struct proc_syscall *call);
+
+/* Whether the thread has been moving large blocks, and its standard output is one that blocks: as in a
+ * pipeline. */
+bool long_io_is_likely(pid_t pid, pid_t tid);
+
+/* The rest is about the registers of a stop. */
+
+/* Whether a blocking write has just come back short. */
+bool long_io_write_was_cut(pid_t tid, const struct user_regs_struct *registers);
+
+/* If a read of zeros or of random bytes has just come back short, it may be made again without loss. Returns
+ * about how long that takes, and otherwise 0. */
+uint64_t long_io_repeat_ns(pid_t tid, const struct user_regs_struct *registers);
