@@ -139,6 +139,18 @@ class Pty:
             written += self.read(1)
         return time.monotonic() - self.began
 
+    def cpu_percent(self, seconds: float) -> float:
+        """The program's share of one processor, while its output is read for that long."""
+
+        def used_s() -> float:
+            fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+        before, began = used_s(), time.monotonic()
+        while time.monotonic() < began + seconds:
+            self.read(0.1)
+        return 100 * (used_s() - before) / (time.monotonic() - began)
+
     def settle(self) -> float:
         """Waits for silence, and returns the time of the last output."""
         last = time.monotonic()

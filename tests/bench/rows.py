@@ -106,6 +106,17 @@ def first_rows(bench: Bench) -> Iterator[Row]:
     yield Row("first rows on screen, python3.11", "ms", ours["ms"], at_most=100)
 
 
+def live_screen(bench: Bench) -> Iterator[Row]:
+    def watching(target: Target) -> Figures:
+        with bench.screen("-p", target.pid) as pty:
+            pty.cpu_percent(2)  # the debug information is read meanwhile
+            return {"percent": pty.cpu_percent(3)}
+
+    with bench.running(*VARIED_PYTHON) as target:
+        (ours,) = bench.medians(partial(watching, target))
+    yield Row("  own share of a core from then on", "%", ours["percent"], at_most=15)
+
+
 def time_to_lines(bench: Bench, target: Target) -> list[Figures]:
     """With an empty cache, with a full one, and for eu-stack."""
 
@@ -260,6 +271,7 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     ptrace_engine,
     unwinding,
     first_rows,
+    live_screen,
     python_lines,
     jvm_lines,
     perf_report,
