@@ -225,7 +225,7 @@ void proc_list_descendants(pid_t pid, pid_list *descendants)
     VEC_EACH (each, &pids)
         VEC_PUSH(&parents, *each != getpid() && proc_read_stat(*each, *each, &stat) ? stat.parent : 0);
     for (size_t next = descendants->count;; pid = descendants->items[next++]) {
-        for (size_t i = 0; i < pids.count; i++)
+        for (size_t i = 0; i < parents.count; i++)
             if (parents.items[i] == pid) {
                 parents.items[i] = 0;
                 VEC_PUSH(descendants, pids.items[i]);

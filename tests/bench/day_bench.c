@@ -117,7 +117,7 @@ int main(int argc, char **argv)
 {
     static struct replay replay;
     struct profile *profile = profile_create();
-    struct input *input;
+    struct input *input = NULL;
     require(argc == 3 ? input_open(argv[1], profile, &input) : error_new("give a recording and hours"));
     require(input_read_all(input));
     double loaded_mb = resident_mb();

@@ -28,7 +28,9 @@ def test_an_exec_just_before_a_sleep_is_noticed(tprof):
 
 
 def test_a_stopped_crowd_is_not_idle(start, tprof):
-    script = "import _thread, time\nfor _ in range(99): _thread.start_new_thread(time.sleep, (99,))\ntime.sleep(99)"
+    script = """import _thread, time
+for _ in range(99): _thread.start_new_thread(time.sleep, (99,))
+time.sleep(99)"""
     target = start(*PYTHON, script)
     target.wait_until_asleep(100)
     os.kill(target.pid, signal.SIGSTOP)

@@ -13,7 +13,11 @@ SYS_WRITE, SYS_WAIT4, SYS_FLOCK = 1, 61, 73
 
 JAVA_DEADLOCK = """class Knot {
     static void cross(Object first, Object second, java.util.concurrent.Phaser both) {
-        synchronized (first) { both.arriveAndAwaitAdvance(); System.out.println("ready"); synchronized (second) {} }
+        synchronized (first) {
+            both.arriveAndAwaitAdvance();
+            System.out.println("ready");
+            synchronized (second) {}
+        }
     }
     public static void main(String[] words) {
         Object a = new Object(), b = new Object();

@@ -126,7 +126,7 @@ static void assert_selectors(struct fixture *fixture, const struct table *table)
 {
     assert_true(table->row_count > 0);
     for (const struct row *row = table->rows; row < table->rows + table->row_count; row++) {
-        struct narrowing focus = {row->selector, false};
+        struct narrowing focus = {.selector = row->selector};
         assert_about(ASK(fixture, VIEW_THREADS, .narrowings = &focus, .narrowing_count = 1, .own = own)
                          ->summary.kept_percent,
                      row->percent);

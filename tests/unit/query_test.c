@@ -119,7 +119,8 @@ static void narrowings_keep_or_drop(void **state)
         SPEND(*state, "main:2 draw(int):21", 30);
         SPEND(*state, "main:3", 10);
     }
-    struct narrowing without = {PATTERN("app.c:11"), .without = true}, focus = {PATTERN("draw"), false};
+    struct narrowing without = {PATTERN("app.c:11"), .without = true},
+                     focus = {PATTERN("draw"), .without = false};
     const struct table *rest = ASK(*state, VIEW_LINES, .narrowings = &without, .narrowing_count = 1);
     assert_about(row_of(rest, "main", 2)->percent, 75);
     assert_about(rest->summary.speedup, 2.5);
