@@ -101,18 +101,12 @@ enum wait_kind waits_kind_of_call(const struct wait_call *call)
         return WAIT_FILE_LOCK;
     case SYS_fcntl:
         return second == F_SETLKW || second == F_OFD_SETLKW ? WAIT_FILE_LOCK : WAIT_FILE;
-    case SYS_connect:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-        return WAIT_SOCKET;
     case SYS_open:
     case SYS_openat:
         return WAIT_FILE;
     default:
+        if (wait_call_needs_socket(call->number))
+            return WAIT_SOCKET;
         return call->fd >= 0 ? kind_of_target(call->target) : WAIT_OTHER;
     }
 }

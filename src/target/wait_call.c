@@ -30,6 +30,12 @@ bool wait_call_may_have_owner(const struct proc_syscall *syscall)
            (syscall->arguments[2] & UINT32_MAX || operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2);
 }
 
+bool wait_call_needs_socket(long number)
+{
+    return number == SYS_connect || number == SYS_recvfrom || number == SYS_recvmsg ||
+           number == SYS_recvmmsg || number == SYS_sendto || number == SYS_sendmsg || number == SYS_sendmmsg;
+}
+
 /* Not those with two ends, such as splice, which may wait for either. */
 static bool waits_on_first_argument(long number)
 {
@@ -46,13 +52,6 @@ static bool waits_on_first_argument(long number)
     case SYS_pwritev2:
     case SYS_accept:
     case SYS_accept4:
-    case SYS_connect:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
     case SYS_vmsplice:
     case SYS_flock:
     case SYS_fcntl:
@@ -65,7 +64,7 @@ static bool waits_on_first_argument(long number)
     case SYS_getdents64:
         return true;
     default:
-        return false;
+        return wait_call_needs_socket(number);
     }
 }
 

@@ -57,5 +57,8 @@ pid_t wait_call_thread_of_block(const struct memory *memory, uint64_t block);
 /* Such as "futex"; "" for -1, and "unknown" for a number that this build does not know. */
 const char *wait_call_name(long number);
 
+/* Whether it connects, sends or receives. */
+bool wait_call_needs_socket(long number);
+
 /* Whether it is a futex call of the kinds that mutexes and rwlocks make. */
 bool wait_call_may_have_owner(const struct proc_syscall *syscall);
