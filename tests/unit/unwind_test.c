@@ -239,7 +239,9 @@ static void one_stop_teaches_what_a_sleeper_lacks(void **state)
         if (result.end == UNWIND_NEEDS_REGISTERS) {
             stops++;
             unwind_with(run, ALL_REGISTERS, false);
-            result = unwind_with(run, A_SLEEPERS, false);
+            result = unwind_with(run, A_SLEEPERS, true); /* or it might ask for a stop to test the lesson */
+            for (size_t i = 0; i < result.depth; i++)
+                assert_false(result.frames[i].inferred);
         }
         assert_true(is_right(run, result, outer));
     }
