@@ -74,7 +74,7 @@ def test_steps_go_over_into_and_out_and_mark_what_changed(any_tprof, walk):
     step(screen, "n", target, "depth_of", "recursed")
     screen.wait_for(r"levels = 3 (?s:.*)below = 3 ")
     screen.keys("i")
-    screen.wait_for(r"0x[0-9a-f]+  add rax, 1")
+    screen.wait_for(r"0x[0-9a-f]+  addq \$1, %rax")
     screen.keys("p")
     wait_for(lambda: target.tallies()["rounds"] == 1, "the round to end")
     target.assert_runs_on()

@@ -192,9 +192,9 @@ def test_the_mouse_selects_opens_sorts_and_scrolls(browse):
     screen.wait_for("stacks of parse")
     click(screen, "lines")
     click(screen, "2 functions")
-    wait_for_selection(screen, " main")
-    click(screen, "serve", button=65)
     wait_for_selection(screen, " parse")
+    click(screen, "serve", button=64)
+    wait_for_selection(screen, " main")
     click(screen, "Function")
     screen.wait_for(r"Function▲.*\n.* copy")
 
