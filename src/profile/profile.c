@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "profile/store.h"
 
-static const struct limits usual_limits = {.nodes = 1 << 20, .tallies = 1 << 18, .entries = 1 << 20};
+/* At these, a profile with its caches and a query at work stays under 100 MB. */
+static const struct limits usual_limits = {.nodes = 850000, .tallies = 1 << 18, .entries = 1 << 20};
 
 struct module_record {
     const char *build_id, *path; /* one of them is NULL */

@@ -25,6 +25,11 @@ Command = Sequence[object]
 SILENCE_S = 0.5
 
 
+def cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Bench:
     """A scratch folder, and the settings of one run."""
 
@@ -60,7 +65,7 @@ class Bench:
             {name: statistics.median(run[name] for run in runs) for name in runs[0]} for runs in zip(*rounds)
         ]
 
-    def cost(self, command: Command, meanwhile: Callable[[], Figures] = dict) -> Figures:
+    def cost(self, command: Command, meanwhile: Callable[[int], Figures] = lambda pid: {}) -> Figures:
         """Its standard output is left in the file "stdout"."""
         with open(self.folder / "stdout", "wb") as output, tempfile.TemporaryFile() as errors:
             began = time.monotonic()
@@ -72,7 +77,7 @@ class Bench:
                 stdout=output,
                 stderr=errors,
             )
-            figures = meanwhile()
+            figures = meanwhile(process.pid)
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.monotonic() - began
             process.returncode = os.waitstatus_to_exitcode(status)
@@ -87,14 +92,18 @@ class Bench:
         }
 
     def effect(self, target: Target, command: Command) -> Figures:
-        """Also how fast the target's tallies grow in the middle of a command that takes 3 s."""
+        """Also the target's rates, and the command's share of a core, in the middle of the command's 3 s."""
 
-        def watch() -> Figures:
+        def watch(pid: int) -> Figures:
             time.sleep(1)
-            before, began = target.tallies(), time.monotonic()
+            before, used_s, began = target.tallies(), cpu_seconds(pid), time.monotonic()
             time.sleep(1.7)
             growth, seconds = target.tallies() - before, time.monotonic() - began
-            return {"loss": growth["lost_ns"] / seconds / 1e7, "turns": growth["turns"] / seconds}
+            return {
+                "loss": growth["lost_ns"] / seconds / 1e7,
+                "turns": growth["turns"] / seconds,
+                "core": 100 * (cpu_seconds(pid) - used_s) / seconds,
+            }
 
         return self.cost(command, watch)
 
@@ -141,15 +150,10 @@ class Pty:
 
     def cpu_percent(self, seconds: float) -> float:
         """The program's share of one processor, while its output is read for that long."""
-
-        def used_s() -> float:
-            fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-            return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-        before, began = used_s(), time.monotonic()
+        before, began = cpu_seconds(self.process.pid), time.monotonic()
         while time.monotonic() < began + seconds:
             self.read(0.1)
-        return 100 * (used_s() - before) / (time.monotonic() - began)
+        return 100 * (cpu_seconds(self.process.pid) - before) / (time.monotonic() - began)
 
     def settle(self) -> float:
         """Waits for silence, and returns the time of the last output."""

@@ -164,16 +164,20 @@ def perf_report(bench: Bench) -> Iterator[Row]:
 
 def sleepers(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "busy", 10000) as target:
-        short, long = bench.medians(partial(bench.cost, report(target, 1)), partial(sampled, bench, target))
-    yield Row(
-        "10,000 sleepers: own share of a core", "%", 100 * (long["cpu_s"] - short["cpu_s"]) / 2, at_most=10
-    )
-    yield Row("  the busy thread's rate", "Hz", long["hz"], at_least=900)
+        (ours,) = bench.medians(partial(sampled, bench, target))
+    yield Row("10,000 sleepers: own share of a core", "%", ours["core"], at_most=10)
+    yield Row("  the busy thread's rate", "Hz", ours["hz"], at_least=900)
 
 
 def switching(bench: Bench) -> Iterator[Row]:
-    for kind, name in ("rally", "a pipe ping-pong"), ("crowd", "200 waking threads"):
-        with bench.running(bench.build("load.c"), kind) as target:
+    load = bench.build("load.c")
+    loads: dict[str, Command] = {
+        "a pipe ping-pong": [load, "rally"],
+        "one pinned to a core": ["taskset", "-c", 0, load, "rally"],
+        "200 waking threads": [load, "crowd"],
+    }
+    for name, command in loads.items():
+        with bench.running(*command) as target:
             commands = report(target, 3), perf_record(target, 3), ["sleep", 3]
             ours, perf, alone = bench.medians(*(partial(bench.effect, target, each) for each in commands))
         yield Row(f"throughput kept by {name}", "%", 100 * ours["turns"] / alone["turns"], at_least=95)
