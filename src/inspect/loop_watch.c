@@ -16,7 +16,8 @@
 enum {
     MAX_WATCHED = 64,
     COPY_SIZE = 64 * 1024,
-    LOOKS_FOR_SLEEP = 4, /* a thread that sleeps at one look in so many is waiting, not looping */
+    LOOKS_FOR_SLEEP = 4,    /* a thread that sleeps at one look in so many is waiting, not looping */
+    LOOKS_FOR_LONG_IO = 40, /* to see whether a thread that has moved large blocks still does */
     LEAST_SAMPLES = 3,
     SAMPLES_FOR_VERDICT = 20,
     RECURRING_PERCENT = 50,
@@ -35,6 +36,8 @@ struct watched {
     pid_t tid;
     bool dropped, interrupted, has_sample;
     unsigned looks, sleeps;
+    unsigned looks_without_stop;
+    struct io_counts io;
     bool makes_system_calls;
     struct user_regs_struct registers;
     struct user_fpregs_struct vectors;
@@ -76,12 +79,12 @@ static void choose_threads(struct watch *watch, pid_t pid)
     proc_list(pid, &tids);
     watch->thread_count = tids.count;
     VEC_EACH (tid, &tids) {
-        if (watch->threads.count == MAX_WATCHED || thread_state_letter(pid, *tid) != 'R' ||
-            long_io_is_likely(pid, *tid))
+        if (watch->threads.count == MAX_WATCHED || thread_state_letter(pid, *tid) != 'R')
             continue;
         struct watched *thread = xcalloc(1, sizeof *thread);
         thread->tid = *tid;
         thread->return_fd = -1;
+        thread->looks_without_stop = long_io_is_likely(pid, *tid, &thread->io) ? LOOKS_FOR_LONG_IO : 0;
         thread->stack.memory.read = read_recent;
         thread->stack.live = live_memory_of(*tid);
         VEC_PUSH(&watch->threads, thread);
@@ -93,6 +96,11 @@ static void ask_for_sample(const struct watch *watch, struct watched *thread)
 {
     if (thread->dropped || thread->interrupted)
         return;
+    if (thread->looks_without_stop) {
+        thread->looks_without_stop--;
+        thread->dropped = long_io_is_likely(watch->process.pid, thread->tid, &thread->io);
+        return;
+    }
     char state = thread_state_letter(watch->process.pid, thread->tid);
     thread->looks++;
     thread->sleeps += state != 'R';
@@ -115,7 +123,8 @@ static void take_sample(struct watched *thread)
     tracee_release(thread->tid, &stop);
     thread->registers = stop.registers;
     thread->makes_system_calls |= (long long)stop.registers.orig_rax >= 0;
-    thread->has_sample = true;
+    thread->dropped |= stop.repeat_ns || long_io_write_was_cut(thread->tid, &stop.registers);
+    thread->has_sample = !thread->dropped;
 }
 
 static const struct full_frame *from_root(const full_frames *frames, size_t number)

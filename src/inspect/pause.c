@@ -273,6 +273,10 @@ struct thread_image *pause_images(const struct pause *pause)
         memcpy(image->name, thread->name, sizeof image->name);
         if (thread->stopped) {
             thread_image_set_registers(image, &thread->stop.registers, thread->stop.in_wait);
+            if (thread->state == STATE_RUNNING && (long long)thread->stop.registers.rax == -ERESTARTNOINTR) {
+                image->call.running = true; /* in a long read, which the stop has set back */
+                image->call.number = -1;
+            }
             image->has_vectors = ptrace(PTRACE_GETFPREGS, thread->tid, 0, &image->vectors) == 0;
         } else {
             thread_image_set_unstopped(image, pause->pid);

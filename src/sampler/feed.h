@@ -18,6 +18,7 @@ enum blind_spot {
     BLIND_EXITING,    /* the thread has given up its stack */
     BLIND_FORKED,     /* it may be about to exec a setuid program, which a stop would rob of its privilege */
     BLIND_NEWBORN,    /* it waits for its first turn, which a stop would cost it */
+    BLIND_SPARED,     /* a stop might have cut a long write short, and perf gave no sample */
     BLIND_SPOT_END
 };
 

@@ -130,6 +130,7 @@ static bool read_sleeper(struct sampler *sampler, struct watched_thread *thread,
                       before->turns <= thread->seen.turns + 1;
     struct capture capture = {.registers = proc_syscall_registers(call)};
     struct wait_call wait;
+    misses_end_grace(sampler, thread);
     thread->place = PLACE_UNKNOWN;
     thread->call = *call;
     if (!is_restart)
@@ -228,12 +229,8 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
         ledger_blind(sampler, thread, BLIND_FORKED, due);
         return;
     }
-    if (perf_share_spare(sampler, thread, due))
+    if (perf_share_spare(sampler, thread, due) || misses_keep_in_grace(sampler, thread, now, due))
         return;
-    if (sampler->tick_ns < thread->unstopped_until_ns) {
-        due_add(&thread->misses.running, due);
-        return;
-    }
     due = lateness_repay(thread, due);
     int refusal = due.weight_ns ? stops_ask(sampler, thread, due, now, false) : 0;
     if (refusal == EPERM && ledger_name(sampler, thread)) {

@@ -15,6 +15,17 @@ bool misses_keep_asleep(struct watched_thread *thread, struct due due);
 struct due misses_repay_running(struct watched_thread *thread, struct due due);
 struct due misses_repay_asleep(struct watched_thread *thread, struct due due);
 
+/* A stop has set back a long read, which takes about `length_ns`. So that it can end, the thread is not
+ * stopped again until it has run for some times as long, has slept, or has gone on to other work. */
+void misses_begin_grace(struct watched_thread *thread, const struct proc_schedstat *now, uint64_t length_ns);
+
+/* Keeps the due, and is true, while that lasts. */
+bool misses_keep_in_grace(struct sampler *sampler, struct watched_thread *thread,
+                          const struct proc_schedstat *now, struct due due);
+
+/* The read is over. It gets what was kept. */
+void misses_end_grace(struct sampler *sampler, struct watched_thread *thread);
+
 /* Gives what is still kept to the present stack. */
 void misses_settle(struct sampler *sampler, struct watched_thread *thread);
 

@@ -115,9 +115,15 @@ void perf_share_close(struct sampler *sampler, struct watched_thread *thread)
     struct perf_share *perf = &thread->perf;
     if (!perf->ring)
         return;
-    if (drain(sampler, thread) && (perf->owed.ticks || perf->queued.ticks) && perf->last_frames.count) {
+    bool owes = drain(sampler, thread) && (perf->owed.ticks || perf->queued.ticks);
+    if (owes && perf->last_frames.count) {
         ledger_stack(sampler, thread, perf->last_frames.items, perf->last_frames.count, perf->last_cut);
         pay(sampler, thread, perf->owed.ticks);
+    } else if (owes && thread->does_long_io) {
+        /* It has not run for one period of perf's, so it moves little. */
+        due_add(&perf->owed, due_take(&perf->queued, UINT32_MAX));
+        ledger_blind(sampler, thread, BLIND_SPARED, due_take(&perf->owed, UINT32_MAX));
+        thread->does_long_io = false;
     }
     hand_back(thread);
 }
@@ -180,7 +186,7 @@ static void read_habits(const struct sampler *sampler, struct watched_thread *th
         now_ns - thread->io_read_ns < MIN((now_ns - thread->first_seen_ns) / 4, LONGEST_IO_AGE_NS))
         return;
     thread->io_read_ns = now_ns;
-    thread->does_long_io = long_io_is_likely(thread->process->pid, thread->tid);
+    thread->does_long_io = long_io_is_likely(thread->process->pid, thread->tid, &thread->io);
 }
 
 bool perf_share_spare(struct sampler *sampler, struct watched_thread *thread, struct due due)
@@ -194,7 +200,7 @@ bool perf_share_spare(struct sampler *sampler, struct watched_thread *thread, st
     if (!thread->does_long_io)
         return false;
     if (!is_probed) {
-        due_give_back(thread, due);
+        ledger_blind(sampler, thread, BLIND_SPARED, due);
         return true;
     }
     if (!perf->ring) {

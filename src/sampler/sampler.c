@@ -135,7 +135,7 @@ static void skip_time(struct sampler *sampler)
     uint64_t now_ns = profile_now_ns(sampler);
     uint64_t stalled_ns = MAX(now_ns, sampler->pace.done.ns) - sampler->pace.done.ns;
     VEC_EACH (thread, &sampler->hot)
-        (*thread)->runnable.counted_ns = 0;
+        (*thread)->runnable.counted_ns = (*thread)->misses.counted_ns = 0;
     sampler->origin_ns += stalled_ns;
     sampler->progress.stalled_ns += stalled_ns;
 }

@@ -30,8 +30,7 @@
 
 enum {
     STOPS_WITHOUT_SPIN = 15, /* after a spin in vain */
-    REPEATS_APART = 10, /* times as long as a read that was set back takes, so that it loses a twentieth */
-    STOPS_HELD = 256,   /* after a copy that fell short */
+    STOPS_HELD = 256,        /* after a copy that fell short */
 };
 
 int stops_ask(struct sampler *sampler, struct watched_thread *thread, struct due due,
@@ -117,14 +116,14 @@ static bool was_demoted(const struct watched_thread *thread, const struct user_r
 }
 
 static void note_effects(struct sampler *sampler, struct watched_thread *thread,
-                         const struct tracee_stop *stop)
+                         const struct tracee_stop *stop, const struct proc_schedstat *after)
 {
     if (long_io_write_was_cut(thread->tid, &stop->registers)) {
         sampler->progress.cut_pid = thread->process->pid;
         thread->does_long_io = true;
     }
     if (stop->repeat_ns) {
-        thread->unstopped_until_ns = clock_now_ns() + REPEATS_APART * stop->repeat_ns;
+        misses_begin_grace(thread, after, stop->repeat_ns);
         thread->does_long_io = true;
     }
 }
@@ -153,7 +152,7 @@ static void take_stop(struct sampler *sampler, struct watched_thread *thread, co
         thread->tally.lost_ns += MIN(noticed_ns - asked.asked_ns, NOTICE_NS) + (released_ns - noticed_ns) +
                                  MIN(asked.before.queue_ns - thread->seen.queue_ns, RESUME_NS) + UNTIMED_NS;
 
-    note_effects(sampler, thread, stop);
+    note_effects(sampler, thread, stop, &after);
     bool had_slept = stop->in_wait && !stop->repeat_ns && after.turns != asked.before.turns;
     thread->misses.known_sleeps += 1U + had_slept;
 

@@ -13,6 +13,7 @@
 #include "sampler/pace.h"
 #include "sampler/perf_ring.h"
 #include "sampler/sampler.h"
+#include "target/long_io.h"
 #include "target/tracee.h"
 
 /* Time that a thread was watched for, and that no sample has taken yet. */
@@ -75,6 +76,7 @@ struct misses {
     uint64_t pc, sp;       /* of that sleep */
     uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since */
     uint64_t counted_ns;
+    uint64_t grace_until_run_ns, grace_user_ticks; /* 0 unless a stop has set back a long read */
 };
 
 struct watched_thread {
@@ -121,7 +123,7 @@ struct watched_thread {
 
     bool does_long_io; /* which a stop would cut short: see target/long_io.h */
     uint64_t io_read_ns;
-    uint64_t unstopped_until_ns; /* so that a read which a stop has set back can end */
+    struct io_counts io;
 };
 
 typedef VEC(struct watched_thread *) thread_list;

@@ -99,6 +99,7 @@ static const char *name_without_module(uint64_t address)
         [BLIND_EXITING] = "[exiting]",
         [BLIND_FORKED] = "[just forked]",
         [BLIND_NEWBORN] = "[not yet started]",
+        [BLIND_SPARED] = "[not stopped]",
     };
     return names[address < BLIND_SPOT_END ? address : 0];
 }

@@ -62,12 +62,16 @@ static bool blocks(pid_t tid, uint64_t fd)
            !(field(text, "flags:", 8) & O_NONBLOCK);
 }
 
-bool long_io_is_likely(pid_t pid, pid_t tid)
+bool long_io_is_likely(pid_t pid, pid_t tid, struct io_counts *counts)
 {
     char text[256];
-    return proc_read(text, sizeof text, "%d/task/%d/io", pid, tid) > 0 &&
-           (field(text, "rchar:", 10) > LARGE_BLOCK * field(text, "syscr:", 10) ||
-            field(text, "wchar:", 10) > LARGE_BLOCK * field(text, "syscw:", 10)) &&
+    if (proc_read(text, sizeof text, "%d/task/%d/io", pid, tid) <= 0)
+        return false;
+    struct io_counts old = *counts;
+    *counts = (struct io_counts){field(text, "rchar:", 10), field(text, "syscr:", 10),
+                                 field(text, "wchar:", 10), field(text, "syscw:", 10)};
+    return (counts->bytes_read - old.bytes_read > LARGE_BLOCK * (counts->reads - old.reads) ||
+            counts->bytes_written - old.bytes_written > LARGE_BLOCK * (counts->writes - old.writes)) &&
            blocks(tid, STDOUT_FILENO);
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
@@ -12,9 +13,13 @@
 /* Whether a stop could do that to the call that the thread sleeps in. */
 bool long_io_may_fall_short(pid_t tid, const struct proc_syscall *call);
 
-/* Whether the thread has been moving large blocks, and its standard output is one that blocks: as in a
- * pipeline. */
-bool long_io_is_likely(pid_t pid, pid_t tid);
+struct io_counts {
+    uint64_t bytes_read, reads, bytes_written, writes;
+};
+
+/* Whether the thread has moved large blocks since `counts`, and its standard output is one that blocks: as in
+ * a pipeline. Brings `counts` up to date; zeroed ones stand for the thread's birth. */
+bool long_io_is_likely(pid_t pid, pid_t tid, struct io_counts *counts);
 
 /* The rest is about the registers of a stop. */
 

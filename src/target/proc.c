@@ -133,6 +133,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->is_mere_fork = fields[FLAGS] & MERE_FORK_FLAG;
     stat->is_exiting = fields[FLAGS] & EXITING_FLAG;
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
+    stat->user_ticks = fields[USER_TIME];
     stat->start_ticks = fields[START_TIME];
     stat->processor = (int)fields[PROCESSOR];
     return true;

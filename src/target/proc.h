@@ -50,6 +50,7 @@ struct proc_stat {
     bool is_kernel, is_exiting;
     bool is_mere_fork;    /* it has not called exec */
     uint64_t cpu_ticks;   /* this thread's, in units of _SC_CLK_TCK */
+    uint64_t user_ticks;  /* those outside the kernel */
     uint64_t start_ticks; /* since boot */
     int processor;        /* where it last ran */
 };

@@ -1,10 +1,12 @@
 """A stop breaks into a long read or write as a signal does, which some programs lose data by."""
 
 import os
+import subprocess
 
 import pytest
 from harness import needs_root
 
+PYTHON = ["/usr/bin/python3", "-Sc"]
 WARNING = "come back short"
 
 
@@ -35,3 +37,36 @@ def test_a_write_that_was_cut_is_owned_up_to(build, start, tprof):
     target = start(build("bulk.c"), "pipe")
     text = tprof.output("report", "-p", target.pid, "-d", 1, "--engine=ptrace")
     assert target.tallies()["short_calls"] > 0 and f"process {target.pid} {WARNING}" in text
+
+
+def test_the_work_after_one_long_read_is_its_own(tprof):
+    script = """import os, time
+os.urandom(40 << 20)
+for _ in range(6): sum(range(5_000_000))
+time.sleep(0.3)"""
+    report = tprof.report("--engine=ptrace", "--view=functions", "--", *PYTHON, script)
+    assert report.of("builtin_sum", "cpu_seconds") > 0.05 < report.of("os_urandom", "cpu_seconds")
+    assert report.of("time_sleep", "wait_seconds") == pytest.approx(0.3, abs=0.1)
+
+
+def test_a_read_that_gets_little_of_a_processor_ends(build, start, tprof):
+    script = 'while :; do :; done & exec nice -n 15 "$0" /dev/urandom'
+    target = start("taskset", "-c", 0, "sh", "-c", script, build("bulk.c"))
+    since = target.tallies()
+    tprof.output("report", "-p", target.pid, "-d", 2, "--engine=ptrace")
+    growth = target.tallies() - since
+    assert growth["calls"] >= 3 and growth["short_calls"] == 0
+
+
+def test_a_dump_finds_a_long_read_running_and_leaves_it_whole(build, start, tprof):
+    target = start(build("bulk.c"), "/dev/urandom")
+    dump = tprof.json("dump", "-p", target.pid)
+    assert [thread["state"] for thread in dump["threads"] if thread["tid"] == target.pid] == ["running"]
+    assert not dump["loops"] and target.tallies()["short_calls"] == 0
+
+
+def test_a_loop_is_found_in_a_pipeline_that_once_read_much(start, tprof):
+    script = "open('/dev/zero', 'rb').read(50 << 20); print(flush=True)\nwhile True: pass"
+    target = start(*PYTHON, script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    assert [loop["tid"] for loop in tprof.json("dump", "-p", target.pid)["loops"]] == [target.pid]
