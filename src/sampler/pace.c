@@ -25,7 +25,7 @@ enum {
  * most. */
 enum {
     THREAD_BUDGET = 45,
-    PROCESSOR_BUDGET = 40,
+    PROCESSOR_BUDGET = 30,
     SPARE_BUDGET = 150,
     OWN_BUDGET = 250
 };
