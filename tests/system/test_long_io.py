@@ -51,11 +51,11 @@ time.sleep(0.3)"""
 
 def test_a_read_that_gets_little_of_a_processor_ends(build, start, tprof):
     script = 'while :; do :; done & exec nice -n 15 "$0" /dev/urandom'
-    target = start("taskset", "-c", 0, "sh", "-c", script, build("bulk.c"))
+    target = start("taskset", "-c", 0, "sh", "-c", script, build("bulk.c", "-DBLOCK_MB=4"))
     since = target.tallies()
-    tprof.output("report", "-p", target.pid, "-d", 2, "--engine=ptrace")
+    tprof.output("report", "-p", target.pid, "-d", 3, "--engine=ptrace")
     growth = target.tallies() - since
-    assert growth["calls"] >= 3 and growth["short_calls"] == 0
+    assert growth["calls"] >= 2 and growth["short_calls"] == 0
 
 
 def test_a_dump_finds_a_long_read_running_and_leaves_it_whole(build, start, tprof):

@@ -4,7 +4,11 @@
 
 #include "target.h"
 
-static char block[1 << 20];
+#ifndef BLOCK_MB
+#define BLOCK_MB 1
+#endif
+
+static char block[BLOCK_MB << 20];
 static int ends[2];
 
 static void *drain(void *unused)
