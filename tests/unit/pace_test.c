@@ -56,7 +56,7 @@ static void the_rate_backs_off_under_five_percent_and_comes_back(void **state)
     assert_int_equal(period_after(&pace, 3, 20, 20), NS_PER_MS);
     assert_int_equal(period_after(&pace, 1, 900, 20), NS_PER_MS);
     assert_in_range(period_after(&pace, 3, 200, 20), 4 * NS_PER_MS, 5 * NS_PER_MS);
-    assert_in_range(period_after(&pace, 4, 20, 1000), 10 * NS_PER_MS, 15 * NS_PER_MS);
+    assert_in_range(period_after(&pace, 4, 20, 1000), 15 * NS_PER_MS, 20 * NS_PER_MS);
     assert_int_equal(period_after(&pace, 2, 20, 20), NS_PER_MS);
 }
 
