@@ -147,13 +147,16 @@ EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/run-all tests/data tests/
 	$(wildcard $(addprefix $(srcdir)/tests/,*/*.py system/harness/*.py unit/*.h bench/*.c))
 
 RUN_PY = TPROF=$(abs_builddir)/tprof PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
+RUN_PYTEST = $(BREAKPOINT_SETTING) $(RUN_PY) -m pytest
 SYSTEM_TESTS = $(srcdir)/tests/system
 SANITIZING = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
-AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache;
+# doc/development.md says why the tests set no breakpoints unless BREAKPOINTS=1.
+BREAKPOINT_SETTING = TPROF_NO_BREAKPOINTS=$(if $(BREAKPOINTS),,1)
+AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache $(BREAKPOINT_SETTING);
 AM_DISTCHECK_CONFIGURE_FLAGS = --quiet
 
 check-local: check-TESTS po/tprof.pot
-	$(RUN_PY) -m pytest $(SYSTEM_TESTS) $(PYTEST_FLAGS)
+	$(RUN_PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 check-asan:
 	+$(call build_copy,asan,CFLAGS='$(SANITIZING) -fsanitize=address -fsanitize=undefined') && $(MAKE) check
 # The tests in which tprof's threads meet. ThreadSanitizer holds back the signal that frees a blocked seize.
@@ -165,7 +168,7 @@ check-tsan:
 check-dist:
 	$(MAKE) distcheck DISTCHECK_CONFIGURE_FLAGS="CC=clang CFLAGS='-O1 -g -Werror'" PYTEST_FLAGS='-k test_commands'
 check-install: dist
-	MAKEFLAGS= $(RUN_PY) -m pytest $(srcdir)/tests/install $(PYTEST_FLAGS)
+	MAKEFLAGS= $(RUN_PYTEST) $(srcdir)/tests/install $(PYTEST_FLAGS)
 check-all: all
 	+$(srcdir)/tests/run-all $(MAKE) check check-asan check-tsan check-soak check-dist check-install
 
@@ -183,7 +186,7 @@ bench: all
 SOAK_ROUNDS = 1000
 SOAK_SEED = $$$$
 soak: all
-	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) $(RUN_PY) -m pytest $(srcdir)/tests/soak $(PYTEST_FLAGS)
+	SOAK_ROUNDS=$(SOAK_ROUNDS) SOAK_SEED=$(SOAK_SEED) $(RUN_PYTEST) $(srcdir)/tests/soak $(PYTEST_FLAGS)
 check-soak:
 	$(MAKE) soak SOAK_ROUNDS=40 SOAK_SEED=1
 

@@ -9,6 +9,7 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "inspect/breakpoint.h"
 #include "target/access.h"
 #include "target/proc.h"
 #include "target/processes.h"
@@ -99,7 +100,9 @@ static void check_counting(FILE *out)
     struct utsname system = {0};
     uname(&system);
     int refusal = engine_perf_refusal();
-    if (refusal && (refusal != EACCES || perf_paranoia() > PARANOIA_ALLOWING_USER))
+    if (breakpoints_are_off())
+        print_finding(out, DENIED, topic, _("they need breakpoints; unset TPROF_NO_BREAKPOINTS"));
+    else if (refusal && (refusal != EACCES || perf_paranoia() > PARANOIA_ALLOWING_USER))
         print_finding(out, DENIED, topic,
                       _("they need perf events; run with sudo, or set kernel.perf_event_paranoid to 2"));
     else if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0 ||

@@ -1,5 +1,6 @@
 #include "inspect/breakpoint.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
@@ -7,6 +8,12 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+
+bool breakpoints_are_off(void)
+{
+    const char *value = getenv("TPROF_NO_BREAKPOINTS");
+    return value && *value;
+}
 
 /* With a period of 1 each hit is an event; with 0 hits are only counted. */
 static struct perf_event_attr breakpoint_at(uint64_t address, uint64_t period)
@@ -26,6 +33,10 @@ static struct perf_event_attr breakpoint_at(uint64_t address, uint64_t period)
 
 static int open_event(struct perf_event_attr *attributes, pid_t tid)
 {
+    if (attributes->type == PERF_TYPE_BREAKPOINT && breakpoints_are_off()) {
+        errno = EPERM;
+        return -1;
+    }
     return (int)syscall(SYS_perf_event_open, attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 

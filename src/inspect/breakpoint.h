@@ -11,6 +11,9 @@ enum {
     MAX_BREAKPOINTS = 4
 };
 
+/* The user wants no hardware breakpoint, by perf or by ptrace, and no uprobe. Opening one fails. */
+bool breakpoints_are_off(void);
+
 /* Counts in the thread, and in the threads and children that it starts, until each calls exec. */
 int breakpoint_open_counter(pid_t tid, uint64_t address);
 

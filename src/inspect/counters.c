@@ -4,6 +4,7 @@
 #include "base/dict.h"
 #include "base/i18n.h"
 #include "base/strings.h"
+#include "inspect/breakpoint.h"
 #include "inspect/entry_points.h"
 #include "inspect/loader.h"
 #include "inspect/probes.h"
@@ -159,6 +160,8 @@ static bool all_in_executable(const entry_points *entries)
 static struct error *add(struct counters *counters, pid_t pid, const char *const *patterns, size_t count,
                          uint32_t inherited_count, bool at_exec)
 {
+    if (breakpoints_are_off())
+        return error_new(_("cannot count calls while TPROF_NO_BREAKPOINTS is set"));
     struct live_process process;
     entry_points entries = {0};
     live_process_init(&process, pid, counters->modules, counters->symbols);

@@ -1,7 +1,5 @@
 #include "inspect/loader.h"
 
-#include <sys/ptrace.h>
-
 #include "base/i18n.h"
 #include "inspect/entry_points.h"
 #include "inspect/stepper.h"
@@ -18,10 +16,8 @@ struct error *loader_map_libraries(struct live_process *process)
     int announcements = strstr(found.items->module->path, "ld-musl") ? 1 : 2;
     VEC_FREE(&found);
 
-    struct tracee_stop stop = {0};
-    ptrace(PTRACE_GETREGS, process->pid, 0, &stop.registers);
     struct stepper stepper;
-    stepper_init(&stepper, process->pid, process->pid, &stop);
+    stepper_init_at_exec(&stepper, process->pid);
     enum move move = MOVE_ARRIVED;
     for (; announcements > 0 && move == MOVE_ARRIVED; announcements--) {
         stepper_start(&stepper, address, 0);

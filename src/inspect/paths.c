@@ -335,5 +335,5 @@ const char *paths_warning(void)
             "If tprof is killed meanwhile, the process runs on, unless four call counters hold all its "
             "breakpoints.");
     return _("Tracing paths slows the threads that call the function, a thousandfold while they are in it. "
-             "Perf events are denied here, so a SIGKILL of tprof meanwhile would kill the process too.");
+             "No perf breakpoint is to be had, so a SIGKILL of tprof meanwhile would kill the process too.");
 }

@@ -41,6 +41,13 @@ static bool may_signal(pid_t tid)
     return geteuid() == 0 || (proc_read_status(tid, &status) && status.uid == geteuid());
 }
 
+static enum stepper_means best_means(pid_t tid)
+{
+    if (breakpoints_are_off())
+        return MEANS_TRAP_FLAG;
+    return may_signal(tid) ? MEANS_PERF : MEANS_DEBUG_REGISTER;
+}
+
 bool stepper_is_safe_from_kill(pid_t tid)
 {
     AUTO_CLOSE int fd = breakpoint_open_once(tid, 0);
@@ -53,8 +60,7 @@ void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tr
         .pid = pid,
         .tid = tid,
         .stop = *stop,
-        .means = may_signal(tid) ? MEANS_PERF : MEANS_DEBUG_REGISTER,
-
+        .means = best_means(tid),
         .breakpoint_signal = harmless_signal(tid),
         .at_rest = true,
         .job_stopped = stop->job_stopped,
@@ -63,6 +69,14 @@ void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tr
         stepper->marks[i].fd = -1;
     /* Without this, tprof's death during a stop at a system call would send a SIGTRAP. */
     ptrace(PTRACE_SETOPTIONS, tid, 0, (long)PTRACE_O_TRACESYSGOOD);
+}
+
+void stepper_init_at_exec(struct stepper *stepper, pid_t pid)
+{
+    struct tracee_stop stop = {0};
+    ptrace(PTRACE_GETREGS, pid, 0, &stop.registers);
+    stepper_init(stepper, pid, pid, &stop);
+    stepper->in_system_call = true; /* a single step out of execve would end in a SIGTRAP that kills it */
 }
 
 /* A breakpoint's signal would be missed while it is blocked, and a blocked SIGTRAP loses its handler. The
@@ -299,7 +313,6 @@ static bool has_executed(const struct user_regs_struct *registers)
 
 enum move stepper_poll(struct stepper *stepper)
 {
-
     enum stop_cause cause = take_stop(stepper);
     if (cause == CAUSE_NONE || cause == CAUSE_DEATH)
         return cause == CAUSE_NONE ? MOVE_GOING : MOVE_GONE;

@@ -72,6 +72,7 @@ struct stepper {
 
 /* A stepper that has been started is halted before it is dropped. */
 void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tracee_stop *stop);
+void stepper_init_at_exec(struct stepper *stepper, pid_t pid);
 
 /* Lets the stopped thread run until it next comes to `goal` with a stack pointer of at least `least_sp`. A
  * goal of 0 is one instruction further, by the trap flag. */

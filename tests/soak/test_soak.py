@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_for
+from harness import HAS_BREAKPOINTS, wait_for
 from servers import Counter, Nginx, Postgres, Redis, children
 
 SERVERS = [Redis, Nginx, Postgres, Counter]
@@ -72,10 +72,11 @@ def pauses_and_steps(tprof, server, draw):
     screen.wait_for("samples")
     screen.keys("p")
     screen.wait_for("PAUSED")
-    for key in draw.choices("snio", k=draw.randrange(4)):
+    ending = draw.choice(["resume", "quit", "hang up", "kill"])
+    may_step = HAS_BREAKPOINTS or ending != "kill"  # the trap flag would outlive tprof
+    for key in draw.choices("snio", k=draw.randrange(4) if may_step else 0):
         screen.keys(key)
         time.sleep(draw.uniform(0, 0.05))
-    ending = draw.choice(["resume", "quit", "hang up", "kill"])
     if ending == "resume":
         screen.keys("p")
         screen.wait_until_gone("PAUSED")

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import ROOT, TARGETS, needs, wait_for
+from harness import HAS_BREAKPOINTS, ROOT, TARGETS, needs, wait_for
 
 RECORDING = ROOT / "tests" / "data" / "version1.tprof"
 
@@ -21,8 +21,9 @@ VIEWS = {
     "snapshots": [],
     "callers": ["--function=digest"],
     "instructions": ["--function=keep_books"],
-    "paths": ["--function=classify"],
 }
+if HAS_BREAKPOINTS:  # single steps would not get through digest
+    VIEWS["paths"] = ["--function=classify"]
 
 
 def gist(view, report):
@@ -66,7 +67,8 @@ def test_every_view_works_when_the_program_is_gone(disposable, start, tprof):
 
     target = start(disposable)
     live = gists("-p", target.pid, "-d0.5")
-    tprof.output("record", "-o", "run", "-p", target.pid, "-d1", "--paths=classify")
+    tracing = ["--paths=classify"] if "paths" in VIEWS else []
+    tprof.output("record", "-o", "run", "-p", target.pid, "-d1", *tracing)
     target.close()
     disposable.path.unlink()
     disposable.source.unlink()
@@ -254,6 +256,7 @@ def test_diff_finds_a_fix_though_its_lines_have_moved(build, tprof, folder):
     tprof.output("record", "-o", "before", "--", build("phases.c"), 400)
     tprof.output("record", "-o", "after", "--", after, 900)
     rows = tprof.json("diff", "--top=0", "before", "after")["rows"]
+    rows = [row for row in rows if row["after_percent"]]  # the others have the old file's numbers
     (row,) = [row for row in rows if row["function"] == "main" and row["line"] == after.line("heavy")]
     assert row["significant"] and 0 < row["after_percent"] < row["before_percent"] - 10
     tprof.screen("diff", "before", "after").wait_for(after.place("heavy"))

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "inspect/stepper.h"
 #include "target/launch.h"
 #include "target/proc.h"
 
@@ -71,6 +72,29 @@ static void the_hook_finds_the_new_program_held(void **state)
     launch_destroy(launch);
 }
 
+static struct error *step_three_instructions(pid_t pid, void *context)
+{
+    (void)context;
+    struct stepper stepper;
+    stepper_init_at_exec(&stepper, pid);
+    for (int step = 0; step < 3; step++) {
+        stepper_start(&stepper, 0, 0);
+        assert_int_equal(stepper_wait(&stepper, NO_DEADLINE), MOVE_ARRIVED);
+    }
+    assert_true(stepper_halt(&stepper));
+    return NULL;
+}
+
+static void a_command_survives_single_steps_from_its_exec(void **state)
+{
+    (void)state;
+    struct launch *launch;
+    const struct launch_options options = {.argv = SHELL("exit 9"), .at_exec = step_three_instructions};
+    assert_null(launch_start(&options, &launch));
+    assert_int_equal(launch_wait(launch), 9);
+    launch_destroy(launch);
+}
+
 static struct error *refuse(pid_t pid, void *context)
 {
     (void)context;
@@ -127,9 +151,11 @@ static void a_command_that_is_left_goes_on_writing(void **state)
 int main(void)
 {
     launch_init();
+    tracee_init();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_returns_with_the_program_mapped_and_untraced),
         cmocka_unit_test(the_hook_finds_the_new_program_held),
+        cmocka_unit_test(a_command_survives_single_steps_from_its_exec),
         cmocka_unit_test(a_failed_start_leaves_no_child),
         cmocka_unit_test(a_terminal_has_its_size_and_takes_keys),
         cmocka_unit_test(a_command_never_waits_for_its_reader),

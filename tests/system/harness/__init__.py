@@ -1,6 +1,18 @@
 """What the system tests share. The fixtures that hand these out are in conftest.py."""
 
-from .common import AS_USER, BUILT, PROGRAM, ROOT, TARGETS, needs, needs_root, wait_for, wait_until_sampling
+from .common import (
+    AS_USER,
+    BUILT,
+    HAS_BREAKPOINTS,
+    PROGRAM,
+    ROOT,
+    TARGETS,
+    needs,
+    needs_breakpoints,
+    needs_root,
+    wait_for,
+    wait_until_sampling,
+)
 from .programs import Program, Target
 from .runner import Report, Tprof
 from .screen import Screen
@@ -8,6 +20,7 @@ from .screen import Screen
 __all__ = [
     "AS_USER",
     "BUILT",
+    "HAS_BREAKPOINTS",
     "PROGRAM",
     "ROOT",
     "TARGETS",
@@ -17,6 +30,7 @@ __all__ = [
     "Target",
     "Tprof",
     "needs",
+    "needs_breakpoints",
     "needs_root",
     "wait_for",
     "wait_until_sampling",
