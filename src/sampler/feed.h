@@ -80,7 +80,7 @@ struct sampler_progress {
     uint64_t watched_ns, ticks;
     uint64_t late_ns;    /* the time of ticks that were missed */
     uint64_t stalled_ns; /* not watched, because tprof was held up or its batches were not taken */
-    uint64_t lost_ns;    /* an estimate, for the worst-hit thread of each moment */
+    uint64_t lost_ns;    /* an estimate: the sum of pace_loss_ns */
     uint64_t perf_ticks, ptrace_ticks; /* on which a running thread was read by each engine */
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 #define USUAL_PERIOD_NS NS_PER_MS
-#define LONGEST_PERIOD_NS (100 * NS_PER_MS)
+#define LONGEST_PERIOD_NS NS_PER_S
 
 #define CALM_NS (100 * NS_PER_MS)
 
@@ -83,10 +83,20 @@ void pace_plan(struct pace *pace, bool calm)
 }
 
 /* Our time on a processor is a loss to the target only if it could have used that processor. */
+static bool fills_processors(const struct pace_costs *costs)
+{
+    return 4 * costs->runnable_ticks >= (4 * costs->processors - 3) * costs->ticks;
+}
+
+uint64_t pace_loss_ns(const struct pace_costs *costs)
+{
+    uint64_t taken_ns = fills_processors(costs) ? costs->own_ns / costs->processors : 0;
+    return MAX(costs->lost_ns, taken_ns);
+}
+
 static uint64_t own_budget(const struct pace_costs *costs)
 {
-    bool has_spare =
-        costs->processors > 1 && 4 * costs->runnable_ticks < (4 * costs->processors - 3) * costs->ticks;
+    bool has_spare = costs->processors > 1 && !fills_processors(costs);
     uint64_t budget = (uint64_t)PROCESSOR_BUDGET * costs->processors;
     return MIN(has_spare ? MAX(budget, SPARE_BUDGET) : budget, OWN_BUDGET);
 }

@@ -58,4 +58,7 @@ void pace_tick(struct pace *pace, uint64_t now_ns);
 /* Plans the next tick. The last was `calm` if it found nothing that perf's samples do not tell. */
 void pace_plan(struct pace *pace, bool calm);
 
+/* What the target has lost in that stretch: to being sampled, or to our use of processors that it wanted. */
+uint64_t pace_loss_ns(const struct pace_costs *costs);
+
 void pace_adapt(struct pace *pace, const struct pace_costs *costs);

@@ -43,7 +43,7 @@ enum {
 struct review {
     struct mark since;
     uint64_t length_ns, due_ns; /* on the monotonic clock */
-    uint64_t own_ns;            /* the sampler's CPU clock at its start */
+    uint64_t own_ns;            /* the sampler's CPU clock before that review, whose cost counts here */
 };
 
 static uint64_t profile_now_ns(const struct sampler *sampler)
@@ -73,10 +73,9 @@ static void hand_over(struct sampler *sampler)
     eventfd_write(sampler->setup.news_fd, 1);
 }
 
-static struct review begin_review(const struct sampler *sampler, uint64_t length_ns)
+static struct review begin_review(const struct sampler *sampler, uint64_t length_ns, uint64_t own_ns)
 {
-    return (struct review){sampler->pace.done, length_ns, clock_now_ns() + length_ns,
-                           clock_read_ns(CLOCK_THREAD_CPUTIME_ID)};
+    return (struct review){sampler->pace.done, length_ns, clock_now_ns() + length_ns, own_ns};
 }
 
 static void review_costs(struct sampler *sampler, struct review *review)
@@ -99,7 +98,7 @@ static void review_costs(struct sampler *sampler, struct review *review)
     }
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
-    sampler->progress.lost_ns += costs.lost_ns;
+    sampler->progress.lost_ns += pace_loss_ns(&costs);
     pace_adapt(&sampler->pace, &costs);
 
     VEC_EACH (each, &sampler->hot) {
@@ -115,7 +114,7 @@ static void review_costs(struct sampler *sampler, struct review *review)
     }
     sleepers_cool(sampler, false);
     hand_over(sampler);
-    *review = begin_review(sampler, MIN(review->length_ns * 2, LONGEST_REVIEW_NS));
+    *review = begin_review(sampler, MIN(review->length_ns * 2, LONGEST_REVIEW_NS), own_ns);
 }
 
 static void look_at_hot(struct sampler *sampler)
@@ -247,7 +246,7 @@ static void *run(void *argument)
     await_exec(sampler);
     meet_threads(sampler);
 
-    struct review review = begin_review(sampler, FIRST_REVIEW_NS);
+    struct review review = begin_review(sampler, FIRST_REVIEW_NS, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
     uint64_t rest_until_ns = 0;
     while (!is_over(sampler) && await_moment(sampler, MAX(sampler->pace.due_ns, rest_until_ns))) {
         uint64_t began_ns = sampler->tick_ns;

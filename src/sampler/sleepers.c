@@ -15,6 +15,9 @@
 /* Reading a process's clock costs a little for each of its threads, so it is read less often for more. */
 #define CLOCK_NS_PER_THREAD (10 * NS_PER_US)
 
+/* However few the ticks, there is a visit for each such time. */
+#define VISIT_NS (250 * NS_PER_US)
+
 enum {
     VISITS_PER_TICK = 16,
     CROWD = 64, /* of cold threads in one process, for which its clock is cheaper than the visits */
@@ -100,8 +103,8 @@ static void warm(struct sampler *sampler, struct watched_thread *thread)
 void sleepers_visit(struct sampler *sampler)
 {
     thread_list *cold = &sampler->cold;
-    for (size_t left = MIN(cold->count, VISITS_PER_TICK * sampler->pace.stride); left > 0 && cold->count;
-         left--) {
+    size_t visits = MAX((size_t)VISITS_PER_TICK * sampler->pace.stride, sampler->pace.slot_ns / VISIT_NS);
+    for (size_t left = MIN(cold->count, visits); left > 0 && cold->count; left--) {
         sampler->cold_visits++;
         sampler->cold_cursor =
             sampler->cold_cursor ? MIN(sampler->cold_cursor, cold->count) - 1 : cold->count - 1;

@@ -1,9 +1,12 @@
 """A thread that sleeps for long is looked at rarely, and must be told truly all the same."""
 
+import json
 import os
 import signal
+import subprocess
+import time
 
-from harness import wait_for
+from harness import wait_for, wait_until_sampling
 
 PYTHON = ["/usr/bin/python3", "-Sc"]
 
@@ -25,6 +28,23 @@ def test_an_exec_just_before_a_sleep_is_noticed(tprof):
     script = "import os, time; time.sleep(0.6); os.execv('/bin/sleep', ['sleep', '0.6'])"
     rows = tprof.report("--view=executables", "--threads=all", "--", *PYTHON, script)["rows"]
     assert {row["name"]: row["percent"] for row in rows}["sleep"] > 30
+
+
+def test_at_a_low_rate_a_crowd_is_seen_to_move_on(start, tprof):
+    script = """import _thread, os, time
+def move_on():
+    os.read(0, 1)
+    time.sleep(99)
+for _ in range(599): _thread.start_new_thread(move_on, ())
+move_on()"""
+    target = start(*PYTHON, script, stdin=subprocess.PIPE)
+    target.wait_until_asleep(600)
+    running = tprof.start("report", "--format=json", "--view=waits", "-p", target.pid, "-d", 4, "-F", 4)
+    wait_until_sampling(running)
+    time.sleep(0.3)
+    target.process.stdin.close()
+    rows = json.loads(running.communicate()[0])["rows"]
+    assert sum(row["percent"] for row in rows if row["syscall"] == "clock_nanosleep") > 45
 
 
 def test_a_stopped_crowd_is_not_idle(start, tprof):

@@ -60,6 +60,28 @@ static void the_rate_backs_off_under_five_percent_and_comes_back(void **state)
     assert_int_equal(period_after(&pace, 2, 20, 20), NS_PER_MS);
 }
 
+static void a_crowd_is_sampled_as_seldom_as_once_a_second(void **state)
+{
+    (void)state;
+    struct pace pace = pace_make(0, 0, 8);
+    assert_int_equal(period_after(&pace, 9, 20, 18000), 300 * NS_PER_MS);
+    assert_int_equal(period_after(&pace, 4, 20, 200000), NS_PER_S);
+}
+
+static void our_processor_time_is_lost_only_by_a_target_that_wanted_it(void **state)
+{
+    (void)state;
+    struct pace_costs costs = {
+        .ticks = 10, .lost_ns = 4, .own_ns = 60, .processors = 2, .runnable_ticks = 900};
+    assert_int_equal(pace_loss_ns(&costs), 30);
+    costs.runnable_ticks = 10;
+    assert_int_equal(pace_loss_ns(&costs), 4);
+    costs.processors = 1;
+    assert_int_equal(pace_loss_ns(&costs), 60);
+    costs.runnable_ticks = 0;
+    assert_int_equal(pace_loss_ns(&costs), 4);
+}
+
 static void a_rate_that_was_asked_for_is_kept(void **state)
 {
     (void)state;
@@ -101,6 +123,8 @@ int main(void)
         cmocka_unit_test(weights_add_up_to_the_duration_however_late_the_ticks),
         cmocka_unit_test(ticks_do_not_lock_onto_a_rhythm_of_their_own_period),
         cmocka_unit_test(the_rate_backs_off_under_five_percent_and_comes_back),
+        cmocka_unit_test(a_crowd_is_sampled_as_seldom_as_once_a_second),
+        cmocka_unit_test(our_processor_time_is_lost_only_by_a_target_that_wanted_it),
         cmocka_unit_test(a_rate_that_was_asked_for_is_kept),
         cmocka_unit_test(a_young_target_is_sampled_faster_for_a_while),
         cmocka_unit_test(a_calm_target_is_looked_at_less_often_for_as_many_ticks),
