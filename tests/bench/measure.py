@@ -6,6 +6,7 @@ import fcntl
 import os
 import re
 import select
+import signal
 import statistics
 import struct
 import subprocess
@@ -23,6 +24,7 @@ Figures = dict[str, float]
 Command = Sequence[object]
 
 SILENCE_S = 0.5
+PAIRS = 6
 
 
 def cpu_seconds(pid: int) -> float:
@@ -92,7 +94,7 @@ class Bench:
         }
 
     def effect(self, target: Target, command: Command) -> Figures:
-        """Also the target's rates, and the command's share of a core, in the middle of the command's 3 s."""
+        """Also the target's loss, and the command's share of a core, in the middle of the command's 3 s."""
 
         def watch(pid: int) -> Figures:
             time.sleep(1)
@@ -101,11 +103,34 @@ class Bench:
             growth, seconds = target.tallies() - before, time.monotonic() - began
             return {
                 "loss": growth["lost_ns"] / seconds / 1e7,
-                "turns": growth["turns"] / seconds,
                 "core": 100 * (cpu_seconds(pid) - used_s) / seconds,
             }
 
         return self.cost(command, watch)
+
+    def throughput_kept(self, target: Target, command: Command) -> Figures:
+        """The target's rate just before the command is killed, over its rate just after: a shared host's speed
+        swings within seconds."""
+
+        def rate() -> float:
+            before, began = target.tallies(), time.monotonic()
+            time.sleep(0.15)
+            return float((target.tallies() - before)["turns"]) / (time.monotonic() - began)
+
+        def pair() -> float:
+            quiet = subprocess.DEVNULL
+            with subprocess.Popen(
+                words(command), cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet, process_group=0
+            ) as process:
+                time.sleep(1)
+                watched = rate()
+                if process.poll() is not None:
+                    raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")
+                os.killpg(process.pid, signal.SIGKILL)
+            time.sleep(0.01)
+            return 100 * watched / rate()
+
+        return {"percent": statistics.median(pair() for _ in range(PAIRS))}
 
     @contextlib.contextmanager
     def screen(self, *arguments: object) -> Iterator["Pty"]:

@@ -178,10 +178,10 @@ def switching(bench: Bench) -> Iterator[Row]:
     }
     for name, command in loads.items():
         with bench.running(*command) as target:
-            commands = report(target, 3), perf_record(target, 3), ["sleep", 3]
-            ours, perf, alone = bench.medians(*(partial(bench.effect, target, each) for each in commands))
-        yield Row(f"throughput kept by {name}", "%", 100 * ours["turns"] / alone["turns"], at_least=95)
-        yield Row("  under perf record", "%", 100 * perf["turns"] / alone["turns"])
+            commands = report(target, 9), perf_record(target, 9)
+            ours, perf = bench.medians(*(partial(bench.throughput_kept, target, each) for each in commands))
+        yield Row(f"throughput kept by {name}", "%", ours["percent"], at_least=95)
+        yield Row("  under perf record", "%", perf["percent"])
 
 
 def keys(bench: Bench) -> Iterator[Row]:
