@@ -109,7 +109,7 @@ class Bench:
         return self.cost(command, watch)
 
     def throughput_kept(self, target: Target, command: Command) -> Figures:
-        """The target's rate just before the command is killed, over its rate just after: a shared host's speed
+        """The target's rate just before the command is killed, over its rate just after: a host's speed
         swings within seconds."""
 
         def rate() -> float:
