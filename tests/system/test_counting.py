@@ -10,13 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAS_BREAKPOINTS, needs, needs_breakpoints, wait_for
+from harness import HAS_BREAKPOINTS, needs, needs_breakpoints, needs_perf, wait_for
 
 KERNEL = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
-PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-needs_perf = pytest.mark.skipif(
-    not HAS_BREAKPOINTS or (os.geteuid() != 0 and PARANOIA > 2), reason="needs BREAKPOINTS=1 and perf events"
-)
 needs_uprobes = pytest.mark.skipif(
     not HAS_BREAKPOINTS or os.geteuid() != 0 or KERNEL < (6, 6),
     reason="needs BREAKPOINTS=1, root and Linux 6.6",

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import HAS_BREAKPOINTS, ROOT, TARGETS, needs, wait_for
+from harness import HAS_BREAKPOINTS, ROOT, TARGETS, needs, needs_perf, wait_for
 
 RECORDING = ROOT / "tests" / "data" / "version1.tprof"
 
@@ -75,15 +75,14 @@ def test_every_view_works_when_the_program_is_gone(disposable, start, tprof):
     assert all(live.values()) and gists("run") == live
 
 
+@needs_perf
 def test_call_counts_are_recorded_and_merge(build, tprof):
     counting = ["--count=crunch", "--", build("phases.c"), 150]
-    live = tprof.run("report", "--view=calls", "--format=json", *counting)
-    if live.returncode:
-        pytest.skip(live.stderr)
+    live = tprof.report("--view=calls", *counting)
     tprof.output("record", "-o", "run", *counting)
     merged = tprof.report("--view=calls", "run", "run")
     for report, calls in (
-        (json.loads(live.stdout), 150),
+        (live, 150),
         (tprof.report("--view=calls", "run"), 150),
         (merged, 300),
     ):
