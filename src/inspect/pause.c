@@ -97,12 +97,15 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
     return 0;
 }
 
-/* Returns how many were new. */
-static size_t ask_new_threads(struct pause *pause, int *refusal)
+/* Returns whether to look again: some were new, or the list fell short, as it can when one exits meanwhile.
+ */
+static bool ask_new_threads(struct pause *pause, int *refusal)
 {
     pid_list tids = {0};
     size_t known_count = pause->threads.count;
-    proc_list(pause->pid, &tids);
+    struct proc_stat stat;
+    size_t expected_count = proc_read_stat(pause->pid, pause->pid, &stat) ? stat.thread_count : 0;
+    bool fell_short = proc_list(pause->pid, &tids) && tids.count < expected_count;
     *refusal = 0;
     VEC_EACH (tid, &tids) {
         int number = find_among(pause, known_count, *tid) ? 0 : ask_to_stop(pause, *tid);
@@ -111,7 +114,7 @@ static size_t ask_new_threads(struct pause *pause, int *refusal)
     }
     VEC_FREE(&tids);
     VEC_SORT(&pause->threads, compare_threads);
-    return pause->threads.count - known_count;
+    return fell_short || pause->threads.count > known_count;
 }
 
 /* Returns false if the thread is gone. */

@@ -113,6 +113,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
         FLAGS = 9,
         USER_TIME = 14,
         SYSTEM_TIME = 15,
+        THREAD_COUNT = 20,
         START_TIME = 22,
         PROCESSOR = 39
     };
@@ -135,6 +136,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
     stat->user_ticks = fields[USER_TIME];
     stat->start_ticks = fields[START_TIME];
+    stat->thread_count = fields[THREAD_COUNT];
     stat->processor = (int)fields[PROCESSOR];
     return true;
 }

@@ -53,6 +53,7 @@ struct proc_stat {
     uint64_t user_ticks;  /* those outside the kernel */
     uint64_t start_ticks; /* since boot */
     int processor;        /* where it last ran */
+    size_t thread_count;  /* of its process */
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);

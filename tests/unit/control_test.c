@@ -290,7 +290,7 @@ static void threads_that_are_being_born_are_stopped_too(void **state)
 {
     (void)state;
     pid_t pid = start_child(start_threads);
-    for (int round = 0; round < 100; round++) {
+    for (int round = 0; round < 1000; round++) {
         struct trial trial = {0};
         assert_null(pause_run(pid, count_threads, &trial));
         assert_int_equal(trial.wrong, 0);
