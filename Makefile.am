@@ -29,7 +29,7 @@ src/formats/pprof.pb-c.h: src/formats/pprof.pb-c.c
 PPROF_USERS = src/formats/export/pprof.$(OBJEXT) src/formats/import/pprof.$(OBJEXT)
 $(PPROF_USERS): src/formats/pprof.pb-c.h
 
-src/target/wait_call.$(OBJEXT): src/target/syscall_names.inc
+src/target/calls.$(OBJEXT): src/target/syscall_names.inc
 src/target/syscall_names.inc:
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CC) -dM -E -include asm/unistd.h -x c /dev/null | \
 		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' | sort > $@
@@ -362,21 +362,23 @@ libtprof_a_SOURCES += \
 	src/profile/walk.c src/profile/walk.h
 
 libtprof_a_SOURCES += \
+	src/sampler/account.c src/sampler/account.h \
 	src/sampler/capture.c src/sampler/capture.h \
+	src/sampler/crowd.c src/sampler/crowd.h \
+	src/sampler/engines/engine.c src/sampler/engines/engine.h \
+	src/sampler/engines/perf.c \
+	src/sampler/engines/perf_ring.c src/sampler/engines/perf_ring.h \
+	src/sampler/engines/ptrace.c \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/feed.c src/sampler/feed.h \
-	src/sampler/lateness.c src/sampler/lateness.h \
 	src/sampler/ledger.c src/sampler/ledger.h \
 	src/sampler/look.c src/sampler/look.h \
-	src/sampler/misses.c src/sampler/misses.h \
 	src/sampler/options.c src/sampler/options.h \
 	src/sampler/pace.c src/sampler/pace.h \
-	src/sampler/perf_ring.c src/sampler/perf_ring.h \
-	src/sampler/perf_share.c src/sampler/perf_share.h \
 	src/sampler/priority.c src/sampler/priority.h \
+	src/sampler/quota.c src/sampler/quota.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
-	src/sampler/sleepers.c src/sampler/sleepers.h \
-	src/sampler/stops.c src/sampler/stops.h \
+	src/sampler/sleeper.c src/sampler/sleeper.h \
 	src/sampler/watch.h
 
 libtprof_a_SOURCES += \
@@ -424,6 +426,7 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/target/access.c src/target/access.h \
+	src/target/calls.c src/target/calls.h \
 	src/target/core.c src/target/core.h \
 	src/target/core_notes.c src/target/core_notes.h \
 	src/target/debug_file.c src/target/debug_file.h \
@@ -431,9 +434,9 @@ libtprof_a_SOURCES += \
 	src/target/file_memory.c src/target/file_memory.h \
 	src/target/go_table.c src/target/go_table.h \
 	src/target/launch.c src/target/launch.h \
-	src/target/long_io.c src/target/long_io.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
+	src/target/mend.c src/target/mend.h \
 	src/target/module.c src/target/module.h \
 	src/target/module_file.c \
 	src/target/module_image.c src/target/module_image.h \
@@ -446,9 +449,12 @@ libtprof_a_SOURCES += \
 	src/target/space.c src/target/space.h \
 	src/target/space_layout.c src/target/space_layout.h \
 	src/target/space_place.c \
+	src/target/stop_effect.c src/target/stop_effect.h \
 	src/target/terminal.c src/target/terminal.h \
 	src/target/thread_image.c src/target/thread_image.h \
 	src/target/tracee.c src/target/tracee.h \
+	src/target/tracer.c src/target/tracer.h \
+	src/target/transfer.c src/target/transfer.h \
 	src/target/wait_call.c src/target/wait_call.h
 
 libtprof_a_SOURCES += \

@@ -128,10 +128,6 @@ static void draw_findings(const struct inspector_view *self, struct rect *area)
         draw_finding(area, STYLE_WARNING, self->stop->remark);
     else if (self->stop->loop.seen)
         draw_loop(&self->stop->loop, area);
-    if (status->risky_steps && (is_slow_step || status->phase == INSPECTOR_LOOPING))
-        draw_finding(
-            area, STYLE_WARNING,
-            _("No perf breakpoint is to be had, so a SIGKILL of tprof now could kill the process too."));
 }
 
 struct thread_columns {

@@ -148,7 +148,7 @@ static void print_group(FILE *out, struct dump *dump, const thread_indexes *grou
     if (thread->spared)
         dump_print_line(
             out, DUMP_INDENT, "%s",
-            _("it was left asleep, since a stop would cut this call short; some values may be missing"));
+            _("it was left asleep, since a stop could disturb this call; some values may be missing"));
     else if (!thread->stopped)
         dump_print_line(out, DUMP_INDENT, "%s", _("it would not stop"));
     if (group->count > 1)

@@ -13,6 +13,7 @@
 #include "inspect/holders.h"
 #include "inspect/sockets.h"
 #include "inspect/waits.h"
+#include "target/calls.h"
 
 enum {
     MOST_LISTED = 4, /* descriptors or children */
@@ -48,32 +49,28 @@ static void add_target(struct describer *describer, int fd, const char *link)
         phrase_add(&describer->name, _("descriptor %d"), fd);
 }
 
-static bool is_fifo(const struct wait_call *call)
-{
-    struct statx status;
-    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", call->tid, call->fd);
-    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0 && S_ISFIFO(status.stx_mode);
-}
-
 static const char *sentence_of(const struct wait_call *call)
 {
-    const char *name = wait_call_name(call->number);
-    if (strstr(name, "read") || strstr(name, "recv"))
+    switch (call_of(call->number)->use) {
+    case USE_READ:
         return _("waits to read from %s");
-    if (strstr(name, "write") || strstr(name, "send"))
+    case USE_WRITE:
         return _("waits to write to %s");
-    if (strstr(name, "accept"))
+    case USE_ACCEPT:
         return _("waits for a connection on %s");
-    if (call->number == SYS_connect)
+    case USE_CONNECT:
         return _("waits to connect to %s");
-    return call->fd < 0 ? _("waits to open %s") : _("waits for %s");
+    default:
+        return call->fd < 0 ? _("waits to open %s") : _("waits for %s");
+    }
 }
 
 static void describe_transfer(struct describer *describer)
 {
     const struct wait_call *call = describer->call;
     bool unnamed_pipe = describer->wait->kind == WAIT_PIPE;
-    if (describer->wait->kind == WAIT_FILE && describer->subject->live && is_fifo(call))
+    if (describer->wait->kind == WAIT_FILE && describer->subject->live &&
+        S_ISFIFO(proc_read_descriptor(call->tid, call->fd).type))
         describer->wait->kind = WAIT_PIPE;
     add_target(describer, call->fd, call->target);
     phrase_add(&describer->words, sentence_of(call), describer->name.text);
@@ -155,34 +152,22 @@ static struct timeout timeout_in_ms(uint64_t argument)
 static struct timeout timeout_of(const struct describer *describer)
 {
     const uint64_t *arguments = describer->call->arguments;
-    struct timeout timeout;
-    switch (describer->call->number) {
-    case SYS_nanosleep:
-        return timeout_at(describer, arguments[0], NS_PER_S, arguments[0] == arguments[1]);
-    case SYS_clock_nanosleep:
-        timeout = timeout_at(describer, arguments[2], NS_PER_S, arguments[2] == arguments[3]);
-        if (arguments[1] & TIMER_ABSTIME) {
-            timeout.seconds -= clock_seconds(clock_read_ns((clockid_t)arguments[0]));
-            timeout.known = timeout.known && describer->subject->live && timeout.seconds > 0;
-            timeout.is_rest = true;
-        }
-        return timeout;
-    case SYS_poll:
-        return timeout_in_ms(arguments[2]);
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-        return timeout_in_ms(arguments[3]);
-    case SYS_epoll_pwait2:
-        return timeout_at(describer, arguments[3], NS_PER_S, false);
-    case SYS_ppoll:
-        return timeout_at(describer, arguments[2], NS_PER_S, true);
-    case SYS_select:
-        return timeout_at(describer, arguments[4], NS_PER_S / NS_PER_US, true);
-    case SYS_pselect6:
-        return timeout_at(describer, arguments[4], NS_PER_S, true);
-    default:
+    const struct call *row = call_of(describer->call->number);
+    int at = call_argument(row, "mtv");
+    if (at < 0)
         return (struct timeout){0};
+    if (row->arguments[at] == 'm')
+        return timeout_in_ms(arguments[at]);
+    /* A call that resumes has written back what is left: a sleep, to its next argument. */
+    bool is_rest = row->wait == WAIT_SLEEP ? arguments[at] == arguments[at + 1] : row->stop == CALL_RESUMES;
+    struct timeout timeout = timeout_at(describer, arguments[at],
+                                        row->arguments[at] == 't' ? NS_PER_S : NS_PER_S / NS_PER_US, is_rest);
+    if (describer->call->number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME) {
+        timeout.seconds -= clock_seconds(clock_read_ns((clockid_t)arguments[0]));
+        timeout.known = timeout.known && describer->subject->live && timeout.seconds > 0;
+        timeout.is_rest = true;
     }
+    return timeout;
 }
 
 static void describe_sleep(struct describer *describer)
@@ -272,7 +257,7 @@ static void describe_kind(struct describer *describer)
     else if (kind == WAIT_SIGNAL)
         phrase_add(&describer->words, "%s", _("waits for a signal"));
     else if (call->number >= 0)
-        phrase_add(&describer->words, _("waits in %s"), wait_call_name(call->number));
+        phrase_add(&describer->words, _("waits in %s"), call_name(call->number));
     else
         phrase_add(&describer->words, "%s", _("waits outside a system call, as for a page of memory"));
 }

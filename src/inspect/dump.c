@@ -96,7 +96,7 @@ struct error *dump_process(pid_t pid, const struct dump_options *options, struct
     collector->live_space = space_create(collector->modules, pid);
     space_reload(collector->live_space); /* so that the modules are not opened during the pause */
 
-    struct error *error = pause_run(pid, copy_process, collector);
+    struct error *error = pause_run(pid, STOP_UNNOTICED, copy_process, collector);
     if (!error && !collector->images)
         error = error_new(_("process %d has ended; dump one that is still there"), pid);
     proc_read_command(collector->copy.live.tid, collector->command, sizeof collector->command);

@@ -145,7 +145,7 @@ static pid_t visit_descriptors(descriptor_visitor *visit, void *context)
     pid_t found = 0;
     proc_list(0, &pids);
     for (size_t i = pids.count; i-- > 0 && !found && clock_now_ns() < deadline_ns;)
-        if (pids.items[i] != getpid() && visit_descriptors_of(pids.items[i], deadline_ns, visit, context))
+        if (!proc_is_ours(pids.items[i]) && visit_descriptors_of(pids.items[i], deadline_ns, visit, context))
             found = pids.items[i];
     VEC_FREE(&pids);
     return found;

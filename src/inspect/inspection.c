@@ -5,6 +5,7 @@
 #include "inspect/call_text.h"
 #include "inspect/call_waits.h"
 #include "inspect/lock_waits.h"
+#include "target/calls.h"
 
 struct subject subject_of_core(const struct core *core, struct symbols *symbols, struct unwinder *unwinder)
 {
@@ -45,7 +46,7 @@ static void add_thread(struct inspection *inspection, const struct subject *subj
                                        .spared = image->spared,
                                        .cut = true,
                                        .signal = image->signal,
-                                       .wait = {.syscall = wait_call_name(call->number),
+                                       .wait = {.syscall = call_name(call->number),
                                                 .call = strings_intern(&inspection->strings, text.text),
                                                 .name = "",
                                                 .words = ""},

@@ -9,15 +9,14 @@
 #include "inspect/loop_progress.h"
 #include "inspect/loop_state.h"
 #include "inspect/pause.h"
-#include "target/long_io.h"
+#include "target/tracer.h"
 
 #define TICK_NS (2 * NS_PER_MS)
 
 enum {
     MAX_WATCHED = 64,
     COPY_SIZE = 64 * 1024,
-    LOOKS_FOR_SLEEP = 4,    /* a thread that sleeps at one look in so many is waiting, not looping */
-    LOOKS_FOR_LONG_IO = 40, /* to see whether a thread that has moved large blocks still does */
+    LOOKS_FOR_SLEEP = 4, /* a thread that sleeps at one look in so many is waiting, not looping */
     LEAST_SAMPLES = 3,
     SAMPLES_FOR_VERDICT = 20,
     RECURRING_PERCENT = 50,
@@ -36,8 +35,6 @@ struct watched {
     pid_t tid;
     bool dropped, interrupted, has_sample;
     unsigned looks, sleeps;
-    unsigned looks_without_stop;
-    struct io_counts io;
     bool makes_system_calls;
     struct user_regs_struct registers;
     struct user_fpregs_struct vectors;
@@ -79,12 +76,13 @@ static void choose_threads(struct watch *watch, pid_t pid)
     proc_list(pid, &tids);
     watch->thread_count = tids.count;
     VEC_EACH (tid, &tids) {
-        if (watch->threads.count == MAX_WATCHED || thread_state_letter(pid, *tid) != 'R')
+        struct proc_stat stat;
+        if (watch->threads.count == MAX_WATCHED || !proc_read_stat(pid, *tid, &stat) || stat.state != 'R' ||
+            stat.is_io_worker)
             continue;
         struct watched *thread = xcalloc(1, sizeof *thread);
         thread->tid = *tid;
         thread->return_fd = -1;
-        thread->looks_without_stop = long_io_is_likely(pid, *tid, &thread->io) ? LOOKS_FOR_LONG_IO : 0;
         thread->stack.memory.read = read_recent;
         thread->stack.live = live_memory_of(*tid);
         VEC_PUSH(&watch->threads, thread);
@@ -96,11 +94,6 @@ static void ask_for_sample(const struct watch *watch, struct watched *thread)
 {
     if (thread->dropped || thread->interrupted)
         return;
-    if (thread->looks_without_stop) {
-        thread->looks_without_stop--;
-        thread->dropped = long_io_is_likely(watch->process.pid, thread->tid, &thread->io);
-        return;
-    }
     char state = thread_state_letter(watch->process.pid, thread->tid);
     thread->looks++;
     thread->sleeps += state != 'R';
@@ -123,7 +116,7 @@ static void take_sample(struct watched *thread)
     tracee_release(thread->tid, &stop);
     thread->registers = stop.registers;
     thread->makes_system_calls |= (long long)stop.registers.orig_rax >= 0;
-    thread->dropped |= stop.repeat_ns || long_io_write_was_cut(thread->tid, &stop.registers);
+    thread->dropped |= stop.was_cut;
     thread->has_sample = !thread->dropped;
 }
 
@@ -236,7 +229,7 @@ static bool needs_more(const struct watch *watch, uint64_t began_ns)
     return false;
 }
 
-static void *run_watch(void *context)
+static void run_watch(void *context)
 {
     struct watch *watch = context;
     uint64_t began_ns = clock_now_ns();
@@ -251,7 +244,6 @@ static void *run_watch(void *context)
     }
     watch->ended_ns = clock_now_ns();
     collect(watch, watch->ended_ns + PAUSE_DEADLINE_NS);
-    return NULL;
 }
 
 /* Whether the last quarter of the samples is mostly in states that the first half had. One that gets on has
@@ -341,7 +333,7 @@ void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols,
     if (!watch.threads.count)
         return;
     live_process_init(&watch.process, pid, modules, symbols);
-    run_as_tracer(run_watch, &watch);
+    tracer_run(pid, run_watch, &watch);
     VEC_EACH (each, &watch.threads) {
         struct watched *thread = *each;
         report(&watch, thread, found);

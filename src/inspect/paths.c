@@ -7,6 +7,7 @@
 #include "inspect/entry_points.h"
 #include "inspect/loop_state.h"
 #include "inspect/stepper.h"
+#include "target/tracer.h"
 
 #define LOOK_NS (20 * NS_PER_MS)
 #define LOADING_NS (100 * NS_PER_MS)
@@ -185,7 +186,7 @@ static int compare_busy_first(const void *left, const void *right)
     return COMPARE(b->cpu_ticks, a->cpu_ticks);
 }
 
-/* Takes in the threads that are new, the busiest first. */
+/* Takes in the threads that are new, the busiest first. A sleeper that would notice is left for later. */
 static void seize_threads(struct tracing *tracing)
 {
     struct dict known = DICT_OF_KEYS(pid_t);
@@ -205,9 +206,10 @@ static void seize_threads(struct tracing *tracing)
     if (kept_count < MAX_TRACED_THREADS)
         proc_list(tracing->process.pid, &tids);
     struct proc_stat stat;
+    struct proc_syscall call;
     VEC_EACH (tid, &tids)
         if (dict_find(&known, tid) == DICT_NONE && proc_read_stat(tracing->process.pid, *tid, &stat) &&
-            stat.state != 'Z')
+            stat.state != 'Z' && stop_effect_of(tracing->process.pid, *tid, &stat, &call) == STOP_UNNOTICED)
             VEC_PUSH(&newcomers, (struct traced_thread){.tid = *tid,
                                                         .cpu_ticks = stat.cpu_ticks,
                                                         .visited = DICT_OF_KEYS(uint64_t)});
@@ -234,7 +236,7 @@ static bool is_cancelled(const struct tracing *tracing)
     return tracing->request->cancelled && *tracing->request->cancelled;
 }
 
-static void *trace_threads(void *context)
+static void trace_threads(void *context)
 {
     struct tracing *tracing = context;
     for (uint64_t now_ns, look_ns = 0;
@@ -260,7 +262,6 @@ static void *trace_threads(void *context)
         VEC_FREE(&thread->lines);
     }
     VEC_FREE(&tracing->threads);
-    return NULL;
 }
 
 static struct error *find_function(struct tracing *tracing)
@@ -292,10 +293,13 @@ static struct error *find_function(struct tracing *tracing)
 
 static struct error *trace_function(struct tracing *tracing)
 {
+    const char *refusal = stepper_refusal(tracing->process.pid);
+    if (refusal)
+        return error_new("%s", refusal);
     entry_point_of_catch(&tracing->process);
     uint64_t began_ns = clock_now_ns();
     tracing->deadline_ns = began_ns + tracing->request->duration_ns;
-    run_as_tracer(trace_threads, tracing);
+    tracer_run(tracing->process.pid, trace_threads, tracing);
     if (tracing->traced->paths.count)
         return NULL;
     if (tracing->refusal && tracing->refusal != ESRCH)
@@ -329,11 +333,5 @@ void traced_paths_deinit(struct traced_paths *traced)
 
 const char *paths_warning(void)
 {
-    if (stepper_is_safe_from_kill(gettid()))
-        return _(
-            "Tracing paths slows the threads that call the function, a thousandfold while they are in it. "
-            "If tprof is killed meanwhile, the process runs on, unless four call counters hold all its "
-            "breakpoints.");
-    return _("Tracing paths slows the threads that call the function, a thousandfold while they are in it. "
-             "No perf breakpoint is to be had, so a SIGKILL of tprof meanwhile would kill the process too.");
+    return _("Tracing paths slows the threads that call the function, a thousandfold while they are in it.");
 }

@@ -1,15 +1,12 @@
 #include "inspect/pause.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <signal.h>
 #include <sys/ptrace.h>
 
 #include "base/i18n.h"
-#include "base/thread.h"
 #include "target/access.h"
-#include "target/long_io.h"
 #include "target/proc.h"
+#include "target/tracer.h"
 
 /* Another sampler holds a thread for microseconds, a debugger for good. */
 #define REFUSAL_PATIENCE_NS (50 * NS_PER_MS)
@@ -47,14 +44,6 @@ static char living_state(pid_t pid, pid_t tid, struct proc_stat *stat)
     return stat->state;
 }
 
-char thread_state_letter(pid_t pid, pid_t tid)
-{
-    struct proc_stat stat;
-    if (!living_state(pid, tid, &stat))
-        return 'Z';
-    return stat.state;
-}
-
 static enum thread_state state_of_letter(char letter)
 {
     switch (letter) {
@@ -73,9 +62,17 @@ static enum thread_state state_of_letter(char letter)
 static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
 {
     struct proc_syscall call;
+    if (spared->is_untouchable)
+        return thread_state_letter(pid, spared->tid) != 'Z';
     return proc_read_syscall(pid, spared->tid, &call) && !call.running && call.pc == spared->call.pc &&
            call.sp == spared->call.sp &&
            memcmp(call.arguments, spared->call.arguments, sizeof call.arguments) == 0;
+}
+
+static bool is_traced_by_us(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.tracer && !access_foreign_tracer(tid);
 }
 
 /* Returns 0 or an errno. A thread that has exited is no failure. */
@@ -86,12 +83,16 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
         return 0;
     struct paused_thread thread = {.tid = tid, .state = state_of_letter(stat.state)};
     memcpy(thread.name, stat.name, sizeof thread.name);
-    thread.spared = stat.state == 'S' && proc_read_syscall(pause->pid, tid, &thread.call) &&
-                    !thread.call.running && long_io_may_fall_short(tid, &thread.call);
+    enum stop_effect effect = stop_effect_of(pause->pid, tid, &stat, &thread.call);
+    thread.spared = effect > pause->most_effect;
+    thread.is_untouchable = effect == STOP_FORBIDDEN;
     int refusal = thread.spared ? 0 : tracee_interrupt(tid);
-    /* A thread of ours that has called exec is ours already, under a new id. */
-    if (refusal && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0)
-        return living_state(pause->pid, tid, &stat) ? refusal : 0;
+    if (refusal && !living_state(pause->pid, tid, &stat))
+        return 0;
+    /* An earlier tracer of ours may have stayed behind, to see a call to its end. */
+    if (refusal && (thread.call.running || !is_traced_by_us(tid)))
+        return refusal;
+    thread.spared |= refusal != 0;
     thread.asked_ns = clock_now_ns();
     VEC_PUSH(&pause->threads, thread);
     return 0;
@@ -123,11 +124,9 @@ static bool poll_thread(struct paused_thread *thread)
     enum tracee_status status = tracee_poll(thread->tid, &thread->stop);
     if (status == TRACEE_PENDING && thread->stopped) {
         /* It is being killed, or its id has passed to a thread that called exec. */
-        ptrace(PTRACE_INTERRUPT, thread->tid, 0, 0);
+        tracee_interrupt(thread->tid);
         thread->asked_ns = clock_now_ns();
     }
-    if (thread->stop.signal >= NSIG)
-        thread->stop.signal = 0; /* the end of a system call in which a step was given up */
     thread->stopped = status == TRACEE_STOPPED;
     return status != TRACEE_GONE;
 }
@@ -217,7 +216,7 @@ bool pause_refresh(struct pause *pause)
 void pause_insist(struct pause *pause, pid_t tid)
 {
     struct paused_thread *thread = pause_find(pause, tid);
-    if (thread && thread->spared && tracee_interrupt(tid) == 0) {
+    if (thread && thread->spared && !thread->is_untouchable && tracee_interrupt(tid) == 0) {
         thread->spared = false;
         thread->asked_ns = clock_now_ns();
     }
@@ -276,14 +275,10 @@ struct thread_image *pause_images(const struct pause *pause)
         memcpy(image->name, thread->name, sizeof image->name);
         if (thread->stopped) {
             thread_image_set_registers(image, &thread->stop.registers, thread->stop.in_wait);
-            if (thread->state == STATE_RUNNING && (long long)thread->stop.registers.rax == -ERESTARTNOINTR) {
-                image->call.running = true; /* in a long read, which the stop has set back */
-                image->call.number = -1;
-            }
             image->has_vectors = ptrace(PTRACE_GETFPREGS, thread->tid, 0, &image->vectors) == 0;
         } else {
             thread_image_set_unstopped(image, pause->pid);
-            image->spared = thread->spared;
+            image->spared = thread->spared || tracee_is_finishing(thread->tid);
         }
         image++;
     }
@@ -301,55 +296,32 @@ struct error *pause_refusal(pid_t pid, int number)
                      strerror(number), pid);
 }
 
-struct tracer {
-    void *(*run)(void *context);
-    void *context;
-    pid_t tid;
-};
-
-static void *be_tracer(void *context)
-{
-    struct tracer *tracer = context;
-    tracer->tid = gettid();
-    return tracer->run(tracer->context);
-}
-
-void run_as_tracer(void *(*run)(void *context), void *context)
-{
-    struct tracer tracer = {.run = run, .context = context};
-    pthread_join(thread_start("tprof tracer", be_tracer, &tracer), NULL);
-    /* A join returns a little before the kernel has let go of the thread's tracees. */
-    uint64_t give_up_ns = clock_now_ns() + LOOK_NS;
-    while (tgkill(getpid(), tracer.tid, 0) == 0 && clock_now_ns() < give_up_ns)
-        sched_yield();
-}
-
 struct pause_job {
     pid_t pid;
+    enum stop_effect most_effect;
     void (*visit)(struct pause *pause, void *context);
     void *context;
     struct error *error;
 };
 
-static void *hold_pause(void *context)
+static void hold_pause(void *context)
 {
     struct pause_job *job = context;
-    struct pause pause = {.pid = job->pid, .began_ns = clock_now_ns()};
+    struct pause pause = {.pid = job->pid, .most_effect = job->most_effect, .began_ns = clock_now_ns()};
     int refusal = 0;
     stop_all(&pause, &refusal);
     if (refusal || !pause.threads.count)
         job->error = pause_refusal(job->pid, refusal ? refusal : ESRCH);
     else
         job->visit(&pause, job->context);
-    poll_threads(&pause, false); /* a late stop may have broken a wait, which the poll mends */
     pause_release_others(&pause, 0);
     VEC_FREE(&pause.threads);
-    return NULL;
 }
 
-struct error *pause_run(pid_t pid, void (*visit)(struct pause *pause, void *context), void *context)
+struct error *pause_run(pid_t pid, enum stop_effect most_effect,
+                        void (*visit)(struct pause *pause, void *context), void *context)
 {
-    struct pause_job job = {.pid = pid, .visit = visit, .context = context};
-    run_as_tracer(hold_pause, &job);
+    struct pause_job job = {.pid = pid, .most_effect = most_effect, .visit = visit, .context = context};
+    tracer_run(pid, hold_pause, &job);
     return job.error;
 }

@@ -1,12 +1,10 @@
 /* Stopping every thread of a process, and letting them all go again as if nothing had happened.
  *
- * A pause belongs to the thread of ours that began it, and nothing else in tprof may trace meanwhile. A
- * thread that will not stop (in uninterruptible sleep, or in vfork) can only be given up by ending our own,
- * so a pause is held inside pause_run. If tprof is killed, the process runs on.
+ * A pause is held inside pause_run, on a tracer of its own, and nothing else in tprof may trace meanwhile. If
+ * tprof is killed, the process runs on.
  *
- * A thread that sleeps in a call which a stop would cut short, such as a long write to a full pipe, is
- * spared. It is stopped too if pause_refresh finds it outside such a call, but may well go from one to the
- * next unseen. */
+ * A thread that sleeps in a call which a stop would disturb too much is spared. It is stopped too if
+ * pause_refresh finds it outside such a call, but may well go from one to the next unseen. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,6 +14,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "target/stop_effect.h"
 #include "target/thread_image.h"
 #include "target/tracee.h"
 
@@ -25,7 +24,7 @@
 struct paused_thread {
     pid_t tid;
     bool stopped; /* false: it will not stop or is spared, and only /proc can say where it is */
-    bool spared;
+    bool spared, is_untouchable;
     struct proc_syscall call; /* if it is spared */
     struct tracee_stop stop;  /* if it is stopped */
     enum thread_state state;  /* before it was stopped */
@@ -35,13 +34,16 @@ struct paused_thread {
 
 struct pause {
     pid_t pid;
+    enum stop_effect most_effect;
     VEC(struct paused_thread) threads; /* by id; without those that have exited, as the main one may have */
     uint64_t began_ns;
 };
 
-/* Stops the process, calls `visit`, and lets the process go, all on a new thread that has ended by the time
- * this returns. Threads that are born while the others are being stopped are stopped too. */
-MUST_USE struct error *pause_run(pid_t pid, void (*visit)(struct pause *pause, void *context), void *context);
+/* Stops the process, calls `visit`, and lets the process go, all on a tracer that is done by the time
+ * this returns. Threads that are born while the others are being stopped are stopped too. Sleepers on which
+ * a stop has more than `most_effect` are spared. */
+MUST_USE struct error *pause_run(pid_t pid, enum stop_effect most_effect,
+                                 void (*visit)(struct pause *pause, void *context), void *context);
 
 /* The rest is for `visit`. */
 
@@ -49,7 +51,7 @@ MUST_USE struct error *pause_run(pid_t pid, void (*visit)(struct pause *pause, v
  * the new ones until the deadline. Returns whether anything changed; `threads` may have moved. */
 bool pause_refresh(struct pause *pause);
 
-/* Stops a spared thread all the same. */
+/* Stops a spared thread all the same; one in a transfer stops at its end. */
 void pause_insist(struct pause *pause, pid_t tid);
 
 /* NULL if there is no such thread. */
@@ -69,12 +71,6 @@ void pause_reap(const struct pause *pause);
 
 /* Lets every stopped thread but one go, until pause_refresh takes them in again. */
 void pause_release_others(struct pause *pause, pid_t kept);
-
-/* The letter of a thread's state in /proc; 'Z' also if it is gone. */
-char thread_state_letter(pid_t pid, pid_t tid);
-
-/* For a tracer that is no pause: calls `run` on a new thread, and waits for its end. */
-void run_as_tracer(void *(*run)(void *context), void *context);
 
 /* Why a thread could not be traced, from the errno of tracee_interrupt. */
 MUST_USE struct error *pause_refusal(pid_t pid, int number);

@@ -5,33 +5,27 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "base/i18n.h"
 #include "inspect/breakpoint.h"
 #include "inspect/instruction.h"
 #include "target/proc.h"
+#include "target/tracer.h"
 
 #define LOOK_NS (20 * NS_PER_MS)
 
 enum {
-    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     RESUME_FLAG = 1 << 16, /* in eflags: no breakpoint fires on the next instruction */
     DEBUG_ADDRESSES = offsetof(struct user, u_debugreg[0]),
     DEBUG_CONTROL = offsetof(struct user, u_debugreg[7]),
     MAX_PEEKED_SIGNALS = 64,
 };
 
-static uint64_t signal_bit(int number)
-{
-    return UINT64_C(1) << (number - 1);
-}
-
 /* Both signals are ignored by default. One that has no handler cannot be noticed, and where both have one,
  * as in Go, a real SIGWINCH is the less likely to merge with ours. */
 static int harmless_signal(pid_t tid)
 {
-    char text[8192];
-    proc_read(text, sizeof text, "%d/status", tid);
-    const char *caught = strstr(text, "\nSigCgt:");
-    return caught && (strtoull(strchr(caught, ':') + 1, NULL, 16) & signal_bit(SIGURG)) ? SIGWINCH : SIGURG;
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.caught_signals >> (SIGURG - 1) & 1 ? SIGWINCH : SIGURG;
 }
 
 /* The signal of a descriptor reaches only the processes of its owner, unless that is root. */
@@ -48,10 +42,30 @@ static enum stepper_means best_means(pid_t tid)
     return may_signal(tid) ? MEANS_PERF : MEANS_DEBUG_REGISTER;
 }
 
-bool stepper_is_safe_from_kill(pid_t tid)
+const char *stepper_refusal(pid_t pid)
 {
-    AUTO_CLOSE int fd = breakpoint_open_once(tid, 0);
-    return fd >= 0 && may_signal(tid);
+    if (tracer_can_outlive(pid))
+        return NULL;
+    AUTO_CLOSE int fd = breakpoint_open_once(pid, 0);
+    if (fd >= 0 && may_signal(pid))
+        return NULL;
+    return _(
+        "Here a step would put the process at risk, should tprof be killed: kernel.yama.ptrace_scope is 1, "
+        "and no perf breakpoint is to be had. Run tprof with sudo.");
+}
+
+/* For a tracer that is ending, and whose stepper may be in any state: all that may be set is taken off. */
+static bool halt_blindly(pid_t tid, struct tracee_stop *stop)
+{
+    struct stepper stepper;
+    struct proc_status status = {0};
+    proc_read_status(tid, &status);
+    stepper_init(&stepper, status.pid, tid, &(struct tracee_stop){0});
+    stepper.moving = stepper.flag_set = true;
+    stepper.debug_control = -1;
+    bool is_halted = stepper_halt(&stepper);
+    *stop = stepper.stop;
+    return is_halted;
 }
 
 void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tracee_stop *stop)
@@ -67,8 +81,6 @@ void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tr
     };
     for (size_t i = 0; i < MARK_COUNT; i++)
         stepper->marks[i].fd = -1;
-    /* Without this, tprof's death during a stop at a system call would send a SIGTRAP. */
-    ptrace(PTRACE_SETOPTIONS, tid, 0, (long)PTRACE_O_TRACESYSGOOD);
 }
 
 void stepper_init_at_exec(struct stepper *stepper, pid_t pid)
@@ -77,28 +89,6 @@ void stepper_init_at_exec(struct stepper *stepper, pid_t pid)
     ptrace(PTRACE_GETREGS, pid, 0, &stop.registers);
     stepper_init(stepper, pid, pid, &stop);
     stepper->in_system_call = true; /* a single step out of execve would end in a SIGTRAP that kills it */
-}
-
-/* A breakpoint's signal would be missed while it is blocked, and a blocked SIGTRAP loses its handler. The
- * thread never sees the change: the mask is restored at each stop, and it stops at each system call. */
-static void borrow_signal(struct stepper *stepper, int number)
-{
-    uint64_t mask;
-    if (ptrace(PTRACE_GETSIGMASK, stepper->tid, sizeof mask, &mask) != 0 || !(mask & signal_bit(number)))
-        return;
-    stepper->borrowed = signal_bit(number);
-    mask &= ~stepper->borrowed;
-    ptrace(PTRACE_SETSIGMASK, stepper->tid, sizeof mask, &mask);
-}
-
-static void return_signal(struct stepper *stepper)
-{
-    uint64_t mask;
-    if (stepper->borrowed && ptrace(PTRACE_GETSIGMASK, stepper->tid, sizeof mask, &mask) == 0) {
-        mask |= stepper->borrowed;
-        ptrace(PTRACE_SETSIGMASK, stepper->tid, sizeof mask, &mask);
-    }
-    stepper->borrowed = 0;
 }
 
 static void set_resume_flag(struct stepper *stepper, bool set)
@@ -184,7 +174,7 @@ static bool is_by_flag(const struct stepper *stepper)
 /* `request` is PTRACE_CONT, PTRACE_SYSCALL or PTRACE_SINGLESTEP. */
 static void let_run(struct stepper *stepper, enum __ptrace_request request)
 {
-    ptrace(request, stepper->tid, 0, (long)stepper->stop.signal);
+    tracee_resume(stepper->tid, request, stepper->stop.signal);
     stepper->flag_set = request == PTRACE_SINGLESTEP;
     stepper->moving = true;
     stepper->at_rest = false;
@@ -215,13 +205,17 @@ static void resume(struct stepper *stepper)
          (stepper->stop.in_wait || instruction_is_system_call(&memory.memory, stepper->stop.registers.rip)));
     bool by_register = !is_by_flag(stepper) && stepper->means == MEANS_DEBUG_REGISTER;
     set_debug_registers(stepper, by_register && !enters_kernel);
+    /* A breakpoint's signal would be missed while it is blocked, and a blocked SIGTRAP loses its handler. The
+     * thread never sees the change, since it stops at each system call. */
     if (!enters_kernel)
-        borrow_signal(stepper, is_by_flag(stepper) || by_register ? SIGTRAP : stepper->breakpoint_signal);
+        tracee_borrow_signal(stepper->tid,
+                             is_by_flag(stepper) || by_register ? SIGTRAP : stepper->breakpoint_signal);
     let_run(stepper, is_by_flag(stepper) && !enters_kernel ? PTRACE_SINGLESTEP : PTRACE_SYSCALL);
 }
 
 void stepper_start(struct stepper *stepper, uint64_t goal, uint64_t least_sp)
 {
+    tracee_set_halt(stepper->tid, halt_blindly);
     stepper_mark(stepper, MARK_GOAL, goal, least_sp);
     stepper->next_goal = 0;
     if (goal)
@@ -237,7 +231,7 @@ void stepper_redirect(struct stepper *stepper, uint64_t goal)
 {
     stepper->next_goal = goal;
     if (!stepper->in_system_call)
-        ptrace(PTRACE_INTERRUPT, stepper->tid, 0, 0);
+        tracee_interrupt(stepper->tid);
 }
 
 static bool is_own_signal(const struct stepper *stepper, const siginfo_t *info)
@@ -276,24 +270,16 @@ enum stop_cause {
     CAUSE_OTHER, /* an interruption, job control, or a signal of the thread's own */
 };
 
-static enum stop_cause system_call_cause(const struct stepper *stepper)
-{
-    struct __ptrace_syscall_info call = {0};
-    ptrace(PTRACE_GET_SYSCALL_INFO, stepper->tid, sizeof call, &call);
-    return call.op == PTRACE_SYSCALL_INFO_ENTRY ? CAUSE_CALL_BEGINS : CAUSE_CALL_ENDS;
-}
-
 /* Leaves in `stop` only a signal that is to be passed on. */
 static enum stop_cause take_stop(struct stepper *stepper)
 {
     enum tracee_status status = tracee_poll(stepper->tid, &stepper->stop);
     if (status != TRACEE_STOPPED)
         return status == TRACEE_GONE ? CAUSE_DEATH : CAUSE_NONE;
-    return_signal(stepper);
     siginfo_t info;
     enum stop_cause cause = CAUSE_OTHER;
-    if (stepper->stop.signal == SYSTEM_CALL_STOP)
-        cause = system_call_cause(stepper);
+    if (stepper->stop.at != AT_NO_CALL)
+        cause = stepper->stop.at == AT_CALL_ENTRY ? CAUSE_CALL_BEGINS : CAUSE_CALL_ENDS;
     else if (stepper->stop.signal && ptrace(PTRACE_GETSIGINFO, stepper->tid, 0, &info) == 0 &&
              is_own_signal(stepper, &info))
         cause = CAUSE_OWN_SIGNAL;
@@ -371,7 +357,8 @@ static bool await_stop(struct stepper *stepper)
         if (cause != CAUSE_NONE)
             return cause != CAUSE_DEATH;
         char state = await_news(stepper, NO_DEADLINE);
-        bool may_give_up = state == 'D' && !stepper->debug_control && !stepper->flag_set;
+        bool may_give_up = tracee_is_finishing(stepper->tid) ||
+                           (state == 'D' && !stepper->debug_control && !stepper->flag_set);
         if (state == 'Z' || (may_give_up && clock_now_ns() >= give_up_ns))
             return false;
     }
@@ -380,12 +367,12 @@ static bool await_stop(struct stepper *stepper)
 bool stepper_halt(struct stepper *stepper)
 {
     remove_marks(stepper);
-    if (stepper->moving && (ptrace(PTRACE_INTERRUPT, stepper->tid, 0, 0) != 0 || !await_stop(stepper)))
+    if (stepper->moving && (tracee_interrupt(stepper->tid) != 0 || !await_stop(stepper)))
         return false;
     set_debug_registers(stepper, false);
     for (int pending; (pending = own_pending_signal(stepper)) || !stepper->at_rest;) {
         if (pending && !stepper->stop.signal && !stepper->in_system_call) {
-            borrow_signal(stepper, pending);
+            tracee_borrow_signal(stepper->tid, pending);
             let_run(stepper, PTRACE_CONT); /* it stops at once, to receive a signal */
         } else {
             let_settle(stepper);
@@ -393,5 +380,6 @@ bool stepper_halt(struct stepper *stepper)
         if (!await_stop(stepper))
             return false;
     }
+    tracee_set_halt(stepper->tid, NULL);
     return true;
 }

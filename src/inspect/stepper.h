@@ -1,13 +1,12 @@
 /* Lets one stopped thread run to an address. No instruction of the target is changed.
  *
  * It uses the first of these that it can have:
- *   - a perf breakpoint that sends a signal which is ignored by default. If tprof is killed, the breakpoint
- *     dies with it, and the target runs on;
+ *   - a perf breakpoint that sends a signal which is ignored by default;
  *   - a debug register set through ptrace;
  *   - the trap flag, an instruction at a time.
- * The last two outlive tprof, and the target would die of SIGTRAP. So they are set only while the thread
- * moves outside the kernel. The thread's own signals are passed on, and their handlers run at full speed.
- * All calls come from the thread of ours that traces it. */
+ * Left behind, the last two would kill the target by SIGTRAP. So they are set only while the thread moves
+ * outside the kernel, and a tracer that ends takes them off. The thread's own signals are passed on, and
+ * their handlers run at full speed. All calls come from its tracer. */
 #pragma once
 
 #include <stdatomic.h>
@@ -65,9 +64,8 @@ struct stepper {
     int breakpoint_signal;
     long debug_control; /* as it is set now */
     bool flag_set;
-    bool at_rest;      /* in a stop that tprof's death would simply end */
-    bool job_stopped;  /* before the first move */
-    uint64_t borrowed; /* the signal, as a mask, that the thread blocks and that is let through meanwhile */
+    bool at_rest;     /* in a stop that tprof's death would simply end */
+    bool job_stopped; /* before the first move */
 };
 
 /* A stepper that has been started is halted before it is dropped. */
@@ -96,5 +94,5 @@ enum move stepper_wait(struct stepper *stepper, uint64_t deadline_ns);
 /* Stops the thread where it is, with nothing of ours left on it. False if it is gone, or will not stop. */
 bool stepper_halt(struct stepper *stepper);
 
-/* Whether the threads of this process can be moved by the first means. */
-bool stepper_is_safe_from_kill(pid_t tid);
+/* Why the process must not be stepped, translated; or NULL. */
+const char *stepper_refusal(pid_t pid);

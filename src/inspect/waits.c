@@ -10,6 +10,7 @@
 #include "inspect/futex.h"
 #include "inspect/sockets.h"
 #include "inspect/thread_ids.h"
+#include "target/calls.h"
 
 /* Beyond these, further objects go unnamed. Addresses and pipes come and go, and must not crowd out the rest.
  */
@@ -67,48 +68,16 @@ static enum wait_kind kind_of_target(const char *target)
 
 enum wait_kind waits_kind_of_call(const struct wait_call *call)
 {
-    int first = (int)call->arguments[0], second = (int)call->arguments[1];
-    switch (call->number) {
-    case SYS_poll:
-    case SYS_ppoll:
-        return second ? WAIT_POLL : WAIT_SLEEP;
-    case SYS_select:
-    case SYS_pselect6:
-        return first ? WAIT_POLL : WAIT_SLEEP;
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_epoll_pwait2:
-    case SYS_io_uring_enter:
-        return WAIT_POLL;
-    case SYS_accept:
-    case SYS_accept4:
-        return WAIT_ACCEPT;
-    case SYS_wait4:
-    case SYS_waitid:
-    case SYS_vfork:
-        return WAIT_CHILD;
-    case SYS_nanosleep:
-    case SYS_clock_nanosleep:
+    const struct call *row = call_of(call->number);
+    int second = (int)call->arguments[1];
+    /* A poll of no descriptors is a way to sleep. */
+    if (row->wait == WAIT_POLL && *row->arguments != 'f' && !(int)call->arguments[call_argument(row, "d")])
         return WAIT_SLEEP;
-    case SYS_pause:
-    case SYS_rt_sigsuspend:
-    case SYS_rt_sigtimedwait:
-        return WAIT_SIGNAL;
-    case SYS_semop:
-    case SYS_semtimedop:
-        return WAIT_SEMAPHORE;
-    case SYS_flock:
-        return WAIT_FILE_LOCK;
-    case SYS_fcntl:
-        return second == F_SETLKW || second == F_OFD_SETLKW ? WAIT_FILE_LOCK : WAIT_FILE;
-    case SYS_open:
-    case SYS_openat:
+    if (call->number == SYS_fcntl && second != F_SETLKW && second != F_OFD_SETLKW)
         return WAIT_FILE;
-    default:
-        if (wait_call_needs_socket(call->number))
-            return WAIT_SOCKET;
-        return call->fd >= 0 ? kind_of_target(call->target) : WAIT_OTHER;
-    }
+    if (row->wait != WAIT_NONE)
+        return row->wait;
+    return call->fd >= 0 ? kind_of_target(call->target) : WAIT_OTHER;
 }
 
 static const char *keep_name(struct waits *waits, const struct object_name *name, bool numbered)
@@ -160,7 +129,7 @@ static const char *name_target(struct waits *waits, const struct wait_call *call
 struct wait_description waits_describe(struct waits *waits, const struct wait_call *call,
                                        const struct raw_frame *frames, size_t depth)
 {
-    struct wait_description description = {.syscall = wait_call_name(call->number)};
+    struct wait_description description = {.syscall = call_name(call->number)};
     if (call->number != SYS_futex) {
         description.kind = waits_kind_of_call(call);
         description.object = name_target(waits, call);
@@ -169,7 +138,7 @@ struct wait_description waits_describe(struct waits *waits, const struct wait_ca
     struct futex_verdict verdict = futex_judge(&waits->judge, call, frames, depth);
     description.kind = verdict.kind;
     description.object = name_lock(waits, call, &verdict);
-    description.owner = thread_ids_find(&waits->ids, call->pid, verdict.own_owner);
+    description.owner = call->is_over ? 0 : thread_ids_find(&waits->ids, call->pid, verdict.own_owner);
     description.may_deadlock = !verdict.timed && (verdict.kind == WAIT_MUTEX || verdict.kind == WAIT_RWLOCK ||
                                                   verdict.kind == WAIT_JOIN);
     return description;

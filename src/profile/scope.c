@@ -8,7 +8,8 @@
 static const double idle_share = 0.99;
 
 enum {
-    START_PART = 10 /* a thread that is seen in the first tenth of the time was there already */
+    QUEUED_PART = 10, /* of its time, for which a thread that wakes with many others may wait for its turn */
+    START_PART = 10   /* a thread that is seen in the first tenth of the time was there already */
 };
 
 static void add_up_threads(struct selection *selection)
@@ -20,6 +21,7 @@ static void add_up_threads(struct selection *selection)
         struct thread_use *use = &selection->threads[tally->thread];
         use->seen |= !amount_is_empty(amount);
         use->watched_ns += amount->weight_ns;
+        use->queued_ns += tally->state == STATE_QUEUED ? amount->weight_ns : 0;
         if (tally->state != STATE_ASLEEP)
             continue;
         enum wait_kind kind = profile_wait(profile, tally->wait)->kind;
@@ -36,7 +38,8 @@ static bool is_idle(const struct selection *selection, thread_id id)
 {
     const struct thread_use *use = &selection->threads[id];
     const struct run_facts *facts = &selection->profile->facts;
-    double needed_ns = idle_share * (double)use->watched_ns;
+    double needed_ns =
+        idle_share * (double)(use->watched_ns - MIN(use->queued_ns, use->watched_ns / QUEUED_PART));
     if (!use->watched_ns || (double)use->slept_ns < needed_ns)
         return false;
     uint64_t run_ns = MIN(selection->watched_ns, facts->watched_ns / MAX(facts->runs, 1));

@@ -22,7 +22,7 @@ enum fate {
 };
 
 struct thread_use {
-    uint64_t watched_ns, slept_ns;
+    uint64_t watched_ns, queued_ns, slept_ns;
     uint64_t dormant_ns; /* parked, or waiting for a signal */
     bool seen, idle, in_scope;
 };

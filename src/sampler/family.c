@@ -5,10 +5,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "sampler/lateness.h"
+#include "sampler/engines/engine.h"
 #include "sampler/ledger.h"
-#include "sampler/misses.h"
-#include "sampler/perf_share.h"
 
 /* Listing threads costs a little for each, so it is done less often for more. */
 #define LISTING_NS_PER_THREAD (10 * NS_PER_US)
@@ -52,7 +50,6 @@ bool family_add(struct sampler *sampler, pid_t pid, bool follows_children)
     if (follows_children && sampler->loadavg_fd < 0)
         sampler->loadavg_fd = proc_open("loadavg");
     process.space = space_create(sampler->setup.modules, pid);
-    clock_getcpuclockid(pid, &process.clock);
     VEC_PUSH(&sampler->processes, xmemdup(&process, sizeof process, sizeof process));
     return true;
 }
@@ -64,7 +61,7 @@ static bool add_if_child(struct sampler *sampler, pid_t id)
     if (!proc_read_status(id, &status))
         return false;
     const struct watched_process *parent = process_of(sampler, status.parent);
-    if (status.pid == id && parent && parent->follows_children && id != getpid())
+    if (status.pid == id && parent && parent->follows_children && !proc_is_ours(id))
         family_add(sampler, id, true);
     return true;
 }
@@ -111,8 +108,9 @@ static void thread_destroy(struct watched_thread *thread)
 {
     close_descriptor(&thread->schedstat_fd);
     close_descriptor(&thread->syscall_fd);
-    VEC_FREE(&thread->frames);
-    free(thread->executable);
+    VEC_FREE(&thread->books.frames);
+    VEC_FREE(&thread->books.account.credits);
+    free(thread->identity.executable);
     free(thread);
 }
 
@@ -142,7 +140,10 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
         thread_destroy(thread);
         return NULL;
     }
-    thread->tally.turns = thread->seen.turns;
+    thread->tally.before = thread->seen;
+    thread->books.account = account_open(
+        since.ns, (struct kernel_counts){COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns});
+    thread->books.gaps = sampler->gaps;
     sampler->counts_turns |= thread->seen.turns > 0;
     sampler->free_keys.count -= has_free_key;
     sampler->key_count += !has_free_key;
@@ -250,9 +251,7 @@ void family_bury(struct sampler *sampler)
             drop_ended(&(*process)->threads);
     }
     VEC_EACH (thread, &ended) {
-        perf_share_close(sampler, *thread);
-        lateness_settle(sampler, *thread);
-        misses_settle(sampler, *thread);
+        engine_end(sampler, *thread);
         ledger_end(sampler, *thread);
         VEC_PUSH(&sampler->free_keys, (*thread)->key);
         thread_destroy(*thread);

@@ -18,7 +18,8 @@ enum blind_spot {
     BLIND_EXITING,    /* the thread has given up its stack */
     BLIND_FORKED,     /* it may be about to exec a setuid program, which a stop would rob of its privilege */
     BLIND_NEWBORN,    /* it waits for its first turn, which a stop would cost it */
-    BLIND_SPARED,     /* a stop might have cut a long write short, and perf gave no sample */
+    BLIND_IO_WORKER,  /* io_uring's threads have no stack outside the kernel */
+    BLIND_UNSAMPLED,  /* the kernel counted the time, but no look met it */
     BLIND_SPOT_END
 };
 
@@ -38,7 +39,8 @@ struct fed_stack {
 };
 
 struct fed_sample {
-    uint64_t time_ns, weight_ns;
+    uint64_t time_ns, weight_ns; /* one without weight is none */
+    uint64_t queued_ns; /* the end of that weight, which was spent in the run queue whatever the state */
     uint32_t count;
     enum thread_state state;
     uint32_t new_waits;
@@ -75,6 +77,14 @@ struct feed_event {
     };
 };
 
+/* Why a thread is stopped although perf is allowed. */
+enum stop_reason {
+    STOPS_NONE,
+    STOPS_FOR_DEPTH,
+    STOPS_FOR_SWITCHES,
+    STOPS_FOR_ROOM,
+};
+
 /* The state of the sampling at the end of a batch. */
 struct sampler_progress {
     uint64_t watched_ns, ticks;
@@ -85,10 +95,9 @@ struct sampler_progress {
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
-    pid_t cut_pid;                     /* one whose write a stop cut short, or 0 */
-    uint64_t hasty_ticks;   /* that met a thread running which sleeps thousands of times a second */
-    uint64_t brief_threads; /* that were met at one tick only */
-    bool is_last;           /* the duration is over, or every process has ended */
+    enum stop_reason stop_reason;      /* the latest */
+    uint64_t brief_threads;            /* that were met at one tick only */
+    bool is_last;                      /* the duration is over, or every process has ended */
 };
 
 struct batch {

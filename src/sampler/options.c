@@ -2,9 +2,8 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/thread.h"
-#include "sampler/perf_ring.h"
+#include "sampler/engines/perf_ring.h"
 #include "sampler/priority.h"
 
 const char *engine_name(enum engine engine)
@@ -15,7 +14,7 @@ const char *engine_name(enum engine engine)
 
 int engine_perf_refusal(void)
 {
-    struct perf_ring *ring = perf_ring_open(0, NS_PER_S, sizeof(uint64_t));
+    struct perf_ring *ring = perf_ring_open_idle();
     int refusal = ring ? 0 : errno;
     perf_ring_close(ring);
     return refusal;

@@ -7,6 +7,9 @@
 #define USUAL_PERIOD_NS NS_PER_MS
 #define LONGEST_PERIOD_NS NS_PER_S
 
+/* About what a look at a thread that is awake takes. */
+#define LOOK_NS (20 * NS_PER_US)
+
 #define CALM_NS (100 * NS_PER_MS)
 
 /* A young target's period grows with its age, from a quarter of the usual one to all of it. */
@@ -27,7 +30,8 @@ enum {
     THREAD_BUDGET = 45,
     PROCESSOR_BUDGET = 30,
     SPARE_BUDGET = 150,
-    OWN_BUDGET = 250
+    OWN_BUDGET = 250,
+    QUOTA_PART = 4, /* of a CPU quota; the other threads of tprof need some too */
 };
 
 static void plan_slot(struct pace *pace)
@@ -37,6 +41,7 @@ static void plan_slot(struct pace *pace)
         uint64_t age_ns = MAX(pace->done.ns - pace->young_since_ns, YOUTH_NS / YOUTH_SPEEDUP);
         pace->slot_ns = pace->period_ns * age_ns / YOUTH_NS / NS_PER_US * NS_PER_US;
     }
+    pace->tick_ns = pace->slot_ns;
     uint64_t left_ns = pace->end_ns - pace->done.ns;
     bool is_calm = pace->done.ns - pace->calm_since_ns >= CALM_NS && left_ns >= pace->slot_ns * CALM_STRIDE;
     pace->stride = is_calm ? CALM_STRIDE : 1;
@@ -90,15 +95,32 @@ static bool fills_processors(const struct pace_costs *costs)
 
 uint64_t pace_loss_ns(const struct pace_costs *costs)
 {
-    uint64_t taken_ns = fills_processors(costs) ? costs->own_ns / costs->processors : 0;
-    return MAX(costs->lost_ns, taken_ns);
+    uint64_t taken_ns =
+        fills_processors(costs) ? (costs->own_ns + costs->fixed_own_ns) / costs->processors : 0;
+    return MAX(costs->lost_ns + costs->fixed_lost_ns, taken_ns);
 }
 
 static uint64_t own_budget(const struct pace_costs *costs)
 {
     bool has_spare = costs->processors > 1 && !fills_processors(costs);
     uint64_t budget = (uint64_t)PROCESSOR_BUDGET * costs->processors;
-    return MIN(has_spare ? MAX(budget, SPARE_BUDGET) : budget, OWN_BUDGET);
+    budget = MIN(has_spare ? MAX(budget, SPARE_BUDGET) : budget, OWN_BUDGET);
+    return costs->quota_share ? MIN(budget, MAX(costs->quota_share / QUOTA_PART, 1)) : budget;
+}
+
+static void set_period(struct pace *pace, uint64_t period_ns)
+{
+    /* Few distinct weights keep recordings small. */
+    pace->period_ns = MIN(MAX(roundup(period_ns, USUAL_PERIOD_NS / 20), USUAL_PERIOD_NS), LONGEST_PERIOD_NS);
+}
+
+void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *costs)
+{
+    if (!pace->adapts || pace->done.ticks)
+        return;
+    pace->needed_ns[0] = pace->needed_ns[1] = threads * LOOK_NS * 1000 / own_budget(costs);
+    set_period(pace, pace->needed_ns[0]);
+    plan_slot(pace);
 }
 
 void pace_adapt(struct pace *pace, const struct pace_costs *costs)
@@ -115,7 +137,5 @@ void pace_adapt(struct pace *pace, const struct pace_costs *costs)
     pace->needed_ns[1] = pace->needed_ns[0];
     pace->needed_ns[0] = needed_ns;
 
-    /* Few distinct weights keep recordings small. */
-    uint64_t period_ns = roundup(MIN(middle_ns, pace->period_ns * MOST_SLOWDOWN), USUAL_PERIOD_NS / 20);
-    pace->period_ns = MIN(MAX(period_ns, USUAL_PERIOD_NS), LONGEST_PERIOD_NS);
+    set_period(pace, MIN(middle_ns, pace->period_ns * MOST_SLOWDOWN));
 }

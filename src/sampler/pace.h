@@ -7,6 +7,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/random.h"
@@ -31,6 +32,7 @@ struct pace {
     uint64_t needed_ns[2]; /* the periods that the last costs called for */
 
     struct mark done; /* the end of the last tick's slot */
+    uint64_t tick_ns; /* the time that one tick stands for at present */
     uint64_t slot_ns; /* the length of the next one */
     unsigned stride;  /* how many ticks it stands for */
     uint64_t due_ns;  /* the moment of its tick */
@@ -40,14 +42,19 @@ struct pace {
 /* What the ticks of a short stretch of time have cost. */
 struct pace_costs {
     uint64_t ticks;
-    uint64_t lost_ns; /* by the worst-hit thread */
-    uint64_t own_ns;  /* the sampler's time on a processor */
+    uint64_t lost_ns;                     /* by the worst-hit thread */
+    uint64_t own_ns;                      /* the sampler's time on a processor */
+    uint64_t fixed_lost_ns, fixed_own_ns; /* more of each, which a lower rate would not save */
+    uint64_t quota_share;                 /* see quota.h */
     unsigned processors;
     uint64_t runnable_ticks; /* of all threads, running or queued */
 };
 
 /* A frequency of 0 adapts to the costs; a duration of 0 has no end. */
 struct pace pace_make(double frequency_hz, uint64_t duration_ns, uint64_t seed);
+
+/* Sets a first rate that so many threads, which are all awake, can bear. */
+void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *costs);
 
 /* A target has just been started. Unless the rate is fixed, ticks come faster for a while. */
 void pace_rejuvenate(struct pace *pace);

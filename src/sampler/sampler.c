@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <linux/capability.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -10,16 +9,16 @@
 
 #include "base/i18n.h"
 #include "base/thread.h"
+#include "sampler/crowd.h"
+#include "sampler/engines/engine.h"
+#include "sampler/engines/perf_ring.h"
 #include "sampler/family.h"
-#include "sampler/lateness.h"
 #include "sampler/ledger.h"
 #include "sampler/look.h"
-#include "sampler/misses.h"
-#include "sampler/perf_share.h"
 #include "sampler/priority.h"
-#include "sampler/sleepers.h"
-#include "sampler/stops.h"
 #include "target/access.h"
+#include "target/tracee.h"
+#include "target/tracer.h"
 
 /* Costs are reviewed, and a batch is handed over, at intervals that double from the first to the longest. */
 #define FIRST_REVIEW_NS (8 * NS_PER_MS)
@@ -30,13 +29,12 @@
 
 #define EXEC_POLL_NS (50 * NS_PER_US)
 
-/* The depth of a stack is forgotten by half in this time, so that perf can have the thread back. */
-#define DEPTH_MEMORY_NS (4 * NS_PER_S)
+/* In this time the depth of a stack is forgotten by half, and the lack of a ring wholly, so that perf can
+ * have the thread back. */
+#define MEMORY_NS (4 * NS_PER_S)
 
 enum {
     MOST_BATCH_BYTES = 64 << 20, /* then the sampler stands still until its reader is back */
-    HASTY_SWITCH_HZ = 3000,      /* bursts of work are then hardly longer than a look takes */
-    MANY_THREADS = 64,           /* with more, those asleep at the start are cold at once */
 };
 
 /* The stretch of time since the last review. */
@@ -54,8 +52,6 @@ static uint64_t profile_now_ns(const struct sampler *sampler)
 static void close_batch(struct sampler *sampler)
 {
     struct sampler_progress *progress = &sampler->progress;
-    VEC_EACH (thread, &sampler->hot)
-        ledger_flush(sampler, *thread);
     progress->watched_ns = sampler->pace.done.ns;
     progress->ticks = sampler->pace.done.ticks;
     progress->late_ns = sampler->pace.late_ns;
@@ -63,6 +59,7 @@ static void close_batch(struct sampler *sampler)
     sampler->batch->progress = *progress;
 }
 
+/* Every account has been settled. */
 static void hand_over(struct sampler *sampler)
 {
     if (atomic_load(&sampler->ready))
@@ -78,52 +75,63 @@ static struct review begin_review(const struct sampler *sampler, uint64_t length
     return (struct review){sampler->pace.done, length_ns, clock_now_ns() + length_ns, own_ns};
 }
 
-static void review_costs(struct sampler *sampler, struct review *review)
+static struct pace_costs first_costs(const struct sampler *sampler)
 {
-    struct mark now = sampler->pace.done;
-    uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    struct pace_costs costs = {.ticks = now.ticks - review->since.ticks,
-                               .own_ns = own_ns - review->own_ns,
-                               .processors = priority_processors()};
-    bool forgets_depth = now.ns / DEPTH_MEMORY_NS != review->since.ns / DEPTH_MEMORY_NS;
+    return (struct pace_costs){.processors = priority_processors(),
+                               .quota_share = sampler->quota.ns ? MAX(quota_share(&sampler->quota), 1) : 0};
+}
+
+static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
+{
+    struct pace_costs costs = first_costs(sampler);
+    costs.ticks = ticks;
+    costs.fixed_own_ns = MIN(sampler->visiting_ns, own_ns);
+    costs.own_ns = own_ns - costs.fixed_own_ns;
+    sampler->visiting_ns = 0;
     const struct watched_thread *busiest = NULL;
     VEC_EACH (thread, &sampler->hot) {
         const struct tally *tally = &(*thread)->tally;
         costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns);
-        costs.runnable_ticks += tally->running_ticks + tally->queued_ticks;
-        if (tally_switch_hz(*thread, now.ns - review->since.ns) > HASTY_SWITCH_HZ)
-            sampler->progress.hasty_ticks += tally->running_ticks;
-        if (tally->running_ticks > (busiest ? busiest->tally.running_ticks : 0))
+        costs.fixed_lost_ns = MAX(costs.fixed_lost_ns, tally->fixed_ns);
+        costs.runnable_ticks += tally->runnable_ticks;
+        if (tally->runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
             busiest = *thread;
     }
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
     sampler->progress.lost_ns += pace_loss_ns(&costs);
     pace_adapt(&sampler->pace, &costs);
+}
 
+static void review_threads(struct sampler *sampler, struct review *review)
+{
+    uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = MAX(now_ns - review->since.ns, 1);
+    uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool forgets = now_ns / MEMORY_NS != review->since.ns / MEMORY_NS;
+    adapt_pace(sampler, sampler->pace.done.ticks - review->since.ticks, own_ns - review->own_ns);
     VEC_EACH (each, &sampler->hot) {
         struct watched_thread *thread = *each;
-        stops_collect(sampler);
-        if (thread->place == PLACE_ASLEEP && !thread->tally.running_ticks && !thread->tally.switches)
-            perf_share_close(sampler, thread);
-        else
-            perf_share_review(sampler, thread, costs.ticks, now.ns - review->since.ns);
-        thread->tally = (struct tally){.turns = thread->seen.turns};
-        if (forgets_depth && thread->extent.deepest > PERF_MAX_STACK / 2)
+        if (sampler->traced_count)
+            stops_collect(sampler);
+        thread->lacks_ring &= !forgets;
+        if (forgets && thread->extent.deepest > PERF_MAX_STACK / 2)
             thread->extent.deepest /= 2;
+        engine_review(sampler, thread, elapsed_ns);
     }
-    sleepers_cool(sampler, false);
+    VEC_EACH (thread, &sampler->hot)
+        ledger_settle(sampler, *thread, false);
+    crowd_cool(sampler, elapsed_ns);
+    VEC_EACH (thread, &sampler->hot)
+        (*thread)->tally = (struct tally){.before = (*thread)->seen};
     hand_over(sampler);
     *review = begin_review(sampler, MIN(review->length_ns * 2, LONGEST_REVIEW_NS), own_ns);
 }
 
 static void look_at_hot(struct sampler *sampler)
 {
-    for (size_t i = 0; i < sampler->hot.count; i++) {
-        struct watched_thread *thread = sampler->hot.items[i];
-        if (thread->looked.ns < sampler->pace.done.ns || thread->place == PLACE_UNKNOWN)
-            look_at(sampler, thread, sampler->pace.done);
-        if (sampler->awaited_count)
+    VEC_EACH (thread, &sampler->hot) {
+        look_at(sampler, *thread);
+        if (sampler->traced_count)
             stops_collect(sampler);
     }
 }
@@ -133,8 +141,7 @@ static void skip_time(struct sampler *sampler)
 {
     uint64_t now_ns = profile_now_ns(sampler);
     uint64_t stalled_ns = MAX(now_ns, sampler->pace.done.ns) - sampler->pace.done.ns;
-    VEC_EACH (thread, &sampler->hot)
-        (*thread)->runnable.counted_ns = (*thread)->misses.counted_ns = 0;
+    sampler->gaps++;
     sampler->origin_ns += stalled_ns;
     sampler->progress.stalled_ns += stalled_ns;
 }
@@ -152,7 +159,7 @@ static void tick(struct sampler *sampler)
     family_discover(sampler, before);
     sampler->is_calm = sampler->hot.count > 0;
     look_at_hot(sampler);
-    sleepers_visit(sampler);
+    crowd_visit(sampler, sampler->pace.done.ns - before.ns);
     family_bury(sampler);
     pace_plan(&sampler->pace, sampler->is_calm);
 }
@@ -166,7 +173,7 @@ static bool await_moment(struct sampler *sampler, uint64_t moment_ns)
             return true;
         tracee_await(sampler->origin_ns + moment_ns);
         sampler->tick_ns = clock_now_ns();
-        if (sampler->awaited_count || sampler->tick_ns < sampler->origin_ns + moment_ns)
+        if (sampler->traced_count || sampler->tick_ns < sampler->origin_ns + moment_ns)
             stops_collect(sampler);
     }
     return false;
@@ -186,36 +193,67 @@ static void await_exec(struct sampler *sampler)
     }
 }
 
-/* Meeting thousands of threads takes a while, which is spent before the clock starts. */
+static void take_priority(struct sampler *sampler)
+{
+    if (!priority_preempt())
+        VEC_EACH (process, &sampler->processes)
+            priority_keep_off((*process)->pid);
+}
+
+/* Meeting thousands of threads takes a while, which is spent before the clock starts, and at no priority. */
 static void meet_threads(struct sampler *sampler)
 {
     sampler->tick_ns = clock_now_ns();
     family_discover(sampler, sampler->pace.done);
-    if (sampler->hot.count > MANY_THREADS) {
+    if (crowd_is_there(sampler)) {
         look_at_hot(sampler);
-        sleepers_cool(sampler, true);
+        stops_finish(sampler);
+        VEC_EACH (thread, &sampler->hot)
+            engine_review(sampler, *thread, 1);
+        crowd_cool(sampler, 0);
     }
     family_bury(sampler);
-    sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
+    struct pace_costs costs = first_costs(sampler);
+    VEC_EACH (thread, &sampler->hot)
+        costs.runnable_ticks += (*thread)->identity.state_letter == 'R';
+    costs.ticks = 1;
+    pace_expect(&sampler->pace, costs.runnable_ticks, &costs);
 }
 
 static void let_go(struct sampler *sampler)
 {
+    sampler->is_ticking = false;
+    crowd_finish(sampler);
     stops_finish(sampler);
-    VEC_EACH (thread, &sampler->hot) {
-        perf_share_close(sampler, *thread);
-        lateness_settle(sampler, *thread);
-        misses_settle(sampler, *thread);
-        ledger_blind(sampler, *thread, BLIND_UNSEEN, due_until(*thread, sampler->pace.done));
+    VEC_EACH (each, &sampler->hot) {
+        struct watched_thread *thread = *each;
+        engine_end(sampler, thread);
+        if (!thread->ended)
+            ledger_blind(sampler, thread, BLIND_UNSEEN, due_now(sampler, thread));
+        ledger_settle(sampler, thread, true);
     }
-    sleepers_finish(sampler);
+    family_bury(sampler);
+}
+
+/* A tracer is not stopped with the rest of tprof, so it looks whether that is why nobody reads. */
+static bool must_stand_still(const struct sampler *sampler)
+{
+    return !atomic_load(&sampler->must_halt) && atomic_load(&sampler->ready) &&
+           (batch_size(sampler->batch) > MOST_BATCH_BYTES ||
+            (sampler->batch->events.count && thread_state_letter(proc_own_pid(), proc_own_pid()) == 'T'));
 }
 
 /* Stops the clock for a moment. Better no samples than a stalled target, or memory without bound. */
 static void stand_still(struct sampler *sampler)
 {
+    VEC_EACH (thread, &sampler->hot) {
+        if ((*thread)->engine == &perf_engine)
+            engine_end(sampler, *thread);
+    }
     await_moment(sampler, profile_now_ns(sampler) + LONGEST_REVIEW_NS);
     skip_time(sampler);
+    VEC_EACH (thread, &sampler->hot)
+        ledger_settle(sampler, *thread, false);
     hand_over(sampler);
 }
 
@@ -235,42 +273,52 @@ static bool is_over(const struct sampler *sampler)
     return !sampler->processes.count || sampler->pace.done.ns >= sampler->pace.end_ns;
 }
 
-static void *run(void *argument)
+static void run(void *argument)
 {
     struct sampler *sampler = argument;
+    bool is_launching = sampler->starting_pid;
     prctl(PR_SET_TIMERSLACK, 1);
-    if (!priority_preempt())
-        VEC_EACH (process, &sampler->processes)
-            priority_keep_off((*process)->pid);
-    sem_post(&sampler->is_running);
-    await_exec(sampler);
-    meet_threads(sampler);
+    if (!is_launching) {
+        sem_post(&sampler->is_running);
+        meet_threads(sampler);
+    }
+    if (sampler->is_probing)
+        pthread_join(sampler->perf_probe, NULL);
+    sampler->is_probing = false;
+    take_priority(sampler);
+    if (is_launching) {
+        sem_post(&sampler->is_running);
+        await_exec(sampler);
+        meet_threads(sampler);
+    }
+    sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
+    sampler->is_ticking = true;
 
     struct review review = begin_review(sampler, FIRST_REVIEW_NS, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
     uint64_t rest_until_ns = 0;
     while (!is_over(sampler) && await_moment(sampler, MAX(sampler->pace.due_ns, rest_until_ns))) {
         uint64_t began_ns = sampler->tick_ns;
         tick(sampler);
-        if (!is_over(sampler) && began_ns >= review.due_ns)
-            review_costs(sampler, &review);
+        bool is_reviewed = !is_over(sampler) && began_ns >= review.due_ns;
+        if (is_reviewed)
+            review_threads(sampler, &review);
         rest_until_ns = plan_rest(sampler, clock_now_ns() - began_ns);
-        while (batch_size(sampler->batch) > MOST_BATCH_BYTES && !atomic_load(&sampler->must_halt))
+        while (is_reviewed && must_stand_still(sampler))
             stand_still(sampler);
     }
     let_go(sampler);
+    sampler->gaps++;
     sampler->progress.is_last = is_over(sampler);
     close_batch(sampler);
     atomic_store(&sampler->has_ended, true);
     eventfd_write(sampler->setup.news_fd, 1);
-    return NULL;
 }
 
-/* The first perf event on a machine takes tens of milliseconds to open. Stops serve meanwhile. */
+/* It takes long, so the rest of tprof starts up meanwhile. */
 static void *probe_perf(void *argument)
 {
     struct sampler *sampler = argument;
-    atomic_store(&sampler->perf_is_allowed, engine_perf_refusal() == 0);
-    atomic_store(&sampler->perf_is_probed, true);
+    sampler->probe_ring = perf_ring_open_idle();
     return NULL;
 }
 
@@ -286,12 +334,12 @@ static void raise_file_limit(void)
 
 struct error *sampler_create(const struct sampler_setup *setup, struct sampler **created)
 {
-    int refusal = setup->options.engine == ENGINE_PERF ? engine_perf_refusal() : 0;
-    if (refusal)
+    struct perf_ring *probe_ring = setup->options.engine == ENGINE_PERF ? perf_ring_open_idle() : NULL;
+    if (setup->options.engine == ENGINE_PERF && !probe_ring)
         return error_new(
             _("cannot use perf events: %s; run with sudo, set kernel.perf_event_paranoid to 1, or use "
               "--engine ptrace"),
-            strerror(refusal));
+            strerror(errno));
     raise_file_limit();
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->setup = *setup;
@@ -304,9 +352,10 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     sampler->unwinder = unwinder_create();
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
     sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
-    atomic_init(&sampler->perf_is_allowed, setup->options.engine == ENGINE_PERF);
-    atomic_init(&sampler->perf_is_probed, setup->options.engine != ENGINE_AUTO);
-    if (setup->options.engine == ENGINE_AUTO)
+    sampler->quota = quota_find();
+    sampler->probe_ring = probe_ring;
+    sampler->is_probing = setup->options.engine == ENGINE_AUTO;
+    if (sampler->is_probing)
         sampler->perf_probe = thread_start("tprof probe", probe_perf, sampler);
     *created = sampler;
     return NULL;
@@ -317,13 +366,15 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     sampler_halt(sampler);
-    if (sampler->setup.options.engine == ENGINE_AUTO)
+    if (sampler->is_probing)
         pthread_join(sampler->perf_probe, NULL);
+    perf_ring_close(sampler->probe_ring);
     family_deinit(sampler);
     unwinder_destroy(sampler->unwinder);
     for (size_t i = 0; i < MAX_STACK_PIECES; i++)
         VEC_FREE(&sampler->stack_bytes[i]);
     dict_deinit(&sampler->lessons);
+    dict_deinit(&sampler->call_sites);
     dict_deinit(&sampler->snapshot_stacks);
     batch_destroy(atomic_load(&sampler->ready));
     batch_destroy(sampler->batch);
@@ -334,6 +385,7 @@ bool sampler_add(struct sampler *sampler, pid_t pid, bool young)
 {
     if (!family_add(sampler, pid, young || sampler->setup.options.children))
         return false;
+    sampler->attached_pid = young ? 0 : pid;
     if (young) {
         sampler->newest_pid = sampler->starting_pid = pid;
         pace_rejuvenate(&sampler->pace);
@@ -345,24 +397,23 @@ bool sampler_add(struct sampler *sampler, pid_t pid, bool young)
 
 void sampler_start(struct sampler *sampler)
 {
-    if (sampler->is_started)
+    if (sampler->tracer)
         return;
     atomic_store(&sampler->must_halt, false);
     atomic_store(&sampler->has_ended, false);
     sampler->progress.is_last = false;
-    sampler->is_started = true;
-    sampler->thread = thread_start("tprof sampler", run, sampler);
+    sampler->tracer = tracer_start("tprof sampler", sampler->attached_pid, run, sampler);
     TEMP_FAILURE_RETRY(sem_wait(&sampler->is_running));
 }
 
 void sampler_halt(struct sampler *sampler)
 {
-    if (!sampler->is_started)
+    if (!sampler->tracer)
         return;
     atomic_store(&sampler->must_halt, true);
-    pthread_kill(sampler->thread, SIGCHLD);
-    pthread_join(sampler->thread, NULL);
-    sampler->is_started = false;
+    tracer_wake(sampler->tracer);
+    tracer_join(sampler->tracer);
+    sampler->tracer = NULL;
 }
 
 struct batch *sampler_take(struct sampler *sampler)

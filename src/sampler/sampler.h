@@ -1,4 +1,4 @@
-/* The sampler reads every thread of some processes at each tick, on a thread of its own, and hands the
+/* The sampler reads every thread of some processes at each tick, on a tracer of its own, and hands the
  * samples over in batches. It never waits for its reader. One thread at a time may call these functions. */
 #pragma once
 
@@ -33,10 +33,10 @@ void sampler_destroy(struct sampler *sampler);
  * faster at first, and its children are followed. False if the process is gone. */
 bool sampler_add(struct sampler *sampler, pid_t pid, bool young);
 
-/* Starts the sampler's thread and its clock, unless they run. */
+/* Starts the sampler's tracer and its clock, unless they run. */
 void sampler_start(struct sampler *sampler);
 
-/* Ends that thread, which is the one sure way to be tracing nobody, and stops the clock. */
+/* Ends that tracer, which lets every thread go, and stops the clock. */
 void sampler_halt(struct sampler *sampler);
 
 /* The next batch, for the caller to destroy, or NULL. After a halt, call it until it gives NULL. */

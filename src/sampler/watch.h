@@ -1,7 +1,7 @@
-/* The sampler's insides, shared by its files. All of it belongs to the sampler's thread while that runs.
+/* The sampler's insides, shared by its files. All of it belongs to the sampler's tracer while that runs.
  *
  * At each tick a thread is owed a due: the time since it was last looked at. A look finds a stack and a
- * state to credit the due to, at once for a sleeper, and later for a thread that runs. */
+ * state for it, at once for a sleeper, and through an engine for a thread that runs. */
 #pragma once
 
 #include <pthread.h>
@@ -10,13 +10,12 @@
 
 #include "base/clock.h"
 #include "base/dict.h"
+#include "sampler/account.h"
 #include "sampler/pace.h"
-#include "sampler/perf_ring.h"
+#include "sampler/quota.h"
 #include "sampler/sampler.h"
-#include "target/long_io.h"
-#include "target/tracee.h"
 
-/* Time that a thread was watched for, and that no sample has taken yet. */
+/* Time that a thread was watched for, and that no look has spoken for yet. */
 struct due {
     uint64_t since_ns, weight_ns;
     uint32_t ticks;
@@ -24,7 +23,7 @@ struct due {
 
 typedef VEC(struct raw_frame) raw_frames;
 
-/* What is known of where a thread's stack lies, so that no more is copied than is in use. */
+/* capture.c: what is known of where a thread's stack lies, so that no more is copied than is in use. */
 struct stack_extent {
     uint64_t root;     /* just past the last complete stack, or 0 */
     size_t reach;      /* the most that is copied at first */
@@ -32,51 +31,45 @@ struct stack_extent {
     unsigned hold_for; /* for so many more stops, unwind before letting go: the first copy may not do */
 };
 
-/* A ptrace stop that was asked for, and has not come yet. */
-struct awaited_stop {
-    struct due due;
-    uint64_t tick_ns, asked_ns; /* on the monotonic clock */
-    struct proc_schedstat before;
-    int our_processor;
-    bool is_awaited;
-    bool of_sleeper; /* to learn the registers that its `syscall` file lacks */
-};
-
-/* The perf engine's side of a thread. */
-struct perf_share {
-    struct perf_ring *ring;
-    uint32_t stack_size;
-    struct due owed;        /* for ticks at which it ran; perf's samples take it */
-    struct due queued;      /* likewise, of a thread that is not to be stopped */
-    raw_frames last_frames; /* of the last of those */
-    bool last_cut;
-    bool on_processor;
-    uint64_t preempted_ns; /* when it last was, if nothing has happened since; else 0 */
-    int processor;         /* where that was */
-    bool refused;
-};
-
 /* What a thread has done and suffered since the last review. */
 struct tally {
-    uint32_t running_ticks, queued_ticks, stops, switches;
-    uint64_t turns; /* schedstat's, at that review */
-    uint64_t lost_ns;
+    uint32_t runnable_ticks, stops;
+    struct proc_schedstat before; /* at that review */
+    uint64_t lost_ns;             /* to samples, and so less at a lower rate */
+    uint64_t fixed_ns;            /* to being watched at all */
 };
 
-/* The kernel's count of a thread's runnable time, against what its samples were given: see lateness.h. */
-struct runnable_account {
-    uint64_t counted_ns; /* at its last new sleep, or 0 */
-    int64_t uncredited_ns;
-    uint64_t withheld_ns;
+/* family.c and ledger.c: who the thread is. */
+struct identity {
+    uint64_t start_ticks;
+    char name[THREAD_NAME_SIZE];
+    char *executable;
+    bool is_mere_fork, is_io_worker;
+    char state_letter; /* when it was last named */
+    uint64_t named_ns, first_seen_ns;
 };
 
-/* See misses.h. */
-struct misses {
-    struct due running, asleep;
-    uint64_t pc, sp;       /* of that sleep */
-    uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since */
-    uint64_t counted_ns;
-    uint64_t grace_until_run_ns, grace_user_ticks; /* 0 unless a stop has set back a long read */
+/* sleeper.c: the wait that the thread was last seen in. */
+struct sleep {
+    struct proc_syscall call;
+    enum thread_state state;
+    bool is_settled; /* its name and state were read once it had lasted */
+    uint64_t since_ns, read_ns;
+    struct {
+        uint64_t pc, sp, ns;
+    } missed; /* of sleeps that ended while they were read */
+};
+
+/* ledger.c: what the reader has been told. */
+struct books {
+    struct account account;
+    raw_frames frames; /* the present stack */
+    bool cut;
+    uint64_t wait_hash; /* of the present wait */
+    bool wait_is_new;
+    bool last_is_open;     /* the account's last credit is of the present stack and wait */
+    uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since; or 0 */
+    unsigned gaps;         /* the sampler's, at the last settlement */
 };
 
 struct watched_thread {
@@ -85,45 +78,25 @@ struct watched_thread {
     uint32_t key;
     int schedstat_fd, syscall_fd;
     bool ended, is_cold;
+    struct identity identity;
 
-    uint64_t start_ticks;
-    char name[THREAD_NAME_SIZE];
-    char *executable;
-    bool is_mere_fork;
-    uint64_t named_ns, first_seen_ns;
-
-    struct mark looked; /* up to here, its time is credited or in some due */
+    struct mark looked;  /* its time is spoken for up to here */
+    struct mark visited; /* while it is cold */
     enum {
         PLACE_UNKNOWN,
         PLACE_ASLEEP,   /* the present stack is that of its sleep, while `seen` holds */
         PLACE_RELEASED, /* the present stack is that of its last stop, until it gets its next turn */
+        PLACE_RESUMING, /* likewise, and it then goes back into a wait that the stop broke */
     } place;
     struct proc_schedstat seen;
-    struct proc_syscall call; /* of that sleep or stop */
-    bool stop_broke_wait;
-    enum thread_state sleep_state;
-    bool sleep_is_settled; /* its name and state were read once it had lasted */
-    char state_letter;     /* when it was last named */
-    uint64_t asleep_since_ns, wait_read_ns;
-
-    raw_frames frames; /* the present stack, as the reader knows it */
-    bool cut;
-    uint64_t wait_hash;       /* of the present wait */
-    struct fed_sample unsent; /* a run that may yet grow */
-    bool wait_is_new;
-
+    struct sleep sleep;
     struct stack_extent extent;
-    struct awaited_stop stop;
-    unsigned spin_again_in; /* stops */
-    struct perf_share perf;
+    struct books books;
     struct tally tally;
-    struct runnable_account runnable;
-    uint64_t credited_run_ns; /* to hold against schedstat's */
-    struct misses misses;
 
-    bool does_long_io; /* which a stop would cut short: see target/long_io.h */
-    uint64_t io_read_ns;
-    struct io_counts io;
+    const struct engine_kind *engine; /* or NULL: see engines/engine.h */
+    void *engine_state;
+    bool switches_fast, lacks_ring;
 };
 
 typedef VEC(struct watched_thread *) thread_list;
@@ -132,18 +105,12 @@ struct watched_process {
     pid_t pid;
     int task_fd; /* its folder of threads, which no later process of that pid can take over */
     struct space *space;
-    bool follows_children;
+    bool follows_children, is_32_bit;
     thread_list threads; /* by tid */
     size_t listed_count; /* at the last listing, with a main thread that has exited */
     bool needs_listing;
     uint64_t next_listing_ns;
     bool stirred; /* some thread has run, and may have started another */
-
-    /* Its clock tells whether any of a crowd of cold threads has run. */
-    clockid_t clock;
-    size_t cold_count;
-    uint64_t cold_run_ns, next_clock_ns;
-    uint64_t quiet_from_visit; /* from this visit on, a cold thread needs no look */
 };
 
 /* An id that was given out, but is not to be seen in /proc. */
@@ -154,29 +121,36 @@ struct unborn {
 
 struct sampler {
     struct sampler_setup setup;
-    pthread_t thread, perf_probe;
-    bool is_started;
-    bool counts_turns;  /* this kernel does, since some thread has had one */
-    bool may_demote;    /* a setuid program that starts while we trace it gets no privilege */
-    sem_t is_running;   /* posted by the thread once it has its priority */
-    pid_t starting_pid; /* a young process that may have yet to exec, or 0 */
-    atomic_bool must_halt, has_ended, perf_is_allowed, perf_is_probed;
+    struct tracer *tracer; /* NULL while it is halted */
+    pthread_t perf_probe;
+    bool is_probing;
+    struct perf_ring *probe_ring; /* NULL where perf is not to be used */
+    bool counts_turns;            /* this kernel does, since some thread has had one */
+    bool may_demote;              /* a setuid program that starts while we trace it gets no privilege */
+    pid_t attached_pid;           /* 0 for a command that was started */
+    sem_t is_running;             /* posted by the tracer once it is ready to tick */
+    pid_t starting_pid;           /* a young process that may have yet to exec, or 0 */
+    atomic_bool must_halt, has_ended;
     _Atomic(struct batch *) ready;
     struct batch *batch; /* being filled */
     struct sampler_progress progress;
 
     struct pace pace;
-    bool is_calm;                      /* this tick has found only threads that perf sees running */
+    struct quota quota;
+    bool is_calm;                      /* this tick has found nothing that perf would not tell later */
+    bool is_ticking;                   /* false while threads are met and let go, when no engine is begun */
     uint64_t spent_ns, usual_spent_ns; /* on the last tick, and on the shorter of the last two */
     struct random random;
     uint64_t origin_ns;           /* the monotonic time at which the profile's was 0, but for pauses */
     uint64_t tick_ns, planned_ns; /* when this tick began, and when it should have; monotonic */
+    unsigned gaps;                /* how often the clock has stood still */
 
     VEC(struct watched_process *) processes;
     thread_list hot;  /* looked at on every tick */
-    thread_list cold; /* long asleep, and looked at in turn */
-    uint64_t cold_visits;
+    thread_list cold; /* visited in turn: see crowd.h */
     size_t cold_cursor;
+    int64_t visit_allowance_ns;
+    uint64_t visiting_ns; /* since the last review */
     bool any_ended;
     VEC(uint32_t) free_keys;
     uint32_t key_count;
@@ -186,20 +160,13 @@ struct sampler {
 
     struct unwinder *unwinder;
     VEC(uint8_t) stack_bytes[MAX_STACK_PIECES];
-    struct dict lessons; /* how often a sleeper was stopped for the sake of each frame */
-    size_t awaited_count;
+    struct dict lessons;    /* how often a sleeper was stopped for the sake of each frame */
+    struct dict call_sites; /* which system call each place makes */
+    size_t traced_count, ring_bytes;
 
     uint64_t snapshot_offers[2]; /* of threads that ran, and that slept */
     struct dict snapshot_stacks;
 };
-
-static inline void due_add(struct due *sum, struct due due)
-{
-    if (!sum->weight_ns)
-        sum->since_ns = due.since_ns;
-    sum->weight_ns += due.weight_ns;
-    sum->ticks += due.ticks;
-}
 
 /* Takes the first `ticks` of a due, with their share of its weight. */
 static inline struct due due_take(struct due *due, uint32_t ticks)
@@ -214,7 +181,7 @@ static inline struct due due_take(struct due *due, uint32_t ticks)
     return part;
 }
 
-/* What the thread is owed up to `until`; nothing if it has had that already. */
+/* Takes what the thread is owed up to `until`; nothing if it has had that already. */
 static inline struct due due_until(struct watched_thread *thread, struct mark until)
 {
     struct mark from = thread->looked;
@@ -224,17 +191,15 @@ static inline struct due due_until(struct watched_thread *thread, struct mark un
     return (struct due){from.ns, until.ns - from.ns, (uint32_t)(thread->looked.ticks - from.ticks)};
 }
 
-/* How often a second it has been switched in since the last review, other than after our stops. */
-static inline uint64_t tally_switch_hz(const struct watched_thread *thread, uint64_t elapsed_ns)
+/* The same, up to the end of the last tick. */
+static inline struct due due_now(const struct sampler *sampler, struct watched_thread *thread)
 {
-    const struct tally *tally = &thread->tally;
-    uint64_t switches = thread->perf.ring ? tally->switches : thread->seen.turns - tally->turns;
-    return switches > tally->stops && elapsed_ns ? (switches - tally->stops) * NS_PER_S / elapsed_ns : 0;
+    return due_until(thread, sampler->pace.done);
 }
 
-/* Leaves a due that was taken to the thread's next look. */
-static inline void due_give_back(struct watched_thread *thread, struct due due)
+/* How often a second it has got a processor since the last review, other than after our stops. */
+static inline uint64_t tally_switch_hz(const struct watched_thread *thread, uint64_t elapsed_ns)
 {
-    thread->looked.ns -= due.weight_ns;
-    thread->looked.ticks -= due.ticks;
+    uint64_t switches = thread->seen.turns - thread->tally.before.turns, stops = thread->tally.stops;
+    return switches > stops && elapsed_ns ? (switches - stops) * NS_PER_S / elapsed_ns : 0;
 }

@@ -38,7 +38,6 @@ struct inspector_status {
     enum inspector_phase phase;
     pid_t pid;
     bool busy;           /* some request has not been answered yet */
-    bool risky_steps;    /* a SIGKILL of tprof during a step would kill the process */
     uint64_t paused_ns;  /* when the process stopped */
     uint64_t stepped_ns; /* when the latest step began */
     const char *failure; /* why it is over, unless the process was resumed; lives with the inspector */

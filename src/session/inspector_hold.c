@@ -55,7 +55,7 @@ static void serve_jobs(struct pause *pause, void *context)
 static void *keep_hold(void *context)
 {
     struct hold *hold = context;
-    struct error *error = pause_run(hold->pid, serve_jobs, hold);
+    struct error *error = pause_run(hold->pid, STOP_RESTARTS, serve_jobs, hold);
     LOCK_SCOPE(&hold->lock);
     hold->error = error;
     hold->released = true;

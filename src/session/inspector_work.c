@@ -65,10 +65,8 @@ static void first_look(struct pause *pause, const atomic_bool *cancelled, void *
     (void)cancelled;
     struct work *work = context;
     take_images(work, pause);
-    bool is_safe = stepper_is_safe_from_kill(pause_live_tid(pause));
     LOCK_SCOPE(&work->inspector->lock);
     work->inspector->status.paused_ns = pause->began_ns;
-    work->inspector->status.risky_steps = !is_safe;
 }
 
 static void look_for_news(struct pause *pause, const atomic_bool *cancelled, void *context)
@@ -223,8 +221,9 @@ static void refuse_step(struct step_job *job, bool is_spared)
     if (!is_spared)
         job->stop->remark = _("This thread will not stop, so it cannot be stepped.");
     else if (work->warned_tid != job->tid)
-        job->stop->remark = _("A stop would cut this thread's system call short, and a program that does not "
-                              "expect that loses data. Press the key again to stop it all the same.");
+        job->stop->remark =
+            _("A stop may end this thread's system call early, or come only at its end. Press "
+              "the key again to stop it all the same.");
     else
         on_hold(work, insist, job);
     work->warned_tid = is_spared && work->warned_tid != job->tid ? job->tid : 0;
@@ -238,6 +237,11 @@ static void step(struct work *work, const struct inspector_request *request)
 {
     const struct inspected_thread *thread = &work->inspection->threads.items[work->thread];
     struct step_job job = {.work = work, .request = request, .tid = thread->tid, .stop = new_stop()};
+    job.stop->remark = stepper_refusal(work->process.pid);
+    if (job.stop->remark) {
+        publish_stop(work, job.stop, job.tid, NULL);
+        return;
+    }
     if (!thread->stopped || !thread->frames.count) {
         refuse_step(&job, thread->spared);
         return;

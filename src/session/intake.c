@@ -99,19 +99,16 @@ static const char *name_without_module(uint64_t address)
         [BLIND_EXITING] = "[exiting]",
         [BLIND_FORKED] = "[just forked]",
         [BLIND_NEWBORN] = "[not yet started]",
-        [BLIND_SPARED] = "[not stopped]",
+        [BLIND_IO_WORKER] = "[io_uring worker]",
+        [BLIND_UNSAMPLED] = "[between samples]",
     };
     return names[address < BLIND_SPOT_END ? address : 0];
 }
 
 /* At exit it traces the program's threads, and gives up if we happen to hold one. */
-static void beware_of_leak_sanitizer(struct session *session, const struct module *module,
-                                     const char *function)
+static bool is_leak_sanitizer(const struct module *module, const char *function)
 {
-    if (text_matches_path("lib[al]san.so*", module->path) || text_matches("__[al]san[_:]*", function))
-        profile_set_note(session->profile, "sanitizer",
-                         _("LeakSanitizer can fail at exit in a program that is sampled; set "
-                           "ASAN_OPTIONS=detect_leaks=0"));
+    return text_matches_path("lib[al]san.so*", module->path) || text_matches("__[al]san[_:]*", function);
 }
 
 static frame_id intern_frame(struct session *session, const struct raw_frame *raw)
@@ -130,7 +127,7 @@ static frame_id intern_frame(struct session *session, const struct raw_frame *ra
     if (raw->module) {
         location = symbols_name(session->symbols, raw->module, frame_code_address(&frame));
         symbolizer_want_name(session, id);
-        beware_of_leak_sanitizer(session, raw->module, location.function);
+        session->intake.has_leak_sanitizer |= is_leak_sanitizer(raw->module, location.function);
     }
     profile_name_frame(session->profile, id, &location, 1);
     return id;
@@ -226,12 +223,14 @@ static void deliver(struct session *session, const struct sample *sample)
 
 static void take_sample(struct session *session, struct known_thread *thread, const struct fed_sample *fed)
 {
+    if (!fed->weight_ns)
+        return;
     thread->is_waiting = fed->has_wait && thread->call;
     if (thread->is_waiting && !thread->is_described)
         describe_wait(session, thread);
     const struct sample sample = {
         .time_ns = fed->time_ns,
-        .weight_ns = fed->weight_ns,
+        .weight_ns = fed->weight_ns - fed->queued_ns,
         .count = fed->count,
         .new_waits = fed->new_waits,
         .thread = thread->id,
@@ -241,9 +240,19 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         .frames = thread->frames.items,
         .depth = thread->frames.count,
     };
-    deliver(session, &sample);
+    if (sample.weight_ns)
+        deliver(session, &sample);
+    struct sample queued = sample;
+    queued.count = sample.weight_ns ? 0 : sample.count;
+    queued.time_ns += sample.weight_ns;
+    queued.weight_ns = fed->queued_ns;
+    queued.new_waits = 0;
+    queued.wait = NO_WAIT;
+    queued.state = STATE_QUEUED;
+    if (queued.weight_ns)
+        deliver(session, &queued);
     if (thread->snapshot)
-        symbolizer_want_arguments(session, thread->snapshot, &sample);
+        symbolizer_want_arguments(session, thread->snapshot, sample.weight_ns ? &sample : &queued);
     thread->snapshot = NULL;
 }
 
@@ -294,7 +303,7 @@ static void update_facts(struct session *session)
         facts->late_percent = 100 * (double)progress->late_ns / (double)progress->watched_ns;
     }
     profile_set_facts(session->profile, facts);
-    troubles_note(session->profile, progress);
+    troubles_note(session->profile, progress, session->intake.has_leak_sanitizer);
     session->version++;
 }
 

@@ -92,6 +92,7 @@ struct intake {
     VEC(module_id) module_ids; /* plus one, by the module's index plus one; 0 if it is new */
     struct waits *waits;
     struct sampler_progress progress;
+    bool has_leak_sanitizer;
     uint64_t samples;
     uint32_t epoch;
     bool frozen;

@@ -6,7 +6,6 @@
 /* What is worth a word: a share of the whole, and more than a few cases. */
 enum {
     LEAST_CASES = 30,
-    RUNNING_TICKS_PER_HASTY_ONE = 4,
     TICKS_PER_BRIEF_THREAD = 20,
 };
 
@@ -20,12 +19,26 @@ static PRINTF_LIKE(4, 5) void note_if(bool holds, struct profile *profile, const
     profile_set_note(profile, topic, text);
 }
 
-void troubles_note(struct profile *profile, const struct sampler_progress *progress)
+static const char *reason_for_stops(enum stop_reason reason)
 {
-    note_if(progress->cut_pid, profile, "cut",
-            _("a stop made a long write of process %d come back short, which a few programs lose data by; "
-              "with sudo, perf events avoid that"),
-            progress->cut_pid);
+    switch (reason) {
+    case STOPS_FOR_DEPTH:
+        return _("Threads whose stacks perf cannot copy whole are sampled by stops.");
+    case STOPS_FOR_SWITCHES:
+        return _("Threads that switch very often are sampled by stops, which cost them less than perf.");
+    default:
+        return _("Threads for which perf has no room are sampled by stops.");
+    }
+}
+
+void troubles_note(struct profile *profile, const struct sampler_progress *progress, bool has_leak_sanitizer)
+{
+    note_if(progress->stop_reason != STOPS_NONE, profile, "stops", "%s",
+            reason_for_stops(progress->stop_reason));
+    note_if(
+        has_leak_sanitizer && progress->ptrace_ticks, profile, "sanitizer", "%s",
+        _("LeakSanitizer can fail at exit in a program that is sampled by stops; run tprof with sudo, or set "
+          "ASAN_OPTIONS=detect_leaks=0"));
     note_if(progress->demoted_pid, profile, "setuid",
             _("process %d was sampled as it started a setuid program, which so ran without its privilege; "
               "run tprof with sudo"),
@@ -34,11 +47,6 @@ void troubles_note(struct profile *profile, const struct sampler_progress *progr
             clock_seconds(progress->stalled_ns));
     note_if(progress->lacks_descriptors, profile, "descriptors", "%s",
             _("some threads are left out: too many open files; raise the hard limit (ulimit -Hn)"));
-    note_if(progress->hasty_ticks >= LEAST_CASES && progress->hasty_ticks * RUNNING_TICKS_PER_HASTY_ONE >
-                                                        progress->ptrace_ticks + progress->perf_ticks,
-            profile, "hasty threads", "%s",
-            _("threads sleep and wake thousands of times a second, so their work is underrated beside their "
-              "waits"));
     note_if(progress->brief_threads >= LEAST_CASES &&
                 progress->brief_threads * TICKS_PER_BRIEF_THREAD > progress->ticks,
             profile, "brief threads", "%s",

@@ -4,4 +4,4 @@
 #include "profile/profile.h"
 #include "sampler/feed.h"
 
-void troubles_note(struct profile *profile, const struct sampler_progress *progress);
+void troubles_note(struct profile *profile, const struct sampler_progress *progress, bool has_leak_sanitizer);

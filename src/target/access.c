@@ -1,8 +1,8 @@
 #include "target/access.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <linux/kcmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -90,12 +90,6 @@ static const char *explain_denial(pid_t tid, const struct proc_status *status)
     });
 }
 
-static bool is_32_bit(pid_t tid)
-{
-    char ident[EI_NIDENT];
-    return proc_read(ident, sizeof ident, "%d/exe", tid) > EI_CLASS && ident[EI_CLASS] == ELFCLASS32;
-}
-
 static struct error *find_obstacle(pid_t pid)
 {
     struct proc_status status;
@@ -121,7 +115,7 @@ static struct error *find_obstacle(pid_t pid)
                          stat.parent);
     if (is_denied(pid, tid))
         return error_new("%s", explain_denial(tid, &status));
-    if (is_32_bit(tid))
+    if (proc_is_32_bit(tid))
         return error_new(_("it is a 32-bit program; tprof reads only x86-64, so rebuild it or use perf"));
     return NULL;
 }
@@ -131,13 +125,17 @@ struct error *access_check(pid_t pid)
     return error_context(find_obstacle(pid), _("cannot attach to %d"), pid);
 }
 
-/* The process that traces a thread, or 0. The kernel names the tracer's thread. */
-static pid_t tracer_of(pid_t tid)
+pid_t access_foreign_tracer(pid_t tid)
 {
+    /* The kernel names the tracer's thread. */
     struct proc_status traced, tracer;
     if (!proc_read_status(tid, &traced) || !traced.tracer)
         return 0;
-    return proc_read_status(traced.tracer, &tracer) ? tracer.pid : traced.tracer;
+    if (!proc_read_status(traced.tracer, &tracer))
+        return traced.tracer;
+    bool is_ours =
+        tracer.pid == proc_own_pid() || syscall(SYS_kcmp, tracer.pid, proc_own_pid(), KCMP_VM, 0, 0) == 0;
+    return is_ours ? 0 : tracer.pid;
 }
 
 struct error *access_check_untraced(pid_t pid)
@@ -150,8 +148,7 @@ struct error *access_check_untraced(pid_t pid)
     pid_t tracer = 0;
     proc_list(pid, &tids);
     for (size_t i = 0; !tracer && i < tids.count && i < MOST_THREADS_ASKED; i++) {
-        pid_t found = tracer_of(tids.items[i]);
-        tracer = found == getpid() ? 0 : found;
+        tracer = access_foreign_tracer(tids.items[i]);
     }
     VEC_FREE(&tids);
     if (!tracer)

@@ -34,3 +34,6 @@ struct access_denial {
 
 /* "cause; remedy", translated. */
 const char *access_explain(const struct access_denial *denial);
+
+/* The process that traces a thread; 0 if none does, or tprof itself. */
+pid_t access_foreign_tracer(pid_t tid);

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/pidfd.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -65,6 +66,7 @@ static _Noreturn void become_command(const struct launch_options *options, int s
         dup2(STDERR_FILENO, STDOUT_FILENO);
     if (read(channel_fd, &go, sizeof go) == sizeof go) {
         restore_inherited();
+        prctl(PR_SET_PTRACER, getppid()); /* for Yama, to which a tracer is no ancestor */
         execvp(options->argv[0], options->argv);
         int number = errno;
         send(channel_fd, &number, sizeof number, MSG_NOSIGNAL);
@@ -149,7 +151,8 @@ static struct error *run_command(const struct launch_options *options, struct la
     TRY(fork_command(options, launch, &channel_fd));
     close_descriptor(&launch->terminal.slave_fd);
 
-    if (options->at_exec && ptrace(PTRACE_SEIZE, launch->pid, 0, (long)PTRACE_O_TRACEEXEC) != 0)
+    if (options->at_exec &&
+        ptrace(PTRACE_SEIZE, launch->pid, 0, (long)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD)) != 0)
         return error_system(errno, _("cannot trace %s as it starts"), options->argv[0]);
     if (options->before_exec)
         options->before_exec(launch->pid, options->context);

@@ -3,12 +3,15 @@
 #include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/major.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 enum {
     PATH_SIZE = 128,
     EXITING_FLAG = 0x4,              /* PF_EXITING */
+    IO_WORKER_FLAG = 0x10,           /* PF_IO_WORKER */
     MERE_FORK_FLAG = 0x40,           /* PF_FORKNOEXEC */
     KERNEL_THREAD_FLAG = 0x00200000, /* PF_KTHREAD */
 };
@@ -80,6 +83,49 @@ void proc_read_command(pid_t pid, char *text, size_t size)
         snprintf(text, size, "%s", proc_read_stat(pid, pid, &stat) ? stat.name : "");
 }
 
+static pid_t own_pid;
+
+__attribute__((constructor)) static void note_own_pid(void)
+{
+    own_pid = getpid();
+}
+
+pid_t proc_own_pid(void)
+{
+    return own_pid;
+}
+
+bool proc_is_ours(pid_t pid)
+{
+    return pid == own_pid || pid == getpid();
+}
+
+bool proc_is_32_bit(pid_t tid)
+{
+    char ident[EI_NIDENT];
+    return proc_read(ident, sizeof ident, "%d/exe", tid) > EI_CLASS && ident[EI_CLASS] == ELFCLASS32;
+}
+
+struct open_file proc_read_descriptor(pid_t tid, int fd)
+{
+    enum {
+        USB_MODEM_MAJOR = 166,
+        USB_SERIAL_MAJOR = 188
+    };
+    char path[PATH_SIZE];
+    struct statx file = {0};
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
+    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file);
+    unsigned major = file.stx_rdev_major;
+    return (struct open_file){
+        .type = file.stx_mode & S_IFMT,
+        .major = major,
+        .is_terminal = S_ISCHR(file.stx_mode) &&
+                       (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR ||
+                        major == USB_MODEM_MAJOR || major == USB_SERIAL_MAJOR),
+    };
+}
+
 uint64_t proc_read_auxv(pid_t tid, uint64_t type)
 {
     Elf64_auxv_t entries[64] = {0};
@@ -132,6 +178,7 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->parent = (pid_t)fields[PARENT];
     stat->is_kernel = fields[FLAGS] & KERNEL_THREAD_FLAG;
     stat->is_mere_fork = fields[FLAGS] & MERE_FORK_FLAG;
+    stat->is_io_worker = fields[FLAGS] & IO_WORKER_FLAG;
     stat->is_exiting = fields[FLAGS] & EXITING_FLAG;
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
     stat->user_ticks = fields[USER_TIME];
@@ -139,6 +186,20 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->thread_count = fields[THREAD_COUNT];
     stat->processor = (int)fields[PROCESSOR];
     return true;
+}
+
+char thread_state_letter(pid_t pid, pid_t tid)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(pid, tid, &stat) || stat.state == 'X')
+        return 'Z';
+    return stat.state;
+}
+
+static uint64_t status_mask(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    return line ? strtoull(line + strlen(label), NULL, 16) : 0;
 }
 
 /* The number at `index` on the line that `label` begins, or the last if there are fewer; else 0. */
@@ -169,6 +230,9 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
         .own_tid = (pid_t)status_number(text, "\nNSpid:", MOST_NAMESPACES),
         .uid = (uid_t)status_number(text, "\nUid:", 1),
         .sleeps = (uint64_t)status_number(text, "\nvoluntary_ctxt_switches:", 0),
+        .ignored_signals = status_mask(text, "\nSigIgn:"),
+        .caught_signals = status_mask(text, "\nSigCgt:"),
+        .is_sandboxed = status_number(text, "\nSeccomp:", 0) != 0,
     };
     if (!status->own_tid)
         status->own_tid = tid;
@@ -208,15 +272,31 @@ bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call)
     return fd >= 0 && proc_reread_syscall(fd, call);
 }
 
+static const unsigned argument_registers[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
+                                              REGISTER_R10, REGISTER_R8,  REGISTER_R9};
+
+struct proc_syscall proc_syscall_from_registers(long number, const struct registers *registers)
+{
+    struct proc_syscall call = {
+        .number = number, .sp = registers->value[REGISTER_SP], .pc = registers->value[REGISTER_PC]};
+    for (size_t i = 0; i < ARRAY_SIZE(argument_registers); i++)
+        call.arguments[i] = registers->value[argument_registers[i]];
+    return call;
+}
+
+struct proc_syscall proc_syscall_from_user(const struct user_regs_struct *user)
+{
+    struct registers registers = registers_from_user(user);
+    return proc_syscall_from_registers((long)user->orig_rax, &registers);
+}
+
 struct registers proc_syscall_registers(const struct proc_syscall *call)
 {
-    static const unsigned arguments[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-                                         REGISTER_R10, REGISTER_R8,  REGISTER_R9};
     struct registers registers = {0};
     registers_set(&registers, REGISTER_PC, call->pc);
     registers_set(&registers, REGISTER_SP, call->sp);
-    for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(arguments); i++)
-        registers_set(&registers, arguments[i], call->arguments[i]);
+    for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(argument_registers); i++)
+        registers_set(&registers, argument_registers[i], call->arguments[i]);
     return registers;
 }
 
@@ -226,7 +306,7 @@ void proc_list_descendants(pid_t pid, pid_list *descendants)
     proc_list(0, &pids);
     struct proc_stat stat;
     VEC_EACH (each, &pids)
-        VEC_PUSH(&parents, *each != getpid() && proc_read_stat(*each, *each, &stat) ? stat.parent : 0);
+        VEC_PUSH(&parents, !proc_is_ours(*each) && proc_read_stat(*each, *each, &stat) ? stat.parent : 0);
     for (size_t next = descendants->count;; pid = descendants->items[next++]) {
         for (size_t i = 0; i < parents.count; i++)
             if (parents.items[i] == pid) {

@@ -34,6 +34,23 @@ bool proc_cut_deleted(char *path);
 /* The arguments between spaces, or without any the process's name. */
 void proc_read_command(pid_t pid, char *text, size_t size);
 
+/* tprof's own process id, which in a tracer is not what getpid gives. */
+pid_t proc_own_pid(void);
+
+/* Whether the process is tprof, or the tracer that asks. */
+bool proc_is_ours(pid_t pid);
+
+bool proc_is_32_bit(pid_t tid);
+
+struct open_file {
+    mode_t type; /* 0 if there is none */
+    unsigned major;
+    bool is_terminal;
+};
+
+/* It asks no file system, whose server might be the target. */
+struct open_file proc_read_descriptor(pid_t tid, int fd);
+
 /* A value of the auxiliary vector, or 0. */
 uint64_t proc_read_auxv(pid_t tid, uint64_t type);
 
@@ -48,6 +65,7 @@ struct proc_stat {
     char state; /* R, S, D, T, t, Z and so on */
     pid_t parent;
     bool is_kernel, is_exiting;
+    bool is_io_worker;    /* a thread that io_uring has added, and which never leaves the kernel */
     bool is_mere_fork;    /* it has not called exec */
     uint64_t cpu_ticks;   /* this thread's, in units of _SC_CLK_TCK */
     uint64_t user_ticks;  /* those outside the kernel */
@@ -58,12 +76,17 @@ struct proc_stat {
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 
+/* The letter of a thread's state; 'Z' also if it is gone. */
+char thread_state_letter(pid_t pid, pid_t tid);
+
 struct proc_status {
     pid_t pid; /* the thread's process */
     pid_t parent, tracer;
     pid_t own_tid;   /* in its own pid namespace */
     uid_t uid;       /* effective */
     uint64_t sleeps; /* how often it has given up its processor of its own accord, as at a stop too */
+    uint64_t ignored_signals, caught_signals;
+    bool is_sandboxed; /* by seccomp */
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *status);
@@ -87,6 +110,10 @@ struct proc_syscall {
 
 bool proc_reread_syscall(int fd, struct proc_syscall *call);
 bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call);
+
+/* The same, from the registers of a thread that is in a call. */
+struct proc_syscall proc_syscall_from_registers(long number, const struct registers *registers);
+struct proc_syscall proc_syscall_from_user(const struct user_regs_struct *user);
 
 /* Those that the file tells of a thread that is blocked. */
 struct registers proc_syscall_registers(const struct proc_syscall *call);

@@ -7,13 +7,9 @@ void thread_image_set_registers(struct thread_image *image, const struct user_re
     if (in_wait) /* the result of the call is yet to come */
         image->registers.known &= ~(1U << REGISTER_RAX);
     image->thread_pointer = user->fs_base;
-    image->call = (struct proc_syscall){
-        .running = !in_wait,
-        .number = in_wait ? (long)user->orig_rax : -1,
-        .arguments = {user->rdi, user->rsi, user->rdx, user->r10, user->r8, user->r9},
-        .sp = user->rsp,
-        .pc = user->rip,
-    };
+    image->call = proc_syscall_from_user(user);
+    image->call.running = !in_wait;
+    image->call.number = in_wait ? image->call.number : -1;
 }
 
 void thread_image_set_unstopped(struct thread_image *image, pid_t pid)

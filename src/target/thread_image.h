@@ -15,7 +15,7 @@ struct thread_image {
     char name[THREAD_NAME_SIZE];
     enum thread_state state; /* before the pause */
     bool stopped;            /* if not, only the registers of `call` are known */
-    bool spared;             /* it was not stopped, since that would cut its call short */
+    bool spared;             /* it was not stopped, since its call would not have gone on unchanged */
     struct registers registers;
     uint64_t thread_pointer;
     struct user_fpregs_struct vectors;

@@ -2,34 +2,112 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/time.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/clock.h"
-#include "target/long_io.h"
+#include "target/calls.h"
+#include "target/mend.h"
 #include "target/proc.h"
 
 /* Without blocking, and not the children of our other threads. */
 #define OUR_TRACEES ((int)(WNOHANG | __WALL | __WNOTHREAD))
 
+#define LOOK_NS (10 * NS_PER_MS)
+
 enum {
     ID_LIMIT = 1 << 22, /* PID_MAX_LIMIT */
-    WORD_BITS = 64,
+    MOST_TRACEES = 1 << 17,
     SEIZE_PATIENCE_US = 5000,
+    CALL_STOP = SIGTRAP | 0x80,
 };
 
-/* A bit for each thread that may be traced. One thread of ours traces at a time, and a bit that an earlier
- * one left behind costs only a look. */
-static uint64_t traced[ID_LIMIT / WORD_BITS];
-static unsigned traced_count;
+struct tracee {
+    pid_t tid;
+    bool is_asked; /* to stop, and it has not yet */
+    bool is_dying;
+    uint64_t borrowed; /* a signal, as a mask */
+    bool (*halt)(pid_t tid, struct tracee_stop *stop);
+    struct mend mend;
+};
 
-/* Tracees that are on their way out. Their parents cannot reap them before we have. */
-static pid_list dying;
+/* Mapped, so that it is safe in a handler; only the pages in use take memory. */
+struct tracees {
+    uint32_t count, dying_count;
+    uint32_t places[ID_LIMIT]; /* by tid: one more than the index in `all` */
+    struct tracee all[MOST_TRACEES];
+};
+
+static _Thread_local struct tracees *tracees;
+static _Thread_local volatile sig_atomic_t depth;
+static _Thread_local void (*volatile deferred)(void);
+
+static int begin_change(void)
+{
+    depth++;
+    atomic_signal_fence(memory_order_seq_cst);
+    return 0;
+}
+
+static void end_change(const int *unused)
+{
+    (void)unused;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (!--depth && deferred)
+        tracees_when_consistent(deferred);
+}
+
+/* Until the end of the scope, a record and its thread may disagree. */
+#define CHANGE_SCOPE __attribute__((cleanup(end_change), unused)) int change_ = begin_change()
+
+void tracees_when_consistent(void (*action)(void))
+{
+    deferred = depth ? action : NULL;
+    if (!depth)
+        action();
+}
+
+static struct tracee *find(pid_t tid)
+{
+    return tracees && tracees->places[tid] ? &tracees->all[tracees->places[tid] - 1] : NULL;
+}
+
+static struct tracee *find_or_add(pid_t tid)
+{
+    if (!tracees)
+        tracees = mmap(NULL, sizeof *tracees, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (tracees == MAP_FAILED || tracees->count == MOST_TRACEES)
+        xmalloc_failed(sizeof *tracees);
+    if (!tracees->places[tid]) {
+        tracees->all[tracees->count] = (struct tracee){.tid = tid};
+        tracees->places[tid] = ++tracees->count;
+    }
+    return find(tid);
+}
+
+static enum tracee_status forget(pid_t tid)
+{
+    struct tracee *tracee = find(tid);
+    if (tracee) {
+        tracees->dying_count -= tracee->is_dying;
+        *tracee = tracees->all[--tracees->count];
+        tracees->places[tracee->tid] = tracees->places[tid];
+        tracees->places[tid] = 0;
+    }
+    return TRACEE_GONE;
+}
+
+void tracees_forget(void)
+{
+    CHANGE_SCOPE;
+    if (tracees)
+        munmap(tracees, sizeof *tracees);
+    tracees = NULL;
+}
 
 static sigset_t only(int number)
 {
@@ -37,14 +115,6 @@ static sigset_t only(int number)
     sigemptyset(&set);
     sigaddset(&set, number);
     return set;
-}
-
-static void set_traced(pid_t tid, bool is_traced)
-{
-    uint64_t *word = &traced[tid / WORD_BITS], bit = UINT64_C(1) << tid % WORD_BITS;
-    traced_count -= (*word & bit) != 0;
-    traced_count += is_traced;
-    *word = is_traced ? *word | bit : *word & ~bit;
 }
 
 static void reap_if_dead_thread(pid_t tid)
@@ -60,9 +130,8 @@ static void on_slow_seize(int number)
 {
     (void)number;
     int saved = errno;
-    for (int word = 0; word < ID_LIMIT / WORD_BITS; word++)
-        for (uint64_t bits = traced[word]; bits; bits &= bits - 1)
-            reap_if_dead_thread(word * WORD_BITS + __builtin_ctzll(bits));
+    for (uint32_t i = 0; tracees && i < tracees->count; i++)
+        reap_if_dead_thread(tracees->all[i].tid);
     errno = saved;
 }
 
@@ -81,12 +150,14 @@ static int seize(pid_t tid)
 {
     static const struct itimerval patience = {{0, SEIZE_PATIENCE_US}, {0, SEIZE_PATIENCE_US}}, never;
     sigset_t set = only(SIGALRM);
-    if (traced_count) {
+    bool has_others = tracees && tracees->count;
+    if (has_others) {
         pthread_sigmask(SIG_UNBLOCK, &set, NULL);
         setitimer(ITIMER_REAL, &patience, NULL);
     }
-    int refusal = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0 ? 0 : errno;
-    if (traced_count) {
+    /* Without the option, our end during a stop at a system call would send a SIGTRAP. */
+    int refusal = ptrace(PTRACE_SEIZE, tid, 0, (long)PTRACE_O_TRACESYSGOOD) == 0 ? 0 : errno;
+    if (has_others) {
         setitimer(ITIMER_REAL, &never, NULL);
         pthread_sigmask(SIG_BLOCK, &set, NULL);
     }
@@ -95,63 +166,19 @@ static int seize(pid_t tid)
 
 int tracee_interrupt(pid_t tid)
 {
-    int refusal = seize(tid);
-    if (refusal)
+    CHANGE_SCOPE;
+    int refusal = find(tid) ? 0 : seize(tid);
+    /* Despite a refusal it may be ours already, under the id that an exec has given it. If it has died
+     * meanwhile, tracee_poll finds that. */
+    if (!tracee_is_finishing(tid) && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 && refusal)
         return refusal;
-    set_traced(tid, true);
-    ptrace(PTRACE_INTERRUPT, tid, 0, 0); /* if it has died meanwhile, tracee_poll finds that */
+    find_or_add(tid)->is_asked = true;
     return 0;
 }
 
-/* The calls that fail with EINTR after a stop, having done nothing. `close` is not one: it has acted. */
-static bool may_start_again(unsigned long long number)
+bool tracee_is_finishing(pid_t tid)
 {
-    switch (number) {
-    case SYS_epoll_wait:
-    case SYS_epoll_pwait:
-    case SYS_epoll_pwait2:
-    case SYS_rt_sigtimedwait:
-    case SYS_semop:
-    case SYS_semtimedop:
-    case SYS_io_getevents:
-    case SYS_io_uring_enter:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_connect:
-    case SYS_read:
-    case SYS_readv:
-    case SYS_preadv2:
-    case SYS_recvfrom:
-    case SYS_recvmsg:
-    case SYS_recvmmsg:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwritev2:
-    case SYS_sendto:
-    case SYS_sendmsg:
-    case SYS_sendmmsg:
-    case SYS_sendfile:
-    case SYS_splice:
-        return true;
-    default:
-        return false;
-    }
-}
-
-/* ERESTARTNOHAND turns back into EINTR if a handler runs, so a real signal interrupts as it always did. */
-static void mend_wait(pid_t tid, struct tracee_stop *stop)
-{
-    struct user_regs_struct *registers = &stop->registers;
-    if ((long long)registers->orig_rax < 0)
-        return;
-    stop->repeat_ns = stop->signal || stop->job_stopped ? 0 : long_io_repeat_ns(tid, registers);
-    if (stop->repeat_ns ||
-        ((long long)registers->rax == -EINTR && !stop->job_stopped && may_start_again(registers->orig_rax))) {
-        registers->rax = (unsigned long long)-(stop->repeat_ns ? ERESTARTNOINTR : ERESTARTNOHAND);
-        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), registers->rax);
-    }
-    long long result = -(long long)registers->rax;
-    stop->in_wait = result >= ERESTARTSYS && result <= ERESTART_RESTARTBLOCK;
+    return find(tid) && mend_is_finishing(&find(tid)->mend);
 }
 
 /* A tracee that has died stays a zombie until its tracer waits for it. Our own child's status is the
@@ -164,12 +191,6 @@ static void pass_on_death(pid_t tid)
         waitid(P_PID, (id_t)tid, &info, WEXITED | OUR_TRACEES);
 }
 
-static enum tracee_status forget(pid_t tid)
-{
-    set_traced(tid, false);
-    return TRACEE_GONE;
-}
-
 pid_t tracee_any_stopped(void)
 {
     siginfo_t info = {0};
@@ -177,9 +198,46 @@ pid_t tracee_any_stopped(void)
     return info.si_pid;
 }
 
+void tracee_borrow_signal(pid_t tid, int number)
+{
+    CHANGE_SCOPE;
+    uint64_t mask, bit = UINT64_C(1) << (number - 1);
+    if (ptrace(PTRACE_GETSIGMASK, tid, sizeof mask, &mask) != 0 || !(mask & bit))
+        return;
+    find_or_add(tid)->borrowed = bit;
+    mask &= ~bit;
+    ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask);
+}
+
+static void return_signal(struct tracee *tracee)
+{
+    uint64_t mask;
+    if (tracee->borrowed && ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof mask, &mask) == 0) {
+        mask |= tracee->borrowed;
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof mask, &mask);
+    }
+    tracee->borrowed = 0;
+}
+
+static bool read_stop(pid_t tid, int status, struct tracee_stop *stop)
+{
+    int number = status & 0xff, event = status >> 8;
+    *stop = (struct tracee_stop){
+        .signal = event || number == CALL_STOP ? 0 : number,
+        .job_stopped = event == PTRACE_EVENT_STOP && number != SIGTRAP,
+    };
+    if (number == CALL_STOP) {
+        struct __ptrace_syscall_info call = {0};
+        ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call);
+        stop->at = call.op == PTRACE_SYSCALL_INFO_ENTRY ? AT_CALL_ENTRY : AT_CALL_EXIT;
+    }
+    return ptrace(PTRACE_GETREGS, tid, 0, &stop->registers) == 0;
+}
+
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
 {
-    /* WNOWAIT leaves the signal with the kernel, which delivers it should tprof die now. */
+    CHANGE_SCOPE;
+    /* WNOWAIT leaves the signal with the kernel, which delivers it should the tracer die now. */
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)tid, &info, WSTOPPED | WEXITED | WNOWAIT | OUR_TRACEES) != 0)
         return forget(tid);
@@ -189,44 +247,94 @@ enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
         pass_on_death(tid);
         return forget(tid);
     }
-    int number = info.si_status & 0xff, event = info.si_status >> 8;
-    *stop = (struct tracee_stop){
-        .signal = event ? 0 : number,
-        .job_stopped = event == PTRACE_EVENT_STOP && number != SIGTRAP,
-    };
-    if (ptrace(PTRACE_GETREGS, tid, 0, &stop->registers) != 0)
+    if (!read_stop(tid, info.si_status, stop))
         return TRACEE_PENDING; /* killed while stopped: its death is reported next */
-    mend_wait(tid, stop);
-    return TRACEE_STOPPED;
+    struct tracee *tracee = find_or_add(tid);
+    return_signal(tracee);
+    tracee->is_asked = !mend_stop(tid, &tracee->mend, stop, tracee->is_asked);
+    return tracee->is_asked ? TRACEE_PENDING : TRACEE_STOPPED;
+}
+
+void tracee_resume(pid_t tid, enum __ptrace_request request, int signal)
+{
+    CHANGE_SCOPE;
+    find_or_add(tid)->mend = (struct mend){0};
+    ptrace(request, tid, 0, (long)signal);
+}
+
+void tracee_set_halt(pid_t tid, bool (*halt)(pid_t tid, struct tracee_stop *stop))
+{
+    CHANGE_SCOPE;
+    find_or_add(tid)->halt = halt;
 }
 
 void tracee_abandon(pid_t tid)
 {
-    VEC_PUSH(&dying, tid);
-}
-
-static void bury_dying(void)
-{
-    struct tracee_stop stop;
-    size_t kept = 0;
-    VEC_EACH (tid, &dying)
-        if (tracee_poll(*tid, &stop) == TRACEE_PENDING)
-            dying.items[kept++] = *tid;
-    dying.count = kept;
+    CHANGE_SCOPE;
+    struct tracee *tracee = find_or_add(tid);
+    tracees->dying_count += !tracee->is_dying;
+    tracee->is_dying = true;
 }
 
 void tracee_await(uint64_t deadline_ns)
 {
     sigset_t set = only(SIGCHLD);
     struct timespec timeout = clock_timespec(clock_until_ns(deadline_ns));
+    struct tracee_stop stop;
     sigtimedwait(&set, NULL, &timeout);
-    bury_dying();
+    for (uint32_t i = tracees && tracees->dying_count ? tracees->count : 0; i-- > 0;)
+        if (tracees->all[i].is_dying)
+            tracee_poll(tracees->all[i].tid, &stop);
 }
 
 void tracee_release(pid_t tid, const struct tracee_stop *stop)
 {
+    CHANGE_SCOPE;
     if (ptrace(PTRACE_DETACH, tid, 0, (long)stop->signal) == 0)
         forget(tid);
     else
         tracee_abandon(tid); /* it was killed while stopped */
+}
+
+/* Whether a stop that was asked for, and has not come, may yet do something that has to be undone. */
+static bool needs_mending(const struct tracee *tracee)
+{
+    struct proc_syscall call;
+    if (!tracee->is_asked || !proc_read_syscall(tracee->tid, tracee->tid, &call))
+        return false;
+    return call.running || (call.pc && (mend_is_finishing(&tracee->mend) ||
+                                        thread_state_letter(tracee->tid, tracee->tid) == 't' ||
+                                        (call.number >= 0 && call_of(call.number)->stop != CALL_RESUMES)));
+}
+
+/* False if it must be waited for. */
+static bool release_if_possible(pid_t tid)
+{
+    struct tracee_stop stop;
+    bool (*halt)(pid_t, struct tracee_stop *) = find(tid)->halt;
+    find(tid)->halt = NULL;
+    if ((halt && halt(tid, &stop)) || tracee_poll(tid, &stop) == TRACEE_STOPPED)
+        tracee_release(tid, &stop);
+    return !find(tid) || !needs_mending(find(tid));
+}
+
+bool tracees_release(uint64_t deadline_ns)
+{
+    for (;;) {
+        bool is_done = true;
+        /* A halt may take a while, so those that need none go first. */
+        for (int may_halt = 0; may_halt <= 1; may_halt++)
+            for (uint32_t i = tracees ? tracees->count : 0; i-- > 0;)
+                if (i < tracees->count && (may_halt || !tracees->all[i].halt))
+                    is_done &= release_if_possible(tracees->all[i].tid);
+        if (is_done || clock_now_ns() >= deadline_ns)
+            return is_done;
+        tracee_await(MIN(deadline_ns, clock_now_ns() + LOOK_NS));
+    }
+}
+
+void tracees_give_up(void)
+{
+    for (uint32_t i = 0; tracees && i < tracees->count; i++)
+        mend_give_up(tracees->all[i].tid, &tracees->all[i].mend);
 }

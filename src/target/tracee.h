@@ -1,13 +1,15 @@
 /* Stopping one thread with ptrace, and letting it go again as if nothing had happened.
  *
- * A thread is traced only from tracee_interrupt to tracee_release, and all calls for it come from one
- * thread of ours. If that thread ends, or tprof is killed, the kernel lets the target go on with any signal
- * that was on its way. That is also the only way to give up on a thread that will not stop.
+ * To a system call a stop is a signal, and what that does is undone here. A wait that it broke starts again.
+ * A transfer that it cut is finished, and the stop is reported only after that.
+ *
+ * All calls for one thread come from one tracer: see tracer.h. None of them allocates from the heap.
  * SIGCHLD and SIGALRM must be blocked in every thread of tprof: see tracee_init. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/ptrace.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
@@ -27,31 +29,61 @@ enum tracee_status {
 
 struct tracee_stop {
     struct user_regs_struct registers;
-    int signal;         /* the signal that it was about to receive, or 0 */
-    bool job_stopped;   /* the process is stopped by job control, and stays so after the release */
-    bool in_wait;       /* the stop broke into a system call that was waiting, and which will start again */
-    uint64_t repeat_ns; /* if that is a read which it had cut short: about how long the whole takes */
+    int signal; /* the signal that it was about to receive, or 0 */
+    enum {
+        AT_NO_CALL,
+        AT_CALL_ENTRY, /* these two come only after PTRACE_SYSCALL, and not for tracee_interrupt */
+        AT_CALL_EXIT,
+    } at;
+    bool job_stopped; /* the process is stopped by job control, and stays so after the release */
+    bool in_wait;     /* the stop broke into a system call that was waiting, and which will start again */
+    bool was_cut;     /* it broke into a transfer, which has been finished since */
 };
 
 /* Call once, before any thread is created. */
 void tracee_init(void);
 
-/* Asks the thread to stop, and returns at once: 0, or an errno. */
+/* Asks the thread to stop, and returns at once: 0, or an errno. It may be traced already. */
 int tracee_interrupt(pid_t tid);
 
-/* Never blocks. At a stop it fills `stop`, and arranges that a wait which the stop has broken starts again
- * instead of failing with EINTR. It never reaps a child of tprof's own. */
+/* Never blocks, and reports a stop until the thread is resumed. It never reaps a child of tprof's own. */
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop);
+
+/* Whether its stop has to wait for the end of a transfer, which may take any time. */
+bool tracee_is_finishing(pid_t tid);
 
 /* A tracee that is stopped now, or 0. A thread that has called exec turns up here under its process's id. */
 pid_t tracee_any_stopped(void);
 
-/* Sleeps until some tracee may have news, or until the monotonic clock reaches `deadline_ns`. One thread of
- * ours at a time may trace. */
+/* Sleeps until some tracee may have news, or until the monotonic clock reaches `deadline_ns`. */
 void tracee_await(uint64_t deadline_ns);
+
+/* Lets a stopped thread go on, still traced, by PTRACE_CONT, PTRACE_SYSCALL or PTRACE_SINGLESTEP. */
+void tracee_resume(pid_t tid, enum __ptrace_request request, int signal);
+
+/* Lets a signal through that the stopped thread blocks, until its next stop. */
+void tracee_borrow_signal(pid_t tid, int number);
+
+/* For a thread that a mere release would harm. Should the tracer end with the thread still traced, `halt`
+ * is called: it leaves the thread stopped and clean, or returns false. It must be safe in a handler. */
+void tracee_set_halt(pid_t tid, bool (*halt)(pid_t tid, struct tracee_stop *stop));
 
 /* Hands over a tracee that is exiting, and so will never stop. tracee_await reaps it in time. */
 void tracee_abandon(pid_t tid);
 
 /* Detaches from a stopped thread, passing its signal on. */
 void tracee_release(pid_t tid, const struct tracee_stop *stop);
+
+/* The rest is for tracer.c. */
+
+/* Releases the caller's tracees as they stop. True once there is none left that its end would harm; false at
+ * the deadline. */
+bool tracees_release(uint64_t deadline_ns);
+
+/* Ends the transfers that are being finished, with the bytes that they have moved so far. */
+void tracees_give_up(void);
+
+/* For a handler: calls `action` now, or as soon as the function of this file that it broke into is done. */
+void tracees_when_consistent(void (*action)(void));
+
+void tracees_forget(void);

@@ -6,22 +6,13 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "target/calls.h"
+
 enum {
     THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's struct pthread */
     MOV_TO_EAX = 0xb8,
     MOV_SIZE = 5,
 };
-
-static const char *const names[] = {
-#include "target/syscall_names.inc"
-};
-
-const char *wait_call_name(long number)
-{
-    if (number < 0)
-        return "";
-    return (size_t)number < ARRAY_SIZE(names) && names[number] ? names[number] : "unknown";
-}
 
 bool wait_call_may_have_owner(const struct proc_syscall *syscall)
 {
@@ -30,56 +21,17 @@ bool wait_call_may_have_owner(const struct proc_syscall *syscall)
            (syscall->arguments[2] & UINT32_MAX || operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2);
 }
 
-bool wait_call_needs_socket(long number)
-{
-    return number == SYS_connect || number == SYS_recvfrom || number == SYS_recvmsg ||
-           number == SYS_recvmmsg || number == SYS_sendto || number == SYS_sendmsg || number == SYS_sendmmsg;
-}
-
-/* Not those with two ends, such as splice, which may wait for either. */
-static bool waits_on_first_argument(long number)
-{
-    switch (number) {
-    case SYS_read:
-    case SYS_readv:
-    case SYS_pread64:
-    case SYS_preadv:
-    case SYS_preadv2:
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_pwritev:
-    case SYS_pwritev2:
-    case SYS_accept:
-    case SYS_accept4:
-    case SYS_vmsplice:
-    case SYS_flock:
-    case SYS_fcntl:
-    case SYS_ioctl:
-    case SYS_fsync:
-    case SYS_fdatasync:
-    case SYS_sync_file_range:
-    case SYS_fallocate:
-    case SYS_ftruncate:
-    case SYS_getdents64:
-        return true;
-    default:
-        return wait_call_needs_socket(number);
-    }
-}
-
-/* After a stop the kernel resumes four calls under the number of restart_syscall, with their arguments in
+/* After a stop the kernel resumes a few calls under the number of restart_syscall, with their arguments in
  * place. The code that made the call still loads the first number, shortly before the pc. */
 static long restarted_number(const struct proc_syscall *syscall, const struct memory *memory)
 {
     uint8_t code[64];
     if (!memory_read(memory, syscall->pc - sizeof code, code, sizeof code))
-        return SYS_restart_syscall;
+        return syscall->number;
     for (size_t end = sizeof code; end >= MOV_SIZE; end--) {
         uint32_t number;
         memcpy(&number, code + end - sizeof number, sizeof number);
-        if (code[end - MOV_SIZE] == MOV_TO_EAX && (number == SYS_futex || number == SYS_poll ||
-                                                   number == SYS_nanosleep || number == SYS_clock_nanosleep))
+        if (code[end - MOV_SIZE] == MOV_TO_EAX && call_of(number)->stop == CALL_RESUMES)
             return number;
     }
     /* Through a general wrapper, such as syscall(). Only a futex has a pointer and then these operations. */
@@ -88,7 +40,7 @@ static long restarted_number(const struct proc_syscall *syscall, const struct me
         ((operation & ~(uint64_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET_PRIVATE ||
          operation == FUTEX_WAIT_PRIVATE))
         return SYS_futex;
-    return SYS_restart_syscall;
+    return syscall->number;
 }
 
 static bool is_thread_block(const struct memory *memory, uint64_t block)
@@ -144,12 +96,12 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
     struct pollfd polled;
     if (call->number == SYS_futex)
         read_futex(call, memory, space);
-    else if (waits_on_first_argument(call->number))
+    else if (call_of(call->number)->use != USE_NONE)
         call->fd = (int)call->arguments[0];
     else if ((call->number == SYS_poll || call->number == SYS_ppoll) && call->arguments[1] == 1)
         call->fd = memory_read(memory, call->arguments[0], &polled, sizeof polled) ? polled.fd : -1;
-    else if (call->number == SYS_open || call->number == SYS_openat)
-        memory->read(memory, call->arguments[call->number == SYS_openat], call->target,
+    else if (call_of(call->number)->wait == WAIT_FILE)
+        memory->read(memory, call->arguments[call_argument(call_of(call->number), "s")], call->target,
                      sizeof call->target - 1);
 }
 

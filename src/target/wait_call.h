@@ -27,7 +27,8 @@ struct wait_call {
     pid_t pid, tid;
     long number; /* -1 outside a system call. For restart_syscall, the call restarted where that is known */
     uint64_t arguments[6];
-    int fd; /* the one descriptor that it waits on, or -1 */
+    int fd;       /* the one descriptor that it waits on, or -1 */
+    bool is_over; /* the evidence was taken after the wait, so a lock may have changed hands */
     union {
         struct futex_evidence futex;   /* of SYS_futex */
         char target[WAIT_TARGET_SIZE]; /* the link of `fd` in /proc, or the path being opened, or "" */
@@ -53,12 +54,6 @@ bool wait_call_is_pipe(const char *target);
 /* The id, in its own pid namespace, that glibc keeps in a thread's descriptor; 0 if there is none at `block`.
  */
 pid_t wait_call_thread_of_block(const struct memory *memory, uint64_t block);
-
-/* Such as "futex"; "" for -1, and "unknown" for a number that this build does not know. */
-const char *wait_call_name(long number);
-
-/* Whether it connects, sends or receives. */
-bool wait_call_needs_socket(long number);
 
 /* Whether it is a futex call of the kinds that mutexes and rwlocks make. */
 bool wait_call_may_have_owner(const struct proc_syscall *syscall);

@@ -21,6 +21,7 @@
 #include "inspect/instruction.h"
 #include "inspect/pause.h"
 #include "inspect/stepper.h"
+#include "target/tracer.h"
 
 #define PATIENCE_NS (30 * NS_PER_S)
 #define UNTOUCHED __attribute__((noinline, no_sanitize("thread")))
@@ -110,7 +111,7 @@ static void run_trial(void (*turn)(void), void (*visit)(struct pause *, void *),
 {
     pid_t pid = start_child(turn);
     assert_runs_on(pid);
-    assert_null(pause_run(pid, visit, trial));
+    assert_null(pause_run(pid, STOP_RESTARTS, visit, trial));
     assert_true(trial->halted);
     assert_runs_on(pid);
     end_child(pid);
@@ -219,7 +220,7 @@ static void a_move_can_be_halted_at_any_moment(void **state)
         for (unsigned round = 0; round < 150; round++) {
             unsigned kinds = MEANS_TRAP_FLAG + 1 - first_means();
             struct trial trial = {.means = first_means() + round % kinds, .arrivals = round};
-            assert_null(pause_run(pid, halt_at_random, &trial));
+            assert_null(pause_run(pid, STOP_RESTARTS, halt_at_random, &trial));
             assert_true(trial.halted && trial.move == MOVE_GOING);
             assert_runs_on(pid);
         }
@@ -227,8 +228,8 @@ static void a_move_can_be_halted_at_any_moment(void **state)
     }
 }
 
-/* Ending the tracer's thread leaves the target just what a SIGKILL of tprof would. */
-static void *abandon_move(void *context)
+/* A tracer that ends does what it does when tprof is killed. */
+static void abandon_move(void *context)
 {
     pid_t pid = *(pid_t *)context;
     struct tracee_stop stop;
@@ -242,17 +243,14 @@ static void *abandon_move(void *context)
     stepper_wait(&stepper, clock_now_ns() + random_below(&random, NS_PER_MS));
     usleep((useconds_t)random_below(&random, 50));
     close(stepper.marks[MARK_GOAL].fd);
-    return NULL;
 }
 
-static void a_move_by_perf_outlives_its_tracer(void **state)
+static void a_move_outlives_its_tracer(void **state)
 {
     (void)state;
-    if (!stepper_is_safe_from_kill(getpid()))
-        skip();
     pid_t pid = start_child(landmark);
     for (int round = 0; round < 100; round++) {
-        run_as_tracer(abandon_move, &pid);
+        tracer_run(pid, abandon_move, &pid);
         assert_runs_on(pid);
     }
     end_child(pid);
@@ -292,7 +290,7 @@ static void threads_that_are_being_born_are_stopped_too(void **state)
     pid_t pid = start_child(start_threads);
     for (int round = 0; round < 1000; round++) {
         struct trial trial = {0};
-        assert_null(pause_run(pid, count_threads, &trial));
+        assert_null(pause_run(pid, STOP_RESTARTS, count_threads, &trial));
         assert_int_equal(trial.wrong, 0);
         assert_runs_on(pid);
     }
@@ -319,7 +317,7 @@ static void a_thread_that_will_not_stop_is_marked_and_let_go(void **state)
     pid_t pid = start_child(wait_in_vfork);
     AWAIT(thread_state_letter(pid, pid) == 'D');
     struct trial trial = {0};
-    assert_null(pause_run(pid, count_threads, &trial));
+    assert_null(pause_run(pid, STOP_RESTARTS, count_threads, &trial));
     assert_true(trial.unstopped);
     tallies->faults = 1;
     assert_runs_on(pid);
@@ -333,7 +331,7 @@ static void a_stopped_process_stays_stopped_after_steps(void **state)
     kill(pid, SIGSTOP);
     AWAIT(thread_state_letter(pid, pid) == 'T');
     struct trial trial = {.means = first_means()};
-    assert_null(pause_run(pid, follow_calls, &trial));
+    assert_null(pause_run(pid, STOP_RESTARTS, follow_calls, &trial));
     assert_int_equal(trial.arrivals, CALLS);
     AWAIT(thread_state_letter(pid, pid) == 'T');
     kill(pid, SIGCONT);
@@ -347,7 +345,7 @@ static void a_process_that_has_ended_is_an_error(void **state)
     pid_t pid = start_child(landmark);
     kill(pid, SIGKILL);
     AWAIT(thread_state_letter(pid, pid) == 'Z');
-    struct error *error = pause_run(pid, count_threads, NULL);
+    struct error *error = pause_run(pid, STOP_RESTARTS, count_threads, NULL);
     assert_non_null(strstr(error->message, "has ended"));
     error_destroy(error);
     end_child(pid);
@@ -361,7 +359,7 @@ int main(void)
         cmocka_unit_test(each_instruction_leads_where_it_was_said_to),
         cmocka_unit_test(a_thread_that_blocks_all_signals_is_stepped_and_sees_nothing),
         cmocka_unit_test(a_move_can_be_halted_at_any_moment),
-        cmocka_unit_test(a_move_by_perf_outlives_its_tracer),
+        cmocka_unit_test(a_move_outlives_its_tracer),
         cmocka_unit_test(threads_that_are_being_born_are_stopped_too),
         cmocka_unit_test(a_thread_that_will_not_stop_is_marked_and_let_go),
         cmocka_unit_test(a_stopped_process_stays_stopped_after_steps),

@@ -1,0 +1,241 @@
+#include "sampler/account.h"
+
+#include <sys/param.h>
+
+#include "base/clock.h"
+
+/* By chance, looks run this far ahead of the counts or behind them. */
+#define MOST_TOLERANCE_NS (4 * NS_PER_MS)
+
+#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
+#define PATIENCE_NS (5 * NS_PER_S)
+#define WORTH_A_STACK_NS NS_PER_MS
+#define WORTH_A_ROW_NS (100 * NS_PER_US)
+
+enum {
+    TOLERANCE_PART = 4,
+    /* The kernel's count of running leaves out what a host steals, and what sampling takes. */
+    UNCOUNTED_PART = 8,
+    LOOKS_TO_TELL = 8, /* that a thread does not sleep */
+};
+
+/* One settlement's sums. */
+struct plan {
+    uint64_t shares_ns[SPENT_COUNT], woken_ns;
+    uint64_t paid_ns[SPENT_COUNT];
+    uint64_t uncounted_ns, lag_ns;
+    enum spent host; /* whose credits take the time in the run queue that was seen nowhere */
+    uint64_t hosted_ns;
+};
+
+struct account account_open(uint64_t now_ns, struct kernel_counts counts)
+{
+    return (struct account){.settled_ns = now_ns, .unpaid_since_ns = now_ns, .counts = counts};
+}
+
+void account_pass(struct account *account, enum spent use, uint64_t ns)
+{
+    account->seen_ns[use] += ns;
+    account->looks++;
+    /* The kernel counts a wait for a processor only at its end. Its first look says nothing of its length. */
+    account->queue_streak_ns = use != SPENT_QUEUED        ? 0
+                               : account->queue_streak_ns ? account->queue_streak_ns + ns
+                                                          : 1;
+}
+
+void account_pass_woken(struct account *account, struct credit *credit, uint64_t ns)
+{
+    account_pass(account, SPENT_QUEUED, ns);
+    account->seen_ns[SPENT_QUEUED] -= ns;
+    account->seen_ns[SPENT_WAITING] += ns;
+    credit->woken_ns += ns;
+}
+
+struct credit *account_place(struct account *account, enum spent use, size_t place)
+{
+    VEC_PUSH(&account->credits, (struct credit){.place = place, .use = use});
+    return &account->credits.items[account->credits.count - 1];
+}
+
+static uint64_t positive(int64_t ns)
+{
+    return ns > 0 ? (uint64_t)ns : 0;
+}
+
+static uint64_t part_of(uint64_t ns, uint64_t share, uint64_t whole)
+{
+    return whole ? (uint64_t)((unsigned __int128)ns * share / whole) : 0;
+}
+
+static int64_t tolerance_ns(const struct debt *debt)
+{
+    return (int64_t)MIN(debt->counted_ns / TOLERANCE_PART, MOST_TOLERANCE_NS);
+}
+
+/* A debt cannot be for more time than there is to pay it with. */
+static void incur(struct debt *debt, uint64_t ns, uint64_t unpaid_ns)
+{
+    debt->counted_ns += ns;
+    debt->ns = MIN(debt->ns + (int64_t)ns, (int64_t)(unpaid_ns + MOST_TOLERANCE_NS + LONGEST_KERNEL_TICK_NS));
+}
+
+static void take_counts(struct account *account, struct kernel_counts counts, struct plan *plan)
+{
+    uint64_t run_ns = account->seen_ns[SPENT_RUNNING],
+             queue_ns = account->seen_ns[SPENT_QUEUED] + plan->woken_ns;
+    if (counts.kind >= COUNTS_EXACT && account->counts.kind != COUNTS_NONE) {
+        run_ns = positive((int64_t)(counts.run_ns - account->counts.run_ns));
+        queue_ns = positive((int64_t)(counts.queue_ns - account->counts.queue_ns));
+    }
+    incur(&account->run, run_ns, account->unpaid_ns);
+    incur(&account->queue, queue_ns, account->unpaid_ns);
+    account->counts = counts;
+    plan->uncounted_ns = run_ns / UNCOUNTED_PART;
+    plan->lag_ns = counts.kind == COUNTS_LAGGING ? LONGEST_KERNEL_TICK_NS : 0;
+}
+
+/* Running time that is kept back from the other uses until there is a stack for it. */
+static uint64_t unsampled_ns(const struct account *account)
+{
+    return positive(account->run.ns - (account->has_run_stack ? tolerance_ns(&account->run) : 0));
+}
+
+static uint64_t most_queued_ns(const struct account *account)
+{
+    return positive(account->queue.ns + tolerance_ns(&account->queue) + (int64_t)account->queue_streak_ns);
+}
+
+static uint64_t take(uint64_t *left_ns, uint64_t wanted_ns)
+{
+    uint64_t taken_ns = MIN(*left_ns, wanted_ns);
+    *left_ns -= taken_ns;
+    return taken_ns;
+}
+
+/* Running and queueing get what was seen, within the bounds of the counts, and waiting gets the rest. */
+static void divide(const struct account *account, struct plan *plan, bool last)
+{
+    const uint64_t *shares_ns = plan->shares_ns;
+    uint64_t *paid_ns = plan->paid_ns, left_ns = account->unpaid_ns;
+    int64_t run_tolerance_ns = tolerance_ns(&account->run);
+    uint64_t most_run_ns =
+        positive(account->run.ns + run_tolerance_ns + (int64_t)plan->lag_ns) + plan->uncounted_ns;
+    if (shares_ns[SPENT_RUNNING])
+        paid_ns[SPENT_RUNNING] = take(
+            &left_ns, MIN(MAX(account->seen_ns[SPENT_RUNNING], positive(account->run.ns - run_tolerance_ns)),
+                          most_run_ns));
+    else
+        take(&left_ns, unsampled_ns(account));
+    if (shares_ns[SPENT_QUEUED])
+        paid_ns[SPENT_QUEUED] = take(&left_ns, MIN(account->seen_ns[SPENT_QUEUED], most_queued_ns(account)));
+
+    uint64_t owed_ns = positive(account->queue.ns - (int64_t)paid_ns[SPENT_QUEUED]);
+    bool is_short = (int64_t)owed_ns > tolerance_ns(&account->queue);
+    if (shares_ns[SPENT_WAITING]) {
+        plan->host = SPENT_WAITING;
+        paid_ns[SPENT_WAITING] = left_ns;
+        uint64_t woken_ns = MIN(plan->woken_ns, most_queued_ns(account) - paid_ns[SPENT_QUEUED]);
+        plan->hosted_ns = MIN(MAX(woken_ns, is_short ? owed_ns : 0), left_ns);
+    } else if (!account->seen_ns[SPENT_WAITING] && (last || account->looks >= LOOKS_TO_TELL)) {
+        if (shares_ns[SPENT_QUEUED]) {
+            paid_ns[SPENT_QUEUED] += take(&left_ns, shares_ns[SPENT_RUNNING] ? owed_ns : left_ns);
+        } else if (shares_ns[SPENT_RUNNING] && is_short) {
+            plan->host = SPENT_RUNNING;
+            plan->hosted_ns = MIN(owed_ns, left_ns);
+        }
+        paid_ns[SPENT_RUNNING] += shares_ns[SPENT_RUNNING] ? left_ns : 0;
+    }
+}
+
+/* Time in the run queue goes first to the waits that were seen woken. The rest follows any wake-up alike. */
+static void host_queueing(struct account *account, const struct plan *plan)
+{
+    uint64_t left_ns = plan->hosted_ns, seen_ns = MIN(left_ns, plan->woken_ns), hosts = 0;
+    VEC_EACH (credit, &account->credits) {
+        uint64_t woken_ns = MIN(part_of(seen_ns, credit->woken_ns, plan->woken_ns), credit->weight_ns);
+        credit->queued_ns = credit->use == SPENT_QUEUED ? credit->weight_ns : take(&left_ns, woken_ns);
+        hosts += credit->use == plan->host;
+    }
+    VEC_EACH (credit, &account->credits)
+        if (credit->use == plan->host && hosts && plan->hosted_ns > seen_ns)
+            credit->queued_ns +=
+                take(&left_ns, MIN(left_ns / hosts--, credit->weight_ns - credit->queued_ns));
+}
+
+static void weigh(struct account *account, const struct plan *plan)
+{
+    /* Equal shares get equal weights, which keeps recordings small. The last credit evens out the sum. */
+    uint64_t left_ns[SPENT_COUNT], shares_left_ns[SPENT_COUNT];
+    memcpy(left_ns, plan->paid_ns, sizeof left_ns);
+    memcpy(shares_left_ns, plan->shares_ns, sizeof shares_left_ns);
+    VEC_EACH (credit, &account->credits) {
+        enum spent use = credit->use;
+        shares_left_ns[use] -= credit->share_ns;
+        credit->weight_ns =
+            take(&left_ns[use], shares_left_ns[use]
+                                    ? part_of(plan->paid_ns[use], credit->share_ns, plan->shares_ns[use])
+                                    : UINT64_MAX);
+    }
+    host_queueing(account, plan);
+}
+
+static void pay_debts(struct account *account, const struct plan *plan)
+{
+    VEC_EACH (credit, &account->credits) {
+        account->unpaid_ns -= credit->weight_ns;
+        account->queue.ns -= (int64_t)credit->queued_ns;
+        account->run.ns -=
+            credit->use == SPENT_RUNNING ? (int64_t)(credit->weight_ns - credit->queued_ns) : 0;
+    }
+    /* Of running that the kernel did not count, a part was our pushing the thread into the run queue. */
+    uint64_t uncounted_ns = positive(-account->run.ns - tolerance_ns(&account->run) - (int64_t)plan->lag_ns);
+    account->run.ns += (int64_t)uncounted_ns;
+    account->queue.ns -= (int64_t)MIN(uncounted_ns, positive(account->queue.ns));
+    account->queue.ns =
+        MAX(account->queue.ns, -tolerance_ns(&account->queue) - (int64_t)account->queue_streak_ns);
+}
+
+static struct unplaced write_off(struct account *account)
+{
+    struct unplaced unplaced = {0};
+    unplaced.ns[SPENT_RUNNING] = take(&account->unpaid_ns, positive(account->run.ns));
+    unplaced.ns[SPENT_QUEUED] =
+        take(&account->unpaid_ns, positive(account->queue.ns) + account->queue_streak_ns);
+    account->run.ns -= (int64_t)unplaced.ns[SPENT_RUNNING];
+    account->queue.ns -= (int64_t)unplaced.ns[SPENT_QUEUED];
+    bool has_waited = account->seen_ns[SPENT_WAITING] || !account->looks;
+    unplaced.ns[has_waited ? SPENT_WAITING : SPENT_RUNNING] += take(&account->unpaid_ns, UINT64_MAX);
+    return unplaced;
+}
+
+struct unplaced account_settle(struct account *account, uint64_t until_ns, struct kernel_counts counts,
+                               bool last)
+{
+    struct plan plan = {.host = SPENT_COUNT};
+    account->unpaid_ns += until_ns - account->settled_ns;
+    account->settled_ns = until_ns;
+    VEC_EACH (credit, &account->credits) {
+        plan.shares_ns[credit->use] += credit->share_ns;
+        plan.woken_ns += credit->woken_ns;
+    }
+    account->has_run_stack |= plan.shares_ns[SPENT_RUNNING] > 0;
+    take_counts(account, counts, &plan);
+    bool is_overdue = last || until_ns - account->unpaid_since_ns >= PATIENCE_NS;
+    if (is_overdue && !plan.shares_ns[SPENT_RUNNING] && unsampled_ns(account) < WORTH_A_ROW_NS)
+        account->run.ns = MIN(account->run.ns, 0);
+    divide(account, &plan, is_overdue);
+    weigh(account, &plan);
+    pay_debts(account, &plan);
+
+    struct unplaced unplaced = is_overdue ? write_off(account) : (struct unplaced){0};
+    if (!account->unpaid_ns)
+        account->unpaid_since_ns = until_ns;
+    memset(account->seen_ns, 0, sizeof account->seen_ns);
+    account->looks = 0;
+    return unplaced;
+}
+
+bool account_lacks_stacks(const struct account *account)
+{
+    return unsampled_ns(account) >= WORTH_A_STACK_NS;
+}

@@ -1,0 +1,127 @@
+#include "sampler/crowd.h"
+
+#include <sys/param.h>
+
+#include "sampler/engines/engine.h"
+#include "sampler/ledger.h"
+#include "sampler/look.h"
+#include "sampler/sleeper.h"
+
+#define COOLING_NS (100 * NS_PER_MS)
+
+/* A cold thread's sleep is sent at about this length, so that it is on the screen in time. */
+#define RUN_NS (50 * NS_PER_MS)
+
+/* Parts of the time: that visits may take, and that a thread of a crowd must run for to be hot. */
+enum {
+    VISITING_PART = 50,
+    WORKING_PART = 200
+};
+
+static bool has_work(const struct watched_thread *thread, uint64_t run_before_ns, uint64_t elapsed_ns)
+{
+    return thread->engine || account_lacks_stacks(&thread->books.account) ||
+           (thread->seen.run_ns - run_before_ns) * WORKING_PART > elapsed_ns;
+}
+
+static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    if (thread->place != PLACE_ASLEEP || thread->ended || thread->engine)
+        return false;
+    return !elapsed_ns ||
+           (!has_work(thread, thread->tally.before.run_ns, elapsed_ns) &&
+            (crowd_is_there(sampler) || sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS));
+}
+
+void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)
+{
+    VEC_EACH (thread, &sampler->hot)
+        (*thread)->is_cold = may_cool(sampler, *thread, elapsed_ns);
+    size_t kept = 0;
+    VEC_EACH (each, &sampler->hot) {
+        struct watched_thread *thread = *each;
+        if (!thread->is_cold) {
+            sampler->hot.items[kept++] = thread;
+            continue;
+        }
+        if (!elapsed_ns)
+            sleeper_take_state(thread);
+        close_descriptor(&thread->syscall_fd);
+        thread->visited = thread->looked;
+        VEC_PUSH(&sampler->cold, thread);
+    }
+    sampler->hot.count = kept;
+}
+
+/* What a visit finds stands for half of the time since the last one, and half of that until the next. */
+static void credit_last_sleep(struct sampler *sampler, struct watched_thread *thread, struct mark last)
+{
+    struct mark now = sampler->pace.done;
+    uint64_t half_ticks = (now.ticks - last.ticks) / 2;
+    uint64_t half_ns = half_ticks ? (now.ns - last.ns) / (now.ticks - last.ticks) * half_ticks : 0;
+    if (thread->place == PLACE_ASLEEP)
+        ledger_credit(sampler, thread, thread->sleep.state,
+                      due_until(thread, (struct mark){last.ns + half_ns, last.ticks + half_ticks}));
+}
+
+/* Returns whether it stays cold. */
+static bool visit(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct proc_schedstat now, before = thread->seen;
+    struct mark last = thread->visited;
+    thread->visited = sampler->pace.done;
+    if (thread->place == PLACE_ASLEEP && proc_reread_schedstat(thread->schedstat_fd, &now) &&
+        sleeper_is_unmoved(thread, &now)) {
+        if (sampler->is_ticking && sampler->pace.done.ns - thread->looked.ns < RUN_NS)
+            return true;
+        sleeper_extend(sampler, thread, due_now(sampler, thread));
+    } else {
+        credit_last_sleep(sampler, thread, last);
+        look_at(sampler, thread);
+        if (thread->ended || !crowd_is_there(sampler) ||
+            has_work(thread, before.run_ns, sampler->pace.done.ns - last.ns)) {
+            thread->tally = (struct tally){.before = before};
+            return false;
+        }
+    }
+    ledger_settle(sampler, thread, !sampler->is_ticking);
+    return true;
+}
+
+static void visit_next(struct sampler *sampler)
+{
+    thread_list *cold = &sampler->cold;
+    sampler->cold_cursor = (sampler->cold_cursor ? MIN(sampler->cold_cursor, cold->count) : cold->count) - 1;
+    struct watched_thread *thread = cold->items[sampler->cold_cursor];
+    if (visit(sampler, thread))
+        return;
+    /* The cursor moves down, so the one that fills the gap has had its visit. */
+    cold->items[sampler->cold_cursor] = cold->items[--cold->count];
+    thread->is_cold = false;
+    VEC_PUSH(&sampler->hot, thread);
+}
+
+void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
+{
+    int64_t *allowance_ns = &sampler->visit_allowance_ns;
+    *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)(elapsed_ns / VISITING_PART);
+    if (!sampler->cold.count)
+        return;
+    bool was_calm = sampler->is_calm;
+    uint64_t began_ns = clock_now_ns(), spent_ns = 0;
+    for (size_t left = sampler->cold.count; left > 0 && (int64_t)spent_ns < *allowance_ns; left--) {
+        visit_next(sampler);
+        spent_ns = clock_now_ns() - began_ns;
+    }
+    sampler->is_calm = was_calm;
+    sampler->visiting_ns += spent_ns;
+    /* One slow visit, as at the first meeting with a library, must not put off the others for long. */
+    *allowance_ns = MAX(*allowance_ns - (int64_t)spent_ns, -(int64_t)(RUN_NS / VISITING_PART / 4));
+}
+
+void crowd_finish(struct sampler *sampler)
+{
+    sampler->cold_cursor = 0;
+    for (size_t left = sampler->cold.count; left > 0; left--)
+        visit_next(sampler);
+}

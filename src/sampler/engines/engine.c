@@ -1,0 +1,105 @@
+#include "sampler/engines/engine.h"
+
+#include "sampler/crowd.h"
+#include "sampler/engines/perf_ring.h"
+#include "target/stop_effect.h"
+
+#define LESSON_AGE_NS NS_PER_S
+
+enum {
+    /* Above this many switches a second, perf costs a thread more than stops do. */
+    MOST_SWITCH_HZ = 8000,
+    FREE_LESSONS = 3, /* stops for one frame's sake, before they are rationed */
+};
+
+/* Where perf is allowed, a thread is stopped for no other reason. */
+static enum stop_reason reason_to_stop(const struct sampler *sampler, const struct watched_thread *thread)
+{
+    if (thread->extent.deepest > PERF_MAX_STACK || thread->extent.hold_for)
+        return STOPS_FOR_DEPTH;
+    if (sampler->setup.options.engine == ENGINE_PERF)
+        return STOPS_NONE;
+    return thread->switches_fast ? STOPS_FOR_SWITCHES : thread->lacks_ring ? STOPS_FOR_ROOM : STOPS_NONE;
+}
+
+/* NULL if there is none. */
+static const struct engine_kind *suiting(const struct sampler *sampler, const struct watched_thread *thread)
+{
+    if (thread->identity.is_io_worker || thread->process->is_32_bit)
+        return NULL;
+    if (!sampler->probe_ring || reason_to_stop(sampler, thread))
+        return &ptrace_engine;
+    return thread->lacks_ring ? NULL : &perf_engine;
+}
+
+static bool begin(struct sampler *sampler, struct watched_thread *thread, const struct engine_kind *engine)
+{
+    if (engine && sampler->is_ticking && engine->begin(sampler, thread))
+        thread->engine = engine;
+    return thread->engine;
+}
+
+void engine_end(struct sampler *sampler, struct watched_thread *thread)
+{
+    if (thread->engine)
+        thread->engine->end(sampler, thread);
+    thread->engine = NULL;
+}
+
+bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const struct proc_schedstat *now)
+{
+    /* One of a crowd that has just woken will most likely go back to sleep. If not, its counts will show. */
+    if (thread->is_cold && crowd_is_there(sampler) && suiting(sampler, thread) == &perf_engine)
+        return false;
+    if (!thread->engine && !begin(sampler, thread, suiting(sampler, thread)))
+        return false;
+    if (thread->engine == &ptrace_engine && sampler->probe_ring && reason_to_stop(sampler, thread))
+        sampler->progress.stop_reason = reason_to_stop(sampler, thread);
+    return thread->engine->sample(sampler, thread, now);
+}
+
+void engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    if (thread->engine == &perf_engine) /* which has no use for the counts from tick to tick */
+        proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
+    /* The way back is at a lower rate, so that the choice does not flap. */
+    thread->switches_fast = tally_switch_hz(thread, elapsed_ns) >
+                            (thread->switches_fast ? MOST_SWITCH_HZ * 2 / 3 : MOST_SWITCH_HZ);
+    const struct engine_kind *engine = suiting(sampler, thread);
+    if (thread->engine && !thread->engine->review(sampler, thread, elapsed_ns, thread->engine != engine))
+        engine_end(sampler, thread);
+    /* perf also meets work that is too brief for any look. */
+    if (!thread->engine && engine == &perf_engine && account_lacks_stacks(&thread->books.account))
+        begin(sampler, thread, engine);
+}
+
+/* One stop gives all registers, from which the unwinder learns to cross that frame without them. */
+static bool stop_for_lesson(struct sampler *sampler, struct watched_thread *thread,
+                            const struct glance *glance, const struct raw_frame *frame)
+{
+    struct lesson {
+        const struct module *module;
+        uint64_t address;
+        uint64_t stops, last_ns;
+    };
+    if (!sampler->lessons.record_size)
+        sampler->lessons = DICT_OF(struct lesson, stops);
+    struct lesson *lesson =
+        dict_put(&sampler->lessons, &(struct lesson){frame->module, frame->address, 0, 0}, NULL);
+    if ((lesson->stops >= FREE_LESSONS && sampler->tick_ns - lesson->last_ns < LESSON_AGE_NS) ||
+        thread->sleep.state == STATE_UNINTERRUPTIBLE ||
+        stop_effect_on_sleeper(thread->tid, &glance->call) != STOP_UNNOTICED)
+        return false;
+    lesson->stops++;
+    lesson->last_ns = sampler->tick_ns;
+    if (!thread->engine && ptrace_engine.begin(sampler, thread))
+        thread->engine = &ptrace_engine;
+    return stops_ask_sleeper(sampler, thread, &glance->counts);
+}
+
+register_source *engine_register_source(const struct sampler *sampler, const struct watched_thread *thread)
+{
+    bool may_stop = sampler->setup.options.engine != ENGINE_PERF && thread->engine != &perf_engine &&
+                    suiting(sampler, thread);
+    return may_stop ? stop_for_lesson : NULL;
+}

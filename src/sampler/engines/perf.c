@@ -1,0 +1,392 @@
+/* The perf engine, which stops nobody. A thread's time on a processor is known from the records of its
+ * switches, and is shared among the samples taken as it ran. A tick that finds it off its processor goes to
+ * the stack with which it left. Ticks are judged at the moments for which they were planned, so it does not
+ * matter when we come to read the ring. */
+#include <errno.h>
+#include <sched.h>
+#include <sys/param.h>
+
+#include "sampler/engines/engine.h"
+#include "sampler/engines/perf_ring.h"
+#include "sampler/ledger.h"
+
+/* What the events cost their thread, as measured in a virtual machine, where they cost most. */
+#define SAMPLE_COST_NS (9 * NS_PER_US)
+#define SWITCH_COST_NS (3 * NS_PER_US)
+#define LEAVING_COST_NS NS_PER_US
+
+/* A sleep that has lasted this long is read through /proc, if it was not sampled as it began. */
+#define LONG_SLEEP_NS NS_PER_MS
+
+#define CALM_SLEEP_NS (100 * NS_PER_MS)
+#define UNUSED_NS (5 * NS_PER_S)
+
+/* A thread that is preempted on our processor so soon after a tick fell due was pushed off by us. */
+#define OUR_TURN_NS (100 * NS_PER_US)
+
+enum {
+    LEAST_STACK = 4096,
+    UNKNOWN_STACK = 11 << 10,
+    GROWTH = 4,
+    LEAST_SAMPLES = 10, /* in a ring */
+    LATE_TICKS = 3,     /* whose samples of switches it has room for */
+    MOST_LEAVINGS = 8,  /* that are sampled from one tick to the next */
+    SAMPLES_TO_TUNE =
+        8,           /* a new period is begun from its start, so a thread that runs little would get none */
+    SHARE_STEPS = 4, /* in a period. The first sample comes after one, since a thread may not live long */
+    FEW_THREADS = 16,
+    MOST_RING_BYTES = 64 << 20,
+};
+
+struct events {
+    struct perf_ring *ring;
+    struct perf_setup setup;
+    enum {
+        UNKNOWN, /* no record has come since the ring was opened, or was full */
+        ON_PROCESSOR,
+        PREEMPTED,
+        ASLEEP,
+        EXITED,
+    } state;
+    uint64_t since_ns; /* of that state, or of the last sample in it; monotonic, as all here */
+    uint64_t ran_ns;   /* before that, and since the last sample */
+    bool is_our_doing,
+        is_placed;       /* of its time off the processor; the latter if that has the present stack */
+    uint64_t stands_for; /* so many times off it */
+    uint64_t last_tick_ns, sampled_ns;
+    unsigned samples; /* since the period was set */
+    bool is_tuned, fell_short;
+};
+
+/* perf's period is not jittered. Moving it a few percent to either side at each review sweeps its samples
+ * across any rhythm of the target. */
+static void tune(struct sampler *sampler, struct events *events)
+{
+    double shift = 0.015 + 0.025 * random_fraction(&sampler->random);
+    perf_ring_set_period(events->ring,
+                         (uint64_t)((double)sampler->pace.tick_ns *
+                                    (random_next(&sampler->random) & 1 ? 1 + shift : 1 - shift)));
+    events->samples = 0;
+    events->is_tuned = true;
+}
+
+static struct perf_setup plan_ring(const struct sampler *sampler, size_t depth, uint64_t switch_hz)
+{
+    uint64_t tick_ns = sampler->pace.tick_ns, leavings = switch_hz * tick_ns / NS_PER_S;
+    size_t stack_size = roundup(depth * 5 / 4 + LEAST_STACK / 4, sizeof(uint64_t));
+    return (struct perf_setup){
+        .period_ns = tick_ns / SHARE_STEPS,
+        .leaving_period = (leavings / MOST_LEAVINGS * 2) | 1, /* odd, since waits often take turns in pairs */
+        .stack_size = (uint32_t)MIN(MAX(stack_size, LEAST_STACK), PERF_MAX_STACK),
+        .samples = LEAST_SAMPLES + LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
+    };
+}
+
+static void close_ring(struct sampler *sampler, struct events *events)
+{
+    sampler->ring_bytes -= events->ring ? perf_ring_size(&events->setup) : 0;
+    perf_ring_close(events->ring);
+    events->ring = NULL;
+}
+
+static void open_ring(struct sampler *sampler, struct watched_thread *thread, struct perf_setup setup)
+{
+    struct events *events = thread->engine_state;
+    close_ring(sampler, events);
+    uint64_t now_ns = clock_now_ns();
+    *events = (struct events){.setup = setup, .since_ns = now_ns, .sampled_ns = now_ns};
+    errno = ENOMEM;
+    if (sampler->ring_bytes < MOST_RING_BYTES)
+        events->ring = perf_ring_open(thread->tid, &setup);
+    sampler->ring_bytes += events->ring ? perf_ring_size(&setup) : 0;
+    thread->lacks_ring = !events->ring && errno != ESRCH;
+    thread->place = PLACE_UNKNOWN;
+}
+
+/* Whether more of the stack would have helped. It would not where the tables do not hold, as in an exec. */
+static bool note_shortfall(struct watched_thread *thread, const struct capture *capture)
+{
+    struct events *events = thread->engine_state;
+    const struct stack_piece *piece = &capture->copy.pieces[0];
+    const struct mapping *mapping = space_peek(thread->process->space, capture->unwound.missing);
+    bool is_elsewhere = capture->unwound.missing - piece->address > piece->size;
+    if (capture->unwound.end != UNWIND_NEEDS_STACK || !piece->size || !mapping ||
+        (!is_elsewhere && mapping->end == piece->address + piece->size))
+        return false;
+    bool may_grow = !is_elsewhere && piece->size == events->setup.stack_size && piece->size < PERF_MAX_STACK;
+    thread->extent.deepest = MAX(thread->extent.deepest, may_grow ? MIN(piece->size * GROWTH, PERF_MAX_STACK)
+                                                                  : 2 * (size_t)PERF_MAX_STACK);
+    events->fell_short = true;
+    return true;
+}
+
+/* Makes a sample's stack the present one. False if it is of no use. */
+static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
+                       const struct perf_record *record, struct capture *capture, bool asleep)
+{
+    struct events *events = thread->engine_state;
+    if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy)) {
+        ledger_blind_stack(sampler, thread, BLIND_EXITING);
+        return !asleep;
+    }
+    capture_unwind(sampler, thread, capture, false);
+    if (note_shortfall(thread, capture))
+        return false;
+    capture_keep(sampler, thread, capture, asleep);
+    return true;
+}
+
+static void pass_running(struct watched_thread *thread, struct events *events)
+{
+    account_pass(&thread->books.account, SPENT_RUNNING, events->ran_ns);
+    events->ran_ns = 0;
+}
+
+static void take_running(struct sampler *sampler, struct watched_thread *thread,
+                         const struct perf_record *record)
+{
+    struct events *events = thread->engine_state;
+    struct capture capture = {0};
+    uint64_t step_ns = sampler->pace.tick_ns / SHARE_STEPS, time_ns = record->time_ns;
+    uint64_t share_ns = MAX((events->ran_ns + step_ns / 2) / step_ns, 1) * step_ns;
+    pass_running(thread, events);
+    thread->tally.lost_ns += SAMPLE_COST_NS;
+    events->samples++;
+    events->sampled_ns = time_ns;
+    sampler->progress.perf_ticks++;
+    time_ns -= MIN(time_ns, sampler->origin_ns + share_ns / 2);
+    if (take_stack(sampler, thread, record, &capture, false))
+        ledger_sample(sampler, thread, STATE_RUNNING, (struct due){time_ns, share_ns, 1});
+}
+
+static void take_record(struct sampler *sampler, struct watched_thread *thread,
+                        const struct perf_record *record)
+{
+    struct events *events = thread->engine_state;
+    uint64_t length_ns = record->time_ns - MIN(events->since_ns, record->time_ns);
+    events->since_ns = record->time_ns;
+    if (record->kind == PERF_SWITCHED_IN) {
+        thread->tally.fixed_ns += SWITCH_COST_NS;
+        if (events->state == UNKNOWN)
+            account_pass(&thread->books.account, SPENT_QUEUED, length_ns);
+        events->ran_ns +=
+            events->state == PREEMPTED && events->is_our_doing ? MIN(length_ns, OUR_TURN_NS) : 0;
+    } else if (record->kind != PERF_LOST && events->state <= ON_PROCESSOR) {
+        events->ran_ns += length_ns;
+    }
+    events->is_placed = false;
+    thread->place = PLACE_UNKNOWN;
+    thread->process->stirred = true;
+    switch (record->kind) {
+    case PERF_PREEMPTED:
+        events->state = PREEMPTED;
+        events->is_our_doing =
+            record->time_ns - events->last_tick_ns < OUR_TURN_NS && record->processor == sched_getcpu();
+        break;
+    case PERF_SLEPT:
+        events->state = ASLEEP;
+        break;
+    case PERF_LOST:
+        events->state = UNKNOWN;
+        break;
+    case PERF_EXITED:
+        events->state = EXITED;
+        break;
+    default:
+        events->state = ON_PROCESSOR;
+        thread->tally.fixed_ns += record->kind == PERF_LEFT ? LEAVING_COST_NS : 0;
+        if (record->kind == PERF_RAN)
+            take_running(sampler, thread, record);
+    }
+}
+
+/* Returns whether the thread's last switch was sampled, in `leaving`. */
+static bool drain(struct sampler *sampler, struct watched_thread *thread, uint64_t until_ns,
+                  struct perf_record *leaving)
+{
+    struct events *events = thread->engine_state;
+    bool is_full = perf_ring_is_full(events->ring), has_left = false;
+    for (struct perf_record record; perf_ring_next(events->ring, until_ns, &record);) {
+        take_record(sampler, thread, &record);
+        sampler->is_calm &= record.kind != PERF_SLEPT;
+        if (record.kind == PERF_LEFT)
+            *leaving = record;
+        has_left = record.kind == PERF_LEFT || (has_left && events->state > ON_PROCESSOR);
+    }
+    if (is_full && perf_ring_is_empty(events->ring)) {
+        events->state = UNKNOWN;
+        events->since_ns = clock_now_ns();
+    }
+    return has_left && (events->state == PREEMPTED || events->state == ASLEEP);
+}
+
+/* A sample lacks the number of its system call. /proc has it while the sleep lasts, and for one that is over
+ * it is what was found at the same place before. */
+static void begin_sleep(struct sampler *sampler, struct watched_thread *thread, const struct capture *capture)
+{
+    struct call_site {
+        struct {
+            const struct module *module;
+            uint64_t address;
+        } frames[3]; /* one wrapper may make any call */
+        long number;
+        enum thread_state state;
+    } key = {.number = -1, .state = STATE_ASLEEP};
+    struct events *events = thread->engine_state;
+    for (size_t i = 0; i < MIN(ARRAY_SIZE(key.frames), capture->unwound.depth); i++) {
+        key.frames[i].module = capture->unwound.frames[i].module;
+        key.frames[i].address = capture->unwound.frames[i].address;
+    }
+    if (!sampler->call_sites.record_size)
+        sampler->call_sites = DICT_OF(struct call_site, number);
+    struct proc_syscall call;
+    if (perf_ring_is_empty(events->ring) && sleeper_read_call(sampler, thread, &call) && !call.running &&
+        perf_ring_is_empty(events->ring)) {
+        sleeper_begin(sampler, thread, &call, false);
+        struct call_site *site = dict_put(&sampler->call_sites, &key, NULL);
+        site->number = call.number;
+        site->state = thread->sleep.state == STATE_UNINTERRUPTIBLE ? STATE_UNINTERRUPTIBLE : STATE_ASLEEP;
+        return;
+    }
+    const struct call_site *site = dict_get(&sampler->call_sites, &key) ?: &key;
+    call = proc_syscall_from_registers(site->number, &capture->registers);
+    sleeper_begin(sampler, thread, &call, true);
+    thread->sleep.state = site->state;
+}
+
+/* No record tells that a sleeper has been woken, and waits for a processor. */
+static bool is_woken(const struct sampler *sampler, struct watched_thread *thread)
+{
+    const struct events *events = thread->engine_state;
+    struct proc_syscall call;
+    return (sampler->hot.count <= FEW_THREADS ||
+            (sampler->pace.done.ticks + thread->key) % FEW_THREADS == 0) &&
+           perf_ring_is_empty(events->ring) && sleeper_read_call(sampler, thread, &call) && call.running;
+}
+
+/* Where only some switches are sampled, each stands for those that are not. */
+static bool look_off_processor(struct sampler *sampler, struct watched_thread *thread, bool is_new)
+{
+    struct events *events = thread->engine_state;
+    uint64_t age_ns = sampler->planned_ns - MIN(events->since_ns, sampler->planned_ns);
+    enum thread_state state = events->state == PREEMPTED ? STATE_QUEUED : thread->sleep.state;
+    bool is_long_sleep = events->state == ASLEEP && age_ns > LONG_SLEEP_NS;
+    bool has_ended = !perf_ring_is_empty(events->ring);
+    sampler->is_calm &= events->state == PREEMPTED || age_ns > CALM_SLEEP_NS;
+    if (!events->is_placed && is_long_sleep && !has_ended)
+        return false;
+    struct due due = due_now(sampler, thread);
+    if (events->is_placed && is_long_sleep && !is_new && is_woken(sampler, thread)) {
+        ledger_credit_woken(sampler, thread, due);
+    } else if (events->is_placed && is_long_sleep && !has_ended) {
+        sleeper_extend(sampler, thread, due);
+        thread->place = PLACE_ASLEEP;
+    } else {
+        ledger_pass(thread, state, due);
+        due.weight_ns *= is_long_sleep ? 1 : events->stands_for;
+        if (events->is_placed)
+            ledger_sample(sampler, thread, state, due);
+    }
+    return true;
+}
+
+static bool look(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state;
+    struct perf_record leaving;
+    struct capture capture = {0};
+    if (!events->ring) {
+        engine_end(sampler, thread);
+        return false;
+    }
+    /* What /proc has told of a sleep holds until the next record. */
+    events->is_placed |= events->state == ASLEEP && thread->place == PLACE_ASLEEP;
+    bool is_new = drain(sampler, thread, sampler->planned_ns, &leaving) &&
+                  take_stack(sampler, thread, &leaving, &capture, events->state == ASLEEP);
+    events->last_tick_ns = sampler->planned_ns;
+    if (is_new) {
+        events->is_placed = true;
+        events->stands_for = events->setup.leaving_period;
+        if (events->state == ASLEEP)
+            begin_sleep(sampler, thread, &capture);
+    }
+    perf_ring_release(events->ring);
+    if (events->samples && !events->is_tuned)
+        tune(sampler, events);
+    if (events->fell_short && thread->extent.deepest <= PERF_MAX_STACK)
+        open_ring(sampler, thread, plan_ring(sampler, thread->extent.deepest, 0));
+    else if (events->fell_short || events->state == EXITED)
+        close_ring(sampler, events);
+    if (!events->ring) {
+        engine_end(sampler, thread);
+        return false;
+    }
+    if (events->state == UNKNOWN)
+        return false;
+    if (events->state != ON_PROCESSOR)
+        return look_off_processor(sampler, thread, is_new);
+    thread->tally.runnable_ticks += due_now(sampler, thread).ticks;
+    return true;
+}
+
+/* The records will say whether it ran. */
+static bool sample(struct sampler *sampler, struct watched_thread *thread, const struct proc_schedstat *now)
+{
+    const struct events *events = thread->engine_state;
+    struct due due = due_now(sampler, thread);
+    thread->seen = *now;
+    if (events->state == ASLEEP)
+        ledger_pass(thread, STATE_ASLEEP, due);
+    else
+        thread->tally.runnable_ticks += due.ticks;
+    return true;
+}
+
+static bool begin(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state = xcalloc(1, sizeof *events);
+    open_ring(sampler, thread, plan_ring(sampler, MAX(thread->extent.deepest, UNKNOWN_STACK * 3 / 4), 0));
+    if (events->ring)
+        return true;
+    free(events);
+    return false;
+}
+
+static bool review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns,
+                   bool is_unwanted)
+{
+    struct events *events = thread->engine_state;
+    if (is_unwanted || !events->ring || sampler->tick_ns > events->sampled_ns + UNUSED_NS)
+        return false;
+    struct perf_setup wanted =
+        plan_ring(sampler, thread->extent.deepest, tally_switch_hz(thread, elapsed_ns));
+    bool is_wasteful = events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 2;
+    wanted.stack_size = is_wasteful ? wanted.stack_size : events->setup.stack_size;
+    /* The state of a thread that is off its processor would be lost with the ring. */
+    if (events->state == ON_PROCESSOR &&
+        (is_wasteful || perf_ring_size(&wanted) > perf_ring_size(&events->setup))) {
+        pass_running(thread, events);
+        open_ring(sampler, thread, wanted);
+        return events->ring;
+    }
+    if (wanted.leaving_period != events->setup.leaving_period)
+        perf_ring_set_leaving_period(events->ring, events->setup.leaving_period = wanted.leaving_period);
+    if (events->samples >= SAMPLES_TO_TUNE)
+        tune(sampler, events);
+    return true;
+}
+
+static void end(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state;
+    struct perf_record leaving;
+    if (events->ring)
+        drain(sampler, thread, sampler->origin_ns + sampler->pace.done.ns, &leaving);
+    pass_running(thread, events);
+    close_ring(sampler, events);
+    proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
+    free(events);
+    thread->place = PLACE_UNKNOWN;
+}
+
+const struct engine_kind perf_engine = {begin, look, sample, review, end};

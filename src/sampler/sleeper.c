@@ -1,0 +1,199 @@
+#include "sampler/sleeper.h"
+
+#include <sys/param.h>
+
+#include "sampler/ledger.h"
+#include "target/calls.h"
+
+/* A sleep that has lasted this long is worth the dearer reads that tell a stopped thread from a sleeper, and
+ * a name or a program that has just changed. */
+#define LONG_SLEEP_NS (20 * NS_PER_MS)
+
+/* A lock changes hands while its waiters sleep on. */
+#define OWNER_AGE_NS (2 * NS_PER_MS)
+
+#define MOST_MISSED_NS (16 * NS_PER_MS)
+
+enum {
+    MOST_OPEN_SYSCALL_FILES = 256
+};
+
+static bool same_counts(const struct proc_schedstat *a, const struct proc_schedstat *b)
+{
+    return a->turns == b->turns && a->run_ns == b->run_ns;
+}
+
+/* A kernel without these statistics gives zeros, which prove nothing. */
+bool sleeper_is_unmoved(const struct watched_thread *thread, const struct proc_schedstat *now)
+{
+    return now->turns && same_counts(&thread->seen, now);
+}
+
+static bool slept_through(const struct watched_thread *thread, const struct glance *glance)
+{
+    struct proc_schedstat after;
+    return proc_reread_schedstat(thread->schedstat_fd, &after) && same_counts(&glance->counts, &after);
+}
+
+bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thread,
+                       struct proc_syscall *call)
+{
+    if (thread->syscall_fd < 0)
+        thread->syscall_fd = proc_open("%d/task/%d/syscall", thread->process->pid, thread->tid);
+    bool is_read = proc_reread_syscall(thread->syscall_fd, call);
+    if (thread->is_cold || sampler->hot.count > MOST_OPEN_SYSCALL_FILES ||
+        sampler->progress.lacks_descriptors)
+        close_descriptor(&thread->syscall_fd);
+    return is_read;
+}
+
+static enum thread_state state_of_sleep(char letter)
+{
+    return letter == 'D'                    ? STATE_UNINTERRUPTIBLE
+           : letter == 'T' || letter == 't' ? STATE_STOPPED
+                                            : STATE_ASLEEP;
+}
+
+void sleeper_take_state(struct watched_thread *thread)
+{
+    thread->sleep.is_settled = true;
+    if (thread->sleep.state == STATE_ASLEEP)
+        thread->sleep.state = state_of_sleep(thread->identity.state_letter);
+}
+
+static void read_wait(const struct sampler *sampler, struct watched_thread *thread, struct wait_call *wait)
+{
+    thread->sleep.read_ns = sampler->pace.done.ns;
+    space_touch(thread->process->space, thread->tid, sampler->tick_ns);
+    wait_call_capture(wait, thread->process->pid, thread->tid, &thread->sleep.call, thread->process->space);
+}
+
+void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, struct due due)
+{
+    struct sleep *sleep = &thread->sleep;
+    uint64_t now_ns = sampler->pace.done.ns;
+    if (!sleep->is_settled && now_ns - sleep->since_ns > LONG_SLEEP_NS && ledger_name(sampler, thread))
+        sleeper_take_state(thread);
+    if (wait_call_may_have_owner(&sleep->call) && now_ns - sleep->read_ns >= OWNER_AGE_NS) {
+        struct wait_call wait;
+        read_wait(sampler, thread, &wait);
+        ledger_wait(sampler, thread, &wait);
+    }
+    ledger_credit(sampler, thread, sleep->state, due);
+}
+
+/* The state is dear to read, and these never sleep uninterruptibly. */
+static void read_state(const struct sampler *sampler, struct watched_thread *thread, bool is_over)
+{
+    struct sleep *sleep = &thread->sleep;
+    enum wait_kind kind = call_of(sleep->call.number)->wait;
+    struct proc_stat stat = {0};
+    if (!is_over && kind != WAIT_FUTEX && kind != WAIT_SLEEP && kind != WAIT_POLL)
+        proc_read_stat(thread->process->pid, thread->tid, &stat);
+    /* A tracer's stop that has come since the glance is no part of the sleep. */
+    sleep->state = stat.state == 't' && thread->engine ? STATE_ASLEEP : state_of_sleep(stat.state);
+    sleep->is_settled = false;
+    sleep->since_ns = sampler->pace.done.ns;
+}
+
+void sleeper_begin(struct sampler *sampler, struct watched_thread *thread, const struct proc_syscall *call,
+                   bool is_over)
+{
+    struct wait_call wait;
+    thread->sleep.call = *call;
+    read_wait(sampler, thread, &wait);
+    wait.is_over = is_over;
+    read_state(sampler, thread, is_over);
+    ledger_wait(sampler, thread, &wait);
+    thread->books.wait_is_new = true;
+}
+
+static bool is_missed_sleep(const struct sleep *sleep)
+{
+    return sleep->missed.pc == sleep->call.pc && sleep->missed.sp == sleep->call.sp;
+}
+
+/* Short sleeps are the likeliest to end while they are read, so the next one at that place stands in. */
+static void miss(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct sleep *sleep = &thread->sleep;
+    struct due due = due_now(sampler, thread);
+    sleep->missed.ns = MIN((is_missed_sleep(sleep) ? sleep->missed.ns : 0) + due.weight_ns, MOST_MISSED_NS);
+    sleep->missed.pc = sleep->call.pc;
+    sleep->missed.sp = sleep->call.sp;
+    ledger_pass(thread, STATE_ASLEEP, due);
+}
+
+static void credit_new_sleep(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct sleep *sleep = &thread->sleep;
+    struct due due = due_now(sampler, thread);
+    ledger_pass(thread, sleep->state, due);
+    if (is_missed_sleep(sleep)) {
+        due.weight_ns += sleep->missed.ns;
+        sleep->missed.ns = 0;
+    }
+    ledger_sample(sampler, thread, sleep->state, due);
+    thread->place = PLACE_ASLEEP;
+}
+
+/* False if the thread woke meanwhile. */
+static bool read_new_sleep(struct sampler *sampler, struct watched_thread *thread,
+                           const struct glance *glance, register_source *ask)
+{
+    struct capture capture = {.registers = proc_syscall_registers(&glance->call)};
+    struct wait_call wait;
+    bool has_owner = wait_call_may_have_owner(&glance->call);
+    capture_copy(sampler, thread, &capture);
+    /* All that can waits until the sleep is confirmed. A lock's owner cannot: it would be the thread itself.
+     */
+    if (has_owner)
+        read_wait(sampler, thread, &wait);
+    if (!slept_through(thread, glance))
+        return false;
+    if (!has_owner)
+        read_wait(sampler, thread, &wait);
+    read_state(sampler, thread, false);
+    if (capture_unwind_still(sampler, thread, &capture, !ask) && !slept_through(thread, glance))
+        return false;
+    ledger_wait(sampler, thread, &wait);
+    thread->books.wait_is_new = true;
+    const struct unwind_result *unwound = &capture.unwound;
+    if (ask && unwound->end == UNWIND_NEEDS_REGISTERS) {
+        if (ask(sampler, thread, glance, &unwound->frames[unwound->depth - 1]))
+            return true;
+        if (capture_unwind_still(sampler, thread, &capture, true) && !slept_through(thread, glance))
+            return false;
+    }
+    capture_keep(sampler, thread, &capture, true);
+    credit_new_sleep(sampler, thread);
+    return true;
+}
+
+void sleeper_look(struct sampler *sampler, struct watched_thread *thread, const struct glance *glance,
+                  register_source *ask)
+{
+    const struct proc_syscall *call = &glance->call;
+    bool is_same_place = call->pc == thread->sleep.call.pc && call->sp == thread->sleep.call.sp;
+    if (thread->place == PLACE_ASLEEP && is_same_place && sleeper_is_unmoved(thread, &glance->counts)) {
+        sleeper_extend(sampler, thread, due_now(sampler, thread));
+        return;
+    }
+    /* A wait that our own stop broke looks new when it starts again, but its stack is known. */
+    bool has_resumed =
+        thread->place == PLACE_RESUMING && is_same_place && glance->counts.turns <= thread->seen.turns + 1;
+    bool was_new = thread->books.wait_is_new;
+    thread->process->stirred = true;
+    thread->place = PLACE_UNKNOWN;
+    thread->seen = glance->counts;
+    thread->sleep.call = *call;
+    if (thread->identity.is_io_worker)
+        ledger_blind_stack(sampler, thread, BLIND_IO_WORKER);
+    if (has_resumed || thread->identity.is_io_worker) {
+        sleeper_begin(sampler, thread, call->pc ? call : &(struct proc_syscall){.number = -1}, false);
+        thread->books.wait_is_new = was_new || !has_resumed;
+        credit_new_sleep(sampler, thread);
+    } else if (!read_new_sleep(sampler, thread, glance, ask)) {
+        miss(sampler, thread);
+    }
+}

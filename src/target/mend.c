@@ -1,0 +1,183 @@
+#include "target/mend.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
+#include "target/calls.h"
+
+enum {
+    CALL_OPCODE = 0x050f, /* `syscall`; a call by `int 0x80` has other numbers and registers */
+    CALL_SIZE = 2,
+};
+
+static bool is_restart(long long result)
+{
+    return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
+}
+
+static bool is_sandboxed(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.is_sandboxed;
+}
+
+/* Whether the signal would have broken into a call anyway. An ignored one does so only to a traced thread. */
+static bool interrupts(pid_t tid, const struct tracee_stop *stop)
+{
+    int number = stop->signal;
+    struct proc_status status;
+    if (!number || !proc_read_status(tid, &status))
+        return stop->job_stopped;
+    uint64_t bit = UINT64_C(1) << (number - 1);
+    bool is_ignored_by_default =
+        number == SIGCHLD || number == SIGURG || number == SIGWINCH || number == SIGCONT;
+    return status.caught_signals & bit || !(status.ignored_signals & bit || is_ignored_by_default);
+}
+
+static bool is_native(pid_t tid, uint64_t pc)
+{
+    return (ptrace(PTRACE_PEEKTEXT, tid, pc - sizeof(long), 0) >> 48 & 0xffff) == CALL_OPCODE;
+}
+
+static void set_arguments(struct user_regs_struct *registers, const uint64_t arguments[6])
+{
+    registers->rdi = arguments[0];
+    registers->rsi = arguments[1];
+    registers->rdx = arguments[2];
+    registers->r10 = arguments[3];
+    registers->r8 = arguments[4];
+    registers->r9 = arguments[5];
+}
+
+/* Puts the thread before the instruction of a call. */
+static void rewind_to(pid_t tid, struct user_regs_struct registers, const struct proc_syscall *call,
+                      const uint64_t arguments[6])
+{
+    set_arguments(&registers, arguments);
+    registers.rip = call->pc - CALL_SIZE;
+    registers.rax = (unsigned long long)call->number;
+    registers.orig_rax = (unsigned long long)-1;
+    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+}
+
+/* The thread stops again before it executes an instruction of its own. */
+static bool run_to_next_stop(pid_t tid)
+{
+    ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    ptrace(PTRACE_CONT, tid, 0, 0);
+    return false;
+}
+
+/* False if it cannot be done. */
+static bool begin_rest(pid_t tid, struct mend *mend, const struct tracee_stop *stop,
+                       const struct transfer_rest *rest)
+{
+    long words[sizeof rest->scratch / sizeof(long)];
+    memcpy(words, &rest->scratch, sizeof words);
+    for (size_t i = 0; rest->scratch_address && i < ARRAY_SIZE(words); i++)
+        if (ptrace(PTRACE_POKEDATA, tid, rest->scratch_address + i * sizeof *words, words[i]) != 0)
+            return false;
+    rewind_to(tid, stop->registers, &mend->transfer.call, rest->arguments);
+    ptrace(PTRACE_SYSCALL, tid, 0, (long)stop->signal);
+    mend->phase = MEND_REWOUND;
+    return true;
+}
+
+static void return_sum(pid_t tid, struct mend *mend, struct user_regs_struct *registers)
+{
+    const struct proc_syscall *call = &mend->transfer.call;
+    set_arguments(registers, call->arguments);
+    registers->rip = call->pc;
+    registers->rax = mend->transfer.done;
+    registers->orig_rax = (unsigned long long)call->number;
+    ptrace(PTRACE_SETREGS, tid, 0, registers);
+    mend->phase = MEND_FINISHED;
+}
+
+/* A signal that cuts the rest shows itself while the thread is rewound once more. */
+static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
+{
+    struct transfer_rest rest;
+    long long result = (long long)stop->registers.rax;
+    if (stop->at == AT_CALL_EXIT) {
+        mend->transfer.done += result > 0 ? (uint64_t)result : 0;
+        if (!mend->is_given_up && (result > 0 || result == -EINTR || is_restart(result)) &&
+            transfer_find_rest(tid, &mend->transfer, &rest) && begin_rest(tid, mend, stop, &rest))
+            return false;
+        return_sum(tid, mend, &stop->registers);
+        return run_to_next_stop(tid);
+    }
+    if (stop->at == AT_CALL_ENTRY) {
+        mend->phase = MEND_IN_CALL;
+        if (mend->is_given_up)
+            ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    } else if (mend->is_given_up || interrupts(tid, stop)) {
+        return_sum(tid, mend, &stop->registers);
+        return true;
+    }
+    ptrace(PTRACE_SYSCALL, tid, 0, (long)stop->signal);
+    return false;
+}
+
+static bool begins_finishing(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
+{
+    struct transfer_rest rest;
+    mend->transfer = (struct transfer){proc_syscall_from_user(&stop->registers), stop->registers.rax};
+    return (long long)stop->registers.rax > 0 && transfer_find_rest(tid, &mend->transfer, &rest) &&
+           transfer_is_whole(tid, &mend->transfer.call) && !interrupts(tid, stop) &&
+           is_native(tid, stop->registers.rip) && begin_rest(tid, mend, stop, &rest);
+}
+
+/* ERESTARTNOHAND turns back into EINTR if a handler runs, so a real signal interrupts as it always did. It
+ * makes the same call again, where ERESTART_RESTARTBLOCK makes one that a sandbox may kill for. */
+static void restart_wait(pid_t tid, struct tracee_stop *stop)
+{
+    struct user_regs_struct *registers = &stop->registers;
+    long long result = (long long)registers->rax;
+    long number = (long)registers->orig_rax;
+    if (stop->job_stopped)
+        return;
+    if ((result == -EINTR && call_of(number)->stop != CALL_HAS_ACTED) ||
+        (result == -ERESTART_RESTARTBLOCK && number != SYS_restart_syscall && is_sandboxed(tid))) {
+        registers->rax = (unsigned long long)-ERESTARTNOHAND;
+        ptrace(PTRACE_SETREGS, tid, 0, registers);
+    }
+}
+
+/* An interrupt would act on the call that is just beginning, so that is put off until after the stop. A
+ * sandbox would be shown a call of number -1 for it; there the call goes ahead, and is mended. */
+static void put_off(pid_t tid, const struct tracee_stop *stop)
+{
+    struct proc_syscall call = proc_syscall_from_user(&stop->registers);
+    if (!is_sandboxed(tid))
+        rewind_to(tid, stop->registers, &call, call.arguments);
+}
+
+bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_asked)
+{
+    if (mend_is_finishing(mend) && !go_on_finishing(tid, mend, stop))
+        return false;
+    stop->was_cut = mend->phase == MEND_FINISHED;
+    if (stop->at == AT_CALL_ENTRY && is_asked)
+        put_off(tid, stop);
+    /* A result can be mended only on the kernel's way of delivering signals. */
+    if (stop->at != AT_NO_CALL && (is_asked || (long long)stop->registers.rax == -EINTR))
+        return run_to_next_stop(tid);
+    if ((long long)stop->registers.orig_rax < 0)
+        return true;
+    if (stop->at == AT_NO_CALL && !stop->was_cut) {
+        if (begins_finishing(tid, mend, stop))
+            return false;
+        restart_wait(tid, stop);
+    }
+    stop->in_wait = is_restart((long long)stop->registers.rax);
+    return true;
+}
+
+void mend_give_up(pid_t tid, struct mend *mend)
+{
+    mend->is_given_up = mend_is_finishing(mend);
+    if (mend->is_given_up)
+        ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+}

@@ -1,0 +1,29 @@
+/* Undoes what a stop did to the system call that a thread was in. It serves tracee.c alone. */
+#pragma once
+
+#include "target/tracee.h"
+#include "target/transfer.h"
+
+/* Zeroed whenever the thread is resumed. */
+struct mend {
+    enum {
+        MEND_UNSEEN,
+        MEND_REWOUND,  /* its registers are set for the rest of a transfer */
+        MEND_IN_CALL,  /* it is doing that */
+        MEND_FINISHED, /* its registers are its own again, with the sum for a result */
+    } phase;
+    bool is_given_up;
+    struct transfer transfer;
+};
+
+/* Deals with a stop, which `is_asked` if an interrupt is outstanding. False if the thread has been let run to
+ * a later stop, which will take this one's place. */
+bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_asked);
+
+static inline bool mend_is_finishing(const struct mend *mend)
+{
+    return mend->phase == MEND_REWOUND || mend->phase == MEND_IN_CALL;
+}
+
+/* Makes a transfer that is being finished end at once, and short. */
+void mend_give_up(pid_t tid, struct mend *mend);
