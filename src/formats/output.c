@@ -53,14 +53,32 @@ static struct error *cannot_write(const struct output *output, int number)
     return error_system(number, _("cannot write %s"), output->name);
 }
 
+/* False if another process has claimed the file. A lock of this kind ends with tprof: no child inherits it.
+ * Terminals, pipes and /dev/null are there to be shared. */
+static bool claim(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+           fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0 ||
+           (errno != EAGAIN && errno != EACCES);
+}
+
 static struct error *open_file(struct output *output)
 {
     const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
     output->fd = open(output->name, flags | O_EXCL, output->mode);
-    output->created = output->fd >= 0;
+    bool created = output->fd >= 0;
     if (output->fd < 0 && errno == EEXIST)
         output->fd = open(output->name, flags, output->mode);
-    return output->fd < 0 ? cannot_write(output, errno) : NULL;
+    if (output->fd < 0)
+        return cannot_write(output, errno);
+    /* A writer that gives up removes its empty file, and may have done so since we opened it. */
+    if (!claim(output->fd) || access(output->name, F_OK) != 0)
+        return error_new(
+            _("another process is writing %s; choose another name, or put %%p in it for the pid"),
+            output->name);
+    output->created = created;
+    return NULL;
 }
 
 static struct error *check_folder(const struct output *output, const char *path_start)
@@ -74,6 +92,7 @@ static struct error *prepare(struct output *output, const char *pattern)
     if (!pattern || strcmp(pattern, "-") == 0) {
         output->name = xstrdup(_("standard output"));
         output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        claim(output->fd); /* keeps others out, but is no reason to refuse: it may be a shared log */
         return output->fd < 0 ? cannot_write(output, errno) : NULL;
     }
     bool partial;
@@ -152,10 +171,10 @@ struct error *output_close(struct output *output)
         return NULL;
     if (output->stream)
         fclose(output->stream);
-    if (output->fd >= 0 && close(output->fd) < 0 && !output->failure)
-        output->failure = errno;
     if (output->created)
         unlink(output->name);
+    if (output->fd >= 0 && close(output->fd) < 0 && !output->failure)
+        output->failure = errno;
     struct error *error = output->failure ? cannot_write(output, output->failure) : NULL;
     free(output->pattern);
     free(output->name);

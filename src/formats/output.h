@@ -1,6 +1,6 @@
 /* Where a result goes: the file behind -o. It is opened in two steps, so that a bad path is refused before
  * any work is done, and yet an earlier file of that name is whole until there is something to put in its
- * place.
+ * place. From its opening to its close a regular file is locked, and a second writer is refused.
  *
  * The program must ignore or block SIGPIPE and SIGXFSZ; a closed pipe is then an error whose number is EPIPE.
  */
