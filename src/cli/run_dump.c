@@ -51,6 +51,7 @@ static struct error *print_dump(const struct request *request, struct output *ou
 int run_dump(const struct request *request)
 {
     struct output *output;
-    struct error *error = output_open(request->output, &output);
+    bool has_values = !arguments_have(request->arguments, OPTION_NO_VALUES);
+    struct error *error = (has_values ? output_open_private : output_open)(request->output, &output);
     return console_conclude(error ? error : files_close_output(output, print_dump(request, output)));
 }
