@@ -4,6 +4,7 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
+#include "cli/interrupts.h"
 #include "cli/sampling.h"
 #include "ui/ui.h"
 
@@ -44,6 +45,21 @@ static struct error *begin(const struct request *request, struct session **sessi
                                                  : attach_picked(*session, chosen);
 }
 
+/* However the screen ended, a recording that was asked for is written. A terminal that closes may send its
+ * signal only now. */
+static struct error *finish_saving(struct session *session)
+{
+    if (session_status(session).is_saving) {
+        interrupts_catch();
+        session_suspend(session);
+        interrupts_allow_suspending();
+        console_progress(_("writing the recording"));
+    }
+    struct error *error = session_await_saves(session);
+    console_progress(NULL);
+    return error;
+}
+
 /* The command's status, or 0 if it is left running. */
 static int part_from(const struct launch *launch, bool end)
 {
@@ -77,6 +93,8 @@ int run_screen(const struct request *request)
     error = begin(request, &session, &options.launch, &chosen);
     if (!error && chosen)
         error = ui_run(session, &options, &end_command);
+    if (!error)
+        error = finish_saving(session);
     session_destroy(session);
     int status = console_conclude(error),
         command_status = options.launch ? part_from(options.launch, end_command) : 0;

@@ -16,7 +16,9 @@ enum {
 
 void desk_init(struct desk *desk)
 {
-    *desk = (struct desk){.lock = PTHREAD_MUTEX_INITIALIZER, .sources = DICT_OF(struct source_entry, source)};
+    *desk = (struct desk){.lock = PTHREAD_MUTEX_INITIALIZER,
+                          .sources = DICT_OF(struct source_entry, source),
+                          .saved = PTHREAD_COND_INITIALIZER};
 }
 
 static void drop_answer(struct slot *slot)
@@ -161,6 +163,7 @@ struct session_status session_status(struct session *session)
     LOCK_SCOPE(&session->desk.lock);
     struct session_status status = session->desk.status;
     status.phase = session->desk.suspensions ? SESSION_SUSPENDED : session->desk.phase;
+    status.is_saving = session->desk.saves_done < session->desk.saves.count;
     return status;
 }
 
@@ -216,6 +219,15 @@ void session_save(struct session *session, const char *path)
     LOCK_SCOPE(&session->desk.lock);
     VEC_PUSH(&session->desk.saves, strings_intern(&session->desk.texts, path));
     eventfd_write(session->symbolizer_fd, 1);
+}
+
+struct error *session_await_saves(struct session *session)
+{
+    struct desk *desk = &session->desk;
+    LOCK_SCOPE(&desk->lock);
+    while (desk->saves_done < desk->saves.count)
+        pthread_cond_wait(&desk->saved, &desk->lock);
+    return desk->save_failure ? error_new("%s", desk->save_failure) : NULL;
 }
 
 void session_count_calls(struct session *session, const char *pattern)

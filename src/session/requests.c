@@ -39,8 +39,15 @@ static void serve_save(struct session *session, const char *path)
                                              .with_values = session->options.with_values};
     AUTO_FREE char *done = xasprintf(_("wrote %s"), path);
     symbolizer_complete_profile(session);
-    LOCK_SCOPE(&session->work);
-    desk_tell(session, recording_save(session->profile, path, &options), done);
+    pthread_mutex_lock(&session->work);
+    struct error *error = recording_save(session->profile, path, &options);
+    pthread_mutex_unlock(&session->work);
+    const char *failure = error ? desk_keep(session, error->message) : NULL;
+    desk_tell(session, error, done);
+    LOCK_SCOPE(&session->desk.lock);
+    session->desk.save_failure = failure;
+    session->desk.saves_done++;
+    pthread_cond_signal(&session->desk.saved);
 }
 
 static void serve_count(struct session *session, const char *pattern)
@@ -57,8 +64,8 @@ bool requests_serve(struct session *session)
     pthread_mutex_lock(&desk->lock);
     if (desk->sources_read < desk->sources.count)
         source = *(const struct source_entry *)dict_at(&desk->sources, desk->sources_read++);
-    else if (desk->saves.count)
-        save = desk->saves.items[--desk->saves.count];
+    else if (desk->saves_done < desk->saves.count)
+        save = desk->saves.items[desk->saves_done];
     else if (desk->counts.count)
         count = desk->counts.items[--desk->counts.count];
     pthread_mutex_unlock(&desk->lock);

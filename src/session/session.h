@@ -84,6 +84,7 @@ struct session_status {
     const char *message; /* the outcome of the last request that has one; likewise */
     uint32_t message_serial; /* grows with each such outcome */
     bool message_failed;
+    bool is_saving;
 };
 
 struct session_status session_status(struct session *session);
@@ -128,6 +129,9 @@ struct source *session_read_source(struct session *session, const char *file, mo
 /* Requests whose outcome arrives as the status's message. */
 void session_save(struct session *session, const char *path);
 void session_count_calls(struct session *session, const char *pattern);
+
+/* Waits for the saves that were requested. Gives the failure of the last one, even if it has been shown. */
+MUST_USE struct error *session_await_saves(struct session *session);
 
 /* Traces the paths of a function for a time, with sampling suspended, and adds them to the profile. The
  * phase is SESSION_SUSPENDED from this call until it is over, which session_cancel_paths hastens. */

@@ -80,6 +80,9 @@ struct desk {
     struct dict sources;
     uint32_t sources_read;
     VEC(const char *) saves, counts; /* requests, in the texts */
+    size_t saves_done;
+    const char *save_failure; /* of the last one done, in the texts; or NULL */
+    pthread_cond_t saved;
     uint32_t epoch;
     bool frozen;
 };

@@ -1,5 +1,6 @@
 """What tprof was told to write is written whole, or it says why not."""
 
+import os
 import signal
 
 import pytest
@@ -48,3 +49,33 @@ def test_writers_may_share_a_device(tprof):
     tprof.output("report", "-o", "/dev/null", RECORDING)
     first.terminate()
     first.wait()
+
+
+@pytest.fixture
+def screen(tprof, build, start):
+    screen = tprof.screen("-p", start(build("phases.c")).pid)
+    screen.wait_for("phases.c:")
+    return screen
+
+
+def test_quitting_waits_for_every_save(tprof, screen, folder):
+    """The first save stands still until the FIFO has a reader, and the second waits behind it."""
+    os.mkfifo(folder / "slow")
+    screen.keys("w", "C-u", "slow", "Enter", "y", "w", "C-u", "saved", "Enter", "q")
+    screen.wait_for("writing the recording")
+    assert tprof.report("slow")["samples"] > 0
+    assert screen.wait_for_exit() == 0
+    assert tprof.report("saved")["samples"] > 0
+
+
+@pytest.mark.parametrize("keys", [("missing/saved", "Enter"), ("/dev/full", "Enter", "y")])
+def test_quitting_tells_of_a_failed_save(screen, keys):
+    screen.keys("w", "C-u", *keys, "q")
+    assert screen.wait_for_exit() == 1
+    screen.wait_for(f"tprof: cannot write .*{keys[0]}")
+
+
+def test_a_later_save_makes_up_for_a_failed_one(tprof, screen):
+    screen.keys("w", "C-u", "missing/saved", "Enter", "w", "C-u", "saved", "Enter", "q")
+    assert screen.wait_for_exit() == 0
+    assert tprof.report("saved")["samples"] > 0
