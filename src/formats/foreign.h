@@ -7,10 +7,14 @@
 /* What one count weighs in a format without times. */
 #define IMPORT_COUNT_NS NS_PER_US
 
-/* Whether the weights stand for counts, not for time. pprof has true weights, though no moments. */
+/* The quantity and the unit of counts about which a file says no more. The words are pprof's. */
+#define QUANTITY_SAMPLES "samples"
+#define UNIT_COUNT "count"
+
+/* Whether the weights stand for counts, not for time. An untimed file may still hold durations. */
 static inline bool weighs_counts(const struct run_facts *facts)
 {
-    return facts->untimed && !facts->watched_ns;
+    return facts->unit && *facts->unit;
 }
 
 /* An imported frame's address is a hash of its names with this bit set, so that equal frames of several files
@@ -26,7 +30,6 @@ static inline bool weighs_counts(const struct run_facts *facts)
 /* pprof's values, and the labels of its samples. */
 #define PPROF_WALL "wall"
 #define PPROF_CPU "cpu"
-#define PPROF_SAMPLES "samples"
 #define PPROF_PID "pid"
 #define PPROF_TID "tid"
 #define PPROF_THREAD "thread"

@@ -16,6 +16,11 @@ static bool differ(const char *a, const char *b)
     return strcmp(a ? a : "", b ? b : "") != 0;
 }
 
+static bool count_the_same(const struct run_facts *a, const struct run_facts *b)
+{
+    return !differ(a->quantity, b->quantity) && !differ(a->unit, b->unit);
+}
+
 static void place(struct merge *merge, struct reading *reading, const struct run_facts *added)
 {
     const struct run_facts *held = profile_facts(reading->profile);
@@ -33,6 +38,10 @@ static void place(struct merge *merge, struct reading *reading, const struct run
             reading->profile, "mixed units",
             _("some of these files hold times and others only counts, each taken as a microsecond; "
               "view them apart, or compare them with tprof diff"));
+    else if (!merge->first && !count_the_same(held, added))
+        profile_set_note(reading->profile, "mixed units",
+                         _("these files count different things, which are added up as they are; "
+                           "view them apart, or compare them with tprof diff"));
 }
 
 static double worst_of(struct worst *worst, double (*worse)(double, double), double held, double added)
@@ -53,6 +62,11 @@ void merge_facts(struct merge *merge, struct reading *reading, const struct run_
     if (!alone) {
         facts.host = differ(held->host, added->host) ? "" : held->host;
         facts.engine = differ(held->engine, added->engine) ? "mixed" : held->engine;
+        if (!count_the_same(held, added)) {
+            bool are_counts = weighs_counts(held) && weighs_counts(added);
+            facts.quantity = are_counts ? "mixed" : "";
+            facts.unit = are_counts ? UNIT_COUNT : "";
+        }
         facts.untimed |= added->untimed;
         facts.launched &= added->launched;
         if (added->rate_hz > 0)

@@ -68,6 +68,8 @@ void profile_set_facts(struct profile *profile, const struct run_facts *facts)
     profile->facts.command = keep(profile, facts->command);
     profile->facts.host = keep(profile, facts->host);
     profile->facts.engine = keep(profile, facts->engine);
+    profile->facts.quantity = keep(profile, facts->quantity);
+    profile->facts.unit = keep(profile, facts->unit);
 }
 
 const struct run_facts *profile_facts(const struct profile *profile)

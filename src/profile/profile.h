@@ -36,6 +36,8 @@ struct run_facts {
     double late_percent; /* of the time watched, when ticks were missed */
     bool untimed;        /* an import without times: weights are only in proportion */
     bool launched;       /* the runs were watched from their start: they are no window on something longer */
+    /* What the weights count, such as "page-faults" in "count" or "alloc_space" in "bytes"; "" for time. */
+    const char *quantity, *unit;
 };
 
 static inline bool facts_have_seconds(const struct run_facts *facts)

@@ -106,7 +106,7 @@ static void write_function(struct callgrind *out, const struct function *functio
 static void write_values(const struct callgrind *out, const struct cost *cost)
 {
     if (weighs_counts(out->data->facts))
-        fprintf(out->stream, " %" PRIu64 "\n", export_counts(cost->wall_ns));
+        fprintf(out->stream, " %" PRIu64 "\n", export_integer(out->data, cost->wall_ns));
     else
         fprintf(out->stream, " %" PRIu64 " %" PRIu64 "\n", cost->wall_ns, cost->cpu_ns);
 }
@@ -144,6 +144,18 @@ static void write_costs(struct callgrind *out)
     }
 }
 
+/* An event's short name is one word of letters and digits, so the quantity and its unit are in the long one.
+ */
+static void write_events(const struct export_data *data, FILE *stream)
+{
+    AUTO_FREE char *unit = export_integer_unit(data);
+    if (weighs_counts(data->facts))
+        fprintf(stream, "event: Count : %s (%s)\nevents: Count\n", data->quantity, unit);
+    else
+        fputs("event: Wall_ns : Wall time (ns)\nevent: CPU_ns : CPU time (ns)\nevents: Wall_ns CPU_ns\n",
+              stream);
+}
+
 void write_callgrind(const struct export_data *data, FILE *stream)
 {
     struct callgrind out = {
@@ -158,10 +170,7 @@ void write_callgrind(const struct export_data *data, FILE *stream)
     if (data->facts->pid > 0)
         fprintf(stream, "pid: %" PRId32 "\n", data->facts->pid);
     fputs("desc: Note: the number of a call is that of the samples in it\npositions: line\n", stream);
-    fputs(weighs_counts(data->facts) ? "events: Count\n"
-                                     : "event: Wall_ns : Wall time (ns)\nevent: CPU_ns : CPU time (ns)\n"
-                                       "events: Wall_ns CPU_ns\n",
-          stream);
+    write_events(data, stream);
     fputs("summary:", stream);
     write_values(&out, &out.total);
     write_costs(&out);

@@ -1,5 +1,6 @@
 #include "formats/export/data.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "base/text.h"
@@ -51,6 +52,7 @@ static void add_sample(void *context, const struct sample *sample)
     VEC_PUSH(&data->samples, (struct export_sample){sample->weight_ns, sample->count, stack, sample->thread,
                                                     sample->state, sample->cut});
     data->weight_ns += sample->weight_ns;
+    data->has_fractions |= weighs_counts(data->facts) && sample->weight_ns % IMPORT_COUNT_NS;
 }
 
 struct error *export_data_collect(struct export_data *data, struct profile *profile,
@@ -63,6 +65,8 @@ struct error *export_data_collect(struct export_data *data, struct profile *prof
         .stacks = DICT_OF_KEYS(struct export_stack),
     };
     const char *cut = clean(data, CUT_STACK_ROOT), *none = clean(data, "");
+    data->quantity = clean(data, data->facts->quantity);
+    data->unit = clean(data, data->facts->unit);
     data->title = clean(data, data->facts->command);
     VEC_PUSH(&data->places, (struct export_place){cut, none, none, cut, .module = DICT_NONE});
     VEC_RESIZE(&data->frames, profile_counts(profile).frames);
@@ -129,7 +133,21 @@ struct dict export_tree(const struct export_data *data)
     return tree;
 }
 
-uint64_t export_counts(uint64_t weight_ns)
+char *export_decimal(const struct export_data *data, uint64_t weight_ns, uint64_t time_unit_ns)
 {
-    return MAX((weight_ns + IMPORT_COUNT_NS / 2) / IMPORT_COUNT_NS, weight_ns > 0);
+    if (!weighs_counts(data->facts))
+        return xasprintf("%" PRIu64, MAX((weight_ns + time_unit_ns / 2) / time_unit_ns, 1));
+    uint64_t whole = weight_ns / IMPORT_COUNT_NS, thousandths = weight_ns % IMPORT_COUNT_NS;
+    return thousandths ? xasprintf("%" PRIu64 ".%03" PRIu64, whole, thousandths)
+                       : xasprintf("%" PRIu64, whole);
+}
+
+uint64_t export_integer(const struct export_data *data, uint64_t weight_ns)
+{
+    return weighs_counts(data->facts) && !data->has_fractions ? weight_ns / IMPORT_COUNT_NS : weight_ns;
+}
+
+char *export_integer_unit(const struct export_data *data)
+{
+    return xasprintf("%s%s", data->has_fractions ? "milli" : "", data->unit);
 }

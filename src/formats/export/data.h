@@ -39,6 +39,8 @@ struct export_data {
     const struct export_options *options;
     struct strings strings;
     const char *title;
+    const char *quantity, *unit;     /* of the facts, but printable */
+    bool has_fractions;              /* the weights are counts, and not all are whole */
     VEC(struct export_place) places; /* the first is CUT_STACK_ROOT */
     VEC(struct export_frame) frames; /* by id */
     struct dict stacks;
@@ -67,8 +69,12 @@ struct export_node {
 
 struct dict export_tree(const struct export_data *data);
 
-/* A weight in the counts of a format without times. What has any weight counts at least once. */
-uint64_t export_counts(uint64_t weight_ns);
+/* A weight as a decimal number: a count exactly, and a time in whole units, of which it has at least one. */
+char *export_decimal(const struct export_data *data, uint64_t weight_ns, uint64_t time_unit_ns);
+
+/* For formats without fractions: a weight in nanoseconds, in counts, or else in thousandths of counts. */
+uint64_t export_integer(const struct export_data *data, uint64_t weight_ns);
+char *export_integer_unit(const struct export_data *data);
 
 void write_folded(const struct export_data *data, FILE *stream);
 void write_pprof(const struct export_data *data, FILE *stream);

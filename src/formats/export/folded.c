@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "formats/export/data.h"
 
 static char *stack_text(const struct dict *tree, const struct export_node *leaf)
@@ -19,7 +17,7 @@ static char *stack_text(const struct dict *tree, const struct export_node *leaf)
 
 struct line {
     char *stack;
-    uint64_t count;
+    uint64_t weight_ns;
 };
 
 static int by_stack(const void *a, const void *b)
@@ -34,11 +32,12 @@ void write_folded(const struct export_data *data, FILE *stream)
     for (uint32_t number = 1; number < tree.count; number++) {
         const struct export_node *node = dict_at(&tree, number);
         if (node->self_ns)
-            VEC_PUSH(&lines, (struct line){stack_text(&tree, node), export_counts(node->self_ns)});
+            VEC_PUSH(&lines, (struct line){stack_text(&tree, node), node->self_ns});
     }
     VEC_SORT(&lines, by_stack);
     VEC_EACH (line, &lines) {
-        fprintf(stream, "%s %" PRIu64 "\n", line->stack, line->count);
+        AUTO_FREE char *count = export_decimal(data, line->weight_ns, NS_PER_US);
+        fprintf(stream, "%s %s\n", line->stack, count);
         free(line->stack);
     }
     VEC_FREE(&lines);

@@ -155,10 +155,11 @@ static void add_sample(struct pprof *out, const struct export_sample *sample)
 
     message->values = allocate(out, MOST_VALUES, sizeof *message->values);
     message->n_values = out->value_types.count;
-    message->values[0] =
-        (int64_t)(weighs_counts(data->facts) ? export_counts(sample->weight_ns) : sample->weight_ns);
-    message->values[1] = sample->state == STATE_RUNNING ? (int64_t)sample->weight_ns : 0;
-    message->values[2] = (int64_t)sample->count;
+    int64_t *value = message->values;
+    *value++ = (int64_t)export_integer(data, sample->weight_ns);
+    if (!weighs_counts(data->facts))
+        *value++ = sample->state == STATE_RUNNING ? (int64_t)sample->weight_ns : 0;
+    *value = (int64_t)sample->count;
 
     const struct profile_thread *thread = profile_thread(data->profile, sample->thread);
     message->labels = allocate(out, MOST_LABELS, sizeof(Pprof__Label *));
@@ -174,11 +175,15 @@ static void add_sample(struct pprof *out, const struct export_sample *sample)
 static void describe_values(struct pprof *out, Pprof__Profile *profile)
 {
     const struct run_facts *facts = out->data->facts;
-    if (!weighs_counts(facts)) {
+    if (weighs_counts(facts)) {
+        AUTO_FREE char *unit = export_integer_unit(out->data);
+        VEC_PUSH(&out->value_types, value_type(out, out->data->quantity, unit));
+    } else {
         VEC_PUSH(&out->value_types, value_type(out, PPROF_WALL, "nanoseconds"));
         VEC_PUSH(&out->value_types, value_type(out, PPROF_CPU, "nanoseconds"));
     }
-    VEC_PUSH(&out->value_types, value_type(out, PPROF_SAMPLES, "count"));
+    if (strcmp(out->data->quantity, QUANTITY_SAMPLES) != 0)
+        VEC_PUSH(&out->value_types, value_type(out, QUANTITY_SAMPLES, UNIT_COUNT));
     profile->period_type = out->value_types.items[0];
     profile->default_type_text = profile->period_type->type_text;
     profile->period = !weighs_counts(facts) && facts->rate_hz > 0 ? (int64_t)(NS_PER_S / facts->rate_hz) : 1;

@@ -90,6 +90,12 @@ static void write_stacks(const struct export_data *data, const struct thread *th
     VEC_FREE(&places);
 }
 
+/* The format knows no other units than times and bytes. */
+static const char *unit_of(const struct export_data *data)
+{
+    return !weighs_counts(data->facts) ? "nanoseconds" : strcmp(data->unit, "bytes") == 0 ? "bytes" : "none";
+}
+
 static void write_thread(const struct export_data *data, const struct thread *thread, const uint32_t *numbers,
                          FILE *stream)
 {
@@ -97,19 +103,17 @@ static void write_thread(const struct export_data *data, const struct thread *th
     AUTO_FREE char *name = about->tid ? xasprintf("%s (%s%s%" PRId32 ")", about->name, about->host,
                                                   *about->host ? " " : "", about->tid)
                                       : xstrdup(about->name);
-    bool counts = weighs_counts(data->facts);
     fputs("\n{\"type\":\"sampled\",\"name\":", stream);
     write_string(stream, name);
-    fprintf(stream, ",\"unit\":\"%s\",\"samples\":[", counts ? "none" : "nanoseconds");
+    fprintf(stream, ",\"unit\":\"%s\",\"samples\":[", unit_of(data));
     write_stacks(data, thread, numbers, stream);
     fputs("],\n\"weights\":[", stream);
-    uint64_t total = 0;
     VEC_EACH (run, &thread->runs) {
-        uint64_t weight = counts ? export_counts(run->weight_ns) : run->weight_ns;
-        fprintf(stream, "%s%" PRIu64, total ? "," : "", weight);
-        total += weight;
+        AUTO_FREE char *weight = export_decimal(data, run->weight_ns, 1);
+        fprintf(stream, "%s%s", run == thread->runs.items ? "" : ",", weight);
     }
-    fprintf(stream, "],\"startValue\":0,\"endValue\":%" PRIu64 "}", total);
+    AUTO_FREE char *total = export_decimal(data, thread->weight_ns, 1);
+    fprintf(stream, "],\"startValue\":0,\"endValue\":%s}", total);
 }
 
 void write_speedscope(const struct export_data *data, FILE *stream)
@@ -118,7 +122,9 @@ void write_speedscope(const struct export_data *data, FILE *stream)
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"exporter\":\"" PACKAGE_NAME
           "@" PACKAGE_VERSION "\",\"activeProfileIndex\":0,\"name\":",
           stream);
-    write_string(stream, data->title);
+    AUTO_FREE char *title =
+        weighs_counts(data->facts) ? xasprintf("%s (%s)", data->title, data->quantity) : xstrdup(data->title);
+    write_string(stream, title);
     fputs(",\n\"shared\":{\"frames\":[", stream);
     AUTO_FREE uint32_t *numbers = write_frames(data, stream);
     fputs("]},\n\"profiles\":[", stream);

@@ -1,6 +1,5 @@
 /* A flame graph: callers below, width by weight, and a colour for what the time was. It has no script and
  * refers to nothing outside itself. */
-#include <inttypes.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -66,8 +65,12 @@ static void write_fitted(FILE *stream, const char *text, double width)
 
 static char *amount(const struct export_data *data, uint64_t weight_ns)
 {
-    return weighs_counts(data->facts) ? xasprintf("%" PRIu64, export_counts(weight_ns))
-                                      : xasprintf("%.3f s", clock_seconds(weight_ns));
+    if (!weighs_counts(data->facts))
+        return xasprintf("%.3f s", clock_seconds(weight_ns));
+    AUTO_FREE char *count = export_decimal(data, weight_ns, 1);
+    const char *unit = strcmp(data->unit, UNIT_COUNT) == 0 ? data->quantity : data->unit;
+    /* The counts of folded stacks may be of anything. */
+    return strcmp(unit, QUANTITY_SAMPLES) == 0 ? xstrdup(count) : xasprintf("%s %s", count, unit);
 }
 
 static void write_legend(FILE *stream)
@@ -118,7 +121,9 @@ static void write_box(const struct export_data *data, const struct export_node *
 
     fputs("<g><title>", stream);
     write_text(stream, label, strlen(label));
-    fprintf(stream, " (%s, %.2f%%)</title>", weight, 100 * width / GRAPH_WIDTH);
+    fputs(" (", stream);
+    write_text(stream, weight, strlen(weight));
+    fprintf(stream, ", %.2f%%)</title>", 100 * width / GRAPH_WIDTH);
     fprintf(stream,
             "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%02x%02x%02x\"/>", x, y,
             MAX(width - 2 * NARROWEST_BOX, NARROWEST_BOX), ROW_HEIGHT - 1, colour->red, colour->green + shade,

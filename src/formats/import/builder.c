@@ -15,7 +15,11 @@ void builder_init(struct builder *builder, struct reading *reading, const char *
 {
     *builder = (struct builder){
         .reading = reading,
-        .facts = {.command = reading->name, .engine = format, .untimed = true},
+        .facts = {.command = reading->name,
+                  .engine = format,
+                  .untimed = true,
+                  .quantity = QUANTITY_SAMPLES,
+                  .unit = UNIT_COUNT},
         .modules = DICT_OF(struct known_module, id),
     };
 }

@@ -234,6 +234,19 @@ static void take_first_header(struct perf_script *perf, struct builder *builder,
     builder->facts.untimed = !clock || !header->period || !header->timed;
     if (!builder->facts.untimed)
         builder->facts.rate_hz = (double)NS_PER_S / (double)header->period;
+    if (header->period && clock)
+        builder->facts.quantity = builder->facts.unit = "";
+    else if (header->period && *perf->event)
+        builder->facts.quantity = perf->event;
+}
+
+/* One that is too large stays so, for the builder to refuse. */
+static uint64_t weight_of(const struct builder *builder, uint64_t period)
+{
+    if (!period)
+        return IMPORT_COUNT_NS;
+    return weighs_counts(&builder->facts) ? MIN(period, UINT64_MAX / IMPORT_COUNT_NS) * IMPORT_COUNT_NS
+                                          : period;
 }
 
 static void take_header(struct perf_script *perf, struct builder *builder, const struct header *header)
@@ -250,7 +263,7 @@ static void take_header(struct perf_script *perf, struct builder *builder, const
     perf->in_sample = true;
     perf->sample = (struct sample){
         .time_ns = builder->facts.untimed ? 0 : header->time_ns - MIN(header->time_ns, perf->first_ns),
-        .weight_ns = header->period ? header->period : IMPORT_COUNT_NS,
+        .weight_ns = weight_of(builder, header->period),
         .count = 1,
         .thread = builder_thread(builder, header->pid, header->tid, header->command),
     };

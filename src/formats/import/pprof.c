@@ -119,7 +119,7 @@ static void choose_values(struct import *import)
     if (chosen == NO_VALUE && file->default_type_text)
         chosen = find_value(import, text_at(import, file->default_type_text));
     import->weight_value = chosen = chosen == NO_VALUE ? (ptrdiff_t)file->n_value_types - 1 : chosen;
-    import->count_value = find_value(import, PPROF_SAMPLES);
+    import->count_value = find_value(import, QUANTITY_SAMPLES);
     import->cpu_value = find_value(import, PPROF_CPU);
     import->unit_ns = unit_ns(import, file->value_types[chosen]);
     if (import->unit_ns && import->cpu_value != NO_VALUE)
@@ -130,12 +130,16 @@ static void choose_values(struct import *import)
         double period_ns = (double)file->period * (double)unit_ns(import, file->period_type);
         facts->watched_ns = (uint64_t)MAX(file->duration_ns, 0);
         facts->rate_hz = period_ns > 0 ? NS_PER_S / period_ns : 0;
+        facts->quantity = facts->unit = "";
         return;
     }
     import->unit_ns = IMPORT_COUNT_NS;
+    const char *quantity = text_at(import, file->value_types[chosen]->type_text);
+    const char *unit = text_at(import, file->value_types[chosen]->unit_text);
+    facts->quantity = *quantity ? quantity : QUANTITY_SAMPLES;
+    facts->unit = *unit ? unit : UNIT_COUNT;
     if (chosen != import->count_value)
-        reading_note(import->builder.reading, _("percentages are of its %s, not of time"),
-                     text_at(import, file->value_types[chosen]->type_text));
+        reading_note(import->builder.reading, _("percentages are of its %s, not of time"), facts->quantity);
 }
 
 static struct indexed *index_message(struct dict *index, uint64_t id, const void *message)

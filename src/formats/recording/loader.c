@@ -5,6 +5,7 @@
 
 #include "base/dict.h"
 #include "base/strings.h"
+#include "formats/foreign.h"
 #include "formats/merge.h"
 #include "formats/recording/records.h"
 
@@ -163,6 +164,12 @@ static void load_run(struct loader *loader, struct wire *wire)
     facts->command = strings_intern(&loader->strings, facts->command);
     facts->host = strings_intern(&loader->strings, facts->host);
     facts->engine = strings_intern(&loader->strings, facts->engine);
+    if (!facts->unit && !facts_have_seconds(facts)) {
+        facts->quantity = QUANTITY_SAMPLES;
+        facts->unit = UNIT_COUNT;
+    }
+    facts->quantity = strings_intern(&loader->strings, facts->quantity);
+    facts->unit = strings_intern(&loader->strings, facts->unit);
 }
 
 static void load_progress(struct loader *loader, struct wire *wire)

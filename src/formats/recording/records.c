@@ -8,6 +8,15 @@ static void optional_thread(struct wire *wire, thread_id *thread)
     *thread = number - 1;
 }
 
+/* A field that earlier files lack. It then reads as NULL. */
+static void later_text(struct wire *wire, const char **text)
+{
+    if (wire->out || wire->at < wire->end)
+        wire_text(wire, text);
+    else
+        *text = NULL;
+}
+
 static void location_fields(struct wire *wire, struct location *location)
 {
     wire_text(wire, &location->function);
@@ -26,6 +35,8 @@ void record_run(struct wire *wire, struct run_facts *facts)
     wire_u64(wire, &facts->started_ns);
     wire_bool(wire, &facts->untimed);
     wire_bool(wire, &facts->launched);
+    later_text(wire, &facts->quantity);
+    later_text(wire, &facts->unit);
 }
 
 void record_progress(struct wire *wire, struct run_facts *facts)
