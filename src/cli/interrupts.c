@@ -71,6 +71,14 @@ struct interrupts interrupts_take(void)
     };
 }
 
+bool interrupts_ask_to_end(void)
+{
+    if (wakeup_fd < 0)
+        interrupts_catch();
+    interrupts_allow_suspending();
+    return first_end_ns != 0;
+}
+
 void interrupts_suspend(void)
 {
     interrupts_allow_suspending();

@@ -18,6 +18,9 @@ struct interrupts {
 
 struct interrupts interrupts_take(void);
 
+/* For a wait that a signal should cut short. From the first call on, the signals to end are caught. */
+bool interrupts_ask_to_end(void);
+
 /* Stops tprof, as Ctrl-Z does, and returns when it is continued. */
 void interrupts_suspend(void);
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "cli/interrupts.h"
 #include "formats/export.h"
 #include "target/core.h"
 
@@ -193,7 +194,8 @@ static void make_session_options(struct request *request)
                     .children = options[OPTION_CHILDREN].text},
         .symbols = {.debug_dirs = options[OPTION_DEBUG_DIR].texts.items,
                     .debug_dir_count = options[OPTION_DEBUG_DIR].texts.count,
-                    .debuginfod = options[OPTION_DEBUGINFOD].text},
+                    .debuginfod = options[OPTION_DEBUGINFOD].text,
+                    .is_interrupted = request->on_screen ? NULL : interrupts_ask_to_end},
         .source_maps = request->source_maps.items,
         .source_map_count = request->source_maps.count,
         .duration_ns = options[OPTION_DURATION].integer,

@@ -104,7 +104,7 @@ struct error *dump_process(pid_t pid, const struct dump_options *options, struct
     subject->space = collector->space;
     subject->memory = &collector->copy.memory;
     subject->pid = pid;
-    subject->live = subject->partial = true;
+    subject->live = subject->partial = subject->awaits_downloads = true;
     subject->threads = collector->images;
     return conclude(collector, error, dump);
 }

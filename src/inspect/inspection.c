@@ -14,6 +14,7 @@ struct subject subject_of_core(const struct core *core, struct symbols *symbols,
         .space = core->space,
         .memory = core->memory,
         .pid = core->pid,
+        .awaits_downloads = true,
         .threads = core->threads,
         .thread_count = core->thread_count,
     };
@@ -202,6 +203,8 @@ struct inspection *inspection_create(const struct subject *subject)
     call_waits_describe(inspection, subject, calls);
     for (size_t i = 0; i < inspection->threads.count; i++)
         unwind_thread(&inspection->threads.items[i], subject, &subject->threads[i]);
+    if (subject->awaits_downloads)
+        symbols_await_downloads(subject->symbols);
     VEC_EACH (thread, &inspection->threads) {
         for (uint32_t physical = 0; physical < thread->unwound.count; physical++)
             add_frames(inspection, thread, subject->symbols, physical);

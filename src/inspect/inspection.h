@@ -24,8 +24,9 @@ struct subject {
     struct space *space;
     const struct memory *memory;
     pid_t pid;
-    bool live;    /* /proc tells of it: descriptors, file locks, pid namespaces */
-    bool partial; /* as in struct stack_view */
+    bool live;             /* /proc tells of it: descriptors, file locks, pid namespaces */
+    bool partial;          /* as in struct stack_view */
+    bool awaits_downloads; /* nothing is held meanwhile, and there will be no second look */
     const struct thread_image *threads;
     size_t thread_count;
 };

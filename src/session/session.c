@@ -1,13 +1,10 @@
 #include <sys/eventfd.h>
 
-#include "base/clock.h"
 #include "session/aggregator.h"
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
 #include "session/symbolizer.h"
-
-#define DOWNLOAD_POLL_NS (50 * NS_PER_MS)
 
 struct session *session_begin(const struct session_options *options)
 {
@@ -78,14 +75,14 @@ void session_destroy(struct session *session)
 static void await_symbols(struct session *session)
 {
     symbolizer_await(session);
-    while (symbolizer_review_modules(session, true)) {
-        struct timespec pause = clock_timespec(DOWNLOAD_POLL_NS);
-        pthread_mutex_unlock(&session->work);
-        nanosleep(&pause, NULL);
-        pthread_mutex_lock(&session->work);
+    pthread_mutex_unlock(&session->work);
+    symbols_await_downloads(session->symbols);
+    pthread_mutex_lock(&session->work);
+    /* The first round names frames from what has come, and the second notes which modules have lines now. */
+    for (int round = 0; round < 2; round++) {
+        symbolizer_review_modules(session, true);
         symbolizer_await(session);
     }
-    symbolizer_await(session);
 }
 
 struct error *session_finish(struct session *session)

@@ -90,9 +90,8 @@ static void rename_frames(struct session *session, module_id module)
             symbolizer_want_name(session, frame);
 }
 
-bool symbolizer_review_modules(struct session *session, bool is_last)
+void symbolizer_review_modules(struct session *session, bool is_last)
 {
-    bool any_busy = false;
     uint64_t now_ns = clock_now_ns();
     for (module_id id = 0; id < session->intake.modules.count; id++) {
         struct known_module *known = &session->intake.modules.items[id];
@@ -100,14 +99,12 @@ bool symbolizer_review_modules(struct session *session, bool is_last)
             continue;
         struct symbols_status status = symbols_status(session->symbols, known->module);
         intake_describe_module(session, known->module, &status);
-        any_busy |= status.busy;
         if (status.revision != known->revision && (is_last || now_ns - known->renamed_ns > RENAMING_NS)) {
             known->revision = status.revision;
             known->renamed_ns = now_ns;
             rename_frames(session, id);
         }
     }
-    return any_busy;
 }
 
 void symbolizer_await(struct session *session)

@@ -19,8 +19,8 @@ void symbolizer_want_arguments(struct session *session, struct raw_snapshot *sna
                                const struct sample *sample);
 
 /* Passes on to the profile what has been learned of each module, and has the frames of one named again when
- * better names have come. Returns whether a download is under way. */
-bool symbolizer_review_modules(struct session *session, bool is_last);
+ * better names have come. */
+void symbolizer_review_modules(struct session *session, bool is_last);
 
 bool symbolizer_is_idle(const struct symbolizer_jobs *jobs);
 

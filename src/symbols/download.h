@@ -16,6 +16,11 @@ void download_destroy(struct download *download);
 
 bool download_has_ended(const struct download *download);
 
+/* For one who waits. Both end it at once, as a failure: the first only if the servers have sent nothing for
+ * some seconds, or for $DEBUGINFOD_TIMEOUT. */
+void download_end_if_silent(struct download *download);
+void download_interrupt(struct download *download);
+
 /* Translated, for the caller to free: the progress, or after the end why it failed. NULL after success. */
 char *download_describe(const struct download *download);
 

@@ -1,10 +1,10 @@
 #include "symbols/elf_module.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #include "base/i18n.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "symbols/debug_info.h"
 #include "symbols/download.h"
 
@@ -149,6 +149,17 @@ void elf_module_prepare(struct elf_module *self)
     lock_names(self);
     prepare(self);
     unlock_names(self);
+}
+
+bool elf_module_is_worth_awaiting(struct elf_module *self)
+{
+    LOCK_SCOPE(&self->quick);
+    if (self->is_downloading && self->options->is_interrupted && self->options->is_interrupted())
+        download_interrupt(self->download);
+    else if (self->is_downloading)
+        download_end_if_silent(self->download);
+    adopt_download(self);
+    return self->is_downloading;
 }
 
 static void unlock_info(struct elf_module *self)
@@ -323,7 +334,6 @@ struct symbols_status elf_module_status(struct elf_module *self)
     pthread_mutex_lock(&self->quick);
     adopt_download(self);
     struct symbols_status status = self->status;
-    status.busy = self->is_downloading;
     status.note = write_note(self);
     pthread_mutex_unlock(&self->quick);
     return status;

@@ -1,8 +1,11 @@
 #include "symbols/symbols.h"
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "symbols/elf_module.h"
 #include "symbols/jit_module.h"
+
+#define DOWNLOAD_POLL_NS (20 * NS_PER_MS)
 
 /* One of the two. An unreadable module is an ELF file that has nothing to say. */
 struct entry {
@@ -76,6 +79,26 @@ void symbols_prepare(struct symbols *symbols, const struct module *module)
     struct entry entry = entry_of(symbols, module);
     if (entry.elf)
         elf_module_prepare(entry.elf);
+}
+
+/* False past the last. */
+static bool entry_at(struct symbols *symbols, size_t index, struct entry *entry)
+{
+    LOCK_SCOPE(&symbols->lock);
+    if (index >= symbols->entries.count)
+        return false;
+    *entry = symbols->entries.items[index];
+    return true;
+}
+
+/* They run side by side, and so does their silence. */
+void symbols_await_downloads(struct symbols *symbols)
+{
+    const struct timespec pause = clock_timespec(DOWNLOAD_POLL_NS);
+    struct entry entry;
+    for (size_t i = 0; entry_at(symbols, i, &entry); i++)
+        while (entry.elf && !symbols->cancelled && elf_module_is_worth_awaiting(entry.elf))
+            nanosleep(&pause, NULL);
 }
 
 size_t symbols_locate(struct symbols *symbols, const struct module *module, uint64_t address,

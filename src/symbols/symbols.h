@@ -15,7 +15,8 @@
 struct symbols_options {
     const char *const *debug_dirs; /* searched before the system's */
     size_t debug_dir_count;
-    bool debuginfod; /* ask the servers in $DEBUGINFOD_URLS, in the background */
+    bool debuginfod;              /* ask the servers in $DEBUGINFOD_URLS, in the background */
+    bool (*is_interrupted)(void); /* or NULL: asked again and again by a thread that waits for a download */
 };
 
 struct symbols;
@@ -36,6 +37,9 @@ const char *symbols_variable(struct symbols *symbols, const struct module *modul
 
 /* Quick. Says that lines will be wanted, so that reading may begin in the background. */
 void symbols_prepare(struct symbols *symbols, const struct module *module);
+
+/* Waits for the downloads that have begun, but not for a silent server, nor after an interruption. */
+void symbols_await_downloads(struct symbols *symbols);
 
 /* Slow the first time for a module. Fills the chain, innermost first, and returns its length: at least 1. */
 size_t symbols_locate(struct symbols *symbols, const struct module *module, uint64_t address,
@@ -60,7 +64,6 @@ bool symbols_is_inlined(struct symbols *symbols, const struct module *module, co
 
 struct symbols_status {
     uint32_t revision; /* grows when earlier answers may have improved: a download came, a JIT's map grew */
-    bool busy;         /* a download is under way */
     bool has_lines;
     const char *note; /* translated: what is missing and what would give it, or progress; else NULL */
 };

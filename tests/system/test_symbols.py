@@ -2,8 +2,10 @@
 
 import contextlib
 import http.server
+import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -180,6 +182,67 @@ def test_the_screen_lives_through_a_slow_download(tprof, stripped, whole):
         finally:
             go_on.set()
         screen.wait_for(r"named\.c:\d+")
+
+
+def empty_files(folder):
+    return [path for path in folder.rglob("debuginfo*") if path.is_file() and not path.stat().st_size]
+
+
+@pytest.mark.parametrize("core", [False, pytest.param(True, marks=needs("gcore"))])
+def test_a_dump_has_the_lines_of_a_download(tprof, stripped, whole, folder, core):
+    content = whole.path.read_bytes()
+
+    def answer(request):
+        if build_id(whole) not in request.path:
+            return request.send_error(404)
+        send_start(request, content, len(content))
+
+    if core:
+        run("gcore", "-o", folder / "core", stripped.pid)
+    with serving(answer) as url:
+        subject = [f"core.{stripped.pid}"] if core else ["-p", stripped.pid]
+        dump = tprof.under(DEBUGINFOD_URLS=url).json("dump", "--debuginfod", *subject)
+    assert whole.line("main") in [frame["line"] for frame in dump["threads"][0]["frames"]]
+
+
+@pytest.fixture(params=["mute", "stalled"])
+def silent(request, whole):
+    """A server that says nothing, or stops within the file. Gives its address, and the requests so far."""
+    asked, over = [], threading.Event()
+
+    def answer(asking):
+        if request.param == "stalled":
+            send_start(asking, bytes(1 << 20), 1 << 16)
+        asked.append(asking.path)
+        over.wait()
+
+    with serving(answer) as url:
+        yield url, asked
+        over.set()
+
+
+@pytest.mark.parametrize("command", [("report", "-d", 0.1), ("dump",)], ids=["report", "dump"])
+def test_a_silent_server_is_given_up(tprof, stripped, silent, folder, command):
+    text = tprof.under(DEBUGINFOD_URLS=silent[0]).output(*command, "-p", stripped.pid, "--debuginfod")
+    assert "app+0x" in text and "servers are silent" in text
+    assert not empty_files(folder)
+
+
+@pytest.mark.parametrize("command", [("report", "-d", 0.1), ("dump",)], ids=["report", "dump"])
+def test_one_ctrl_c_ends_the_wait_for_a_server(tprof, stripped, silent, folder, command):
+    url, asked = silent
+    patient = tprof.under(DEBUGINFOD_URLS=url, DEBUGINFOD_TIMEOUT=1000, DEBUGINFOD_CACHE_PATH=folder / "own")
+    process = patient.start(*command, "--format=json", "-p", stripped.pid, "--debuginfod")
+
+    def catches_ctrl_c():
+        caught = Path(f"/proc/{process.pid}/status").read_text().split("SigCgt:")[1].split()[0]
+        return int(caught, 16) >> (signal.SIGINT - 1) & 1
+
+    wait_for(lambda: asked and catches_ctrl_c(), "the wait")
+    process.send_signal(signal.SIGINT)
+    output = process.communicate(timeout=60)[0]
+    assert process.returncode == 0 and json.loads(output) and "app+0x" in output
+    assert not empty_files(folder)
 
 
 @pytest.fixture
