@@ -88,6 +88,17 @@ static void copy_process(struct pause *pause, void *context)
     collector->dump.stopped_ns = clock_now_ns() - pause->began_ns;
 }
 
+/* Whether a loop was found before its debug information had been downloaded. */
+static bool loop_lacks_known_line(const struct dump *dump)
+{
+    VEC_EACH (loop, &dump->loops)
+        VEC_EACH (thread, &dump->inspection->threads)
+            if (thread->tid == loop->tid && !loop->place.line && thread->frames.count &&
+                thread->frames.items[thread->telling_frame].location.line)
+                return true;
+    return false;
+}
+
 struct error *dump_process(pid_t pid, const struct dump_options *options, struct dump **dump)
 {
     struct collector *collector = collector_create(options);
@@ -106,7 +117,12 @@ struct error *dump_process(pid_t pid, const struct dump_options *options, struct
     subject->pid = pid;
     subject->live = subject->partial = subject->awaits_downloads = true;
     subject->threads = collector->images;
-    return conclude(collector, error, dump);
+    TRY(conclude(collector, error, dump));
+    if (options->symbols.debuginfod && loop_lacks_known_line(*dump)) {
+        loops_deinit(&collector->dump.loops);
+        loops_watch(pid, collector->modules, subject->symbols, LOOP_WATCH_NS, &collector->dump.loops);
+    }
+    return NULL;
 }
 
 struct error *dump_core(const char *path, const char *executable, const struct dump_options *options,

@@ -184,25 +184,36 @@ def test_the_screen_lives_through_a_slow_download(tprof, stripped, whole):
         screen.wait_for(r"named\.c:\d+")
 
 
+def offering(program):
+    """The answer of a server that has this one program."""
+    content = program.path.read_bytes()
+
+    def answer(request):
+        if build_id(program) not in request.path:
+            return request.send_error(404)
+        send_start(request, content, len(content))
+
+    return answer
+
+
 def empty_files(folder):
     return [path for path in folder.rglob("debuginfo*") if path.is_file() and not path.stat().st_size]
 
 
 @pytest.mark.parametrize("core", [False, pytest.param(True, marks=needs("gcore"))])
 def test_a_dump_has_the_lines_of_a_download(tprof, stripped, whole, folder, core):
-    content = whole.path.read_bytes()
-
-    def answer(request):
-        if build_id(whole) not in request.path:
-            return request.send_error(404)
-        send_start(request, content, len(content))
-
     if core:
         run("gcore", "-o", folder / "core", stripped.pid)
-    with serving(answer) as url:
-        subject = [f"core.{stripped.pid}"] if core else ["-p", stripped.pid]
+    with serving(offering(whole)) as url:
+        subject = ["--core", f"core.{stripped.pid}"] if core else ["-p", stripped.pid]
         dump = tprof.under(DEBUGINFOD_URLS=url).json("dump", "--debuginfod", *subject)
     assert whole.line("main") in [frame["line"] for frame in dump["threads"][0]["frames"]]
+
+
+def test_a_loop_in_a_dump_has_the_line_of_a_download(tprof, stripped, whole):
+    with serving(offering(whole)) as url:
+        text = tprof.under(DEBUGINFOD_URLS=url).output("dump", "--debuginfod", "-p", stripped.pid)
+    assert "named.c:" in text and "app+0x" not in text
 
 
 @pytest.fixture(params=["mute", "stalled"])
