@@ -443,6 +443,7 @@ libtprof_a_SOURCES += \
 	src/target/processes.c src/target/processes.h \
 	src/target/reader.h \
 	src/target/registers.h \
+	src/target/rights.c src/target/rights.h \
 	src/target/space.c src/target/space.h \
 	src/target/space_layout.c src/target/space_layout.h \
 	src/target/space_place.c \

@@ -76,11 +76,15 @@ void source_pane_draw(struct rect area, const struct source_spot *spot)
 void source_pane_edit(struct screen *screen, const struct source_spot *spot)
 {
     AUTO_FREE char *reason = obstacle(spot);
+    AUTO_FREE char *path = reason ? NULL : source_path(spot->source);
     if (reason)
         screen_say(screen, STYLE_WARNING, "%s", reason);
-    else if (!spot->source->path)
+    else if (!spot->source->way)
         screen_say(screen, STYLE_WARNING, _("%s is only in the recording, where no editor can open it"),
                    spot->file);
+    else if (!path)
+        screen_say(screen, STYLE_WARNING, _("%s is out of an editor's reach, or has been replaced"),
+                   spot->file);
     else
-        screen_edit(screen, spot->source->path, spot->line);
+        screen_edit(screen, path, spot->line);
 }

@@ -47,8 +47,14 @@ void input_destroy(struct input *input)
     reader_destroy(input->reader);
     close(input->fd);
     free(input->reading.warning);
+    free(input->reading.rights);
     free(input->name);
     free(input);
+}
+
+void input_set_rights(struct input *input, char *rights)
+{
+    input->reading.rights = rights;
 }
 
 /* Standard input is shared with other processes, so it is polled and never made non-blocking. */

@@ -18,6 +18,10 @@ MUST_USE struct error *input_open(const char *path, struct profile *profile, str
 /* Takes NULL too. */
 void input_destroy(struct input *input);
 
+/* Before any reading: its modules get these rights, whatever it claims. Takes the text over. NULL believes
+ * it. */
+void input_set_rights(struct input *input, char *rights);
+
 /* Reads to the end. It is an error if nothing could be used; a file that is partly whole gives a warning. */
 MUST_USE struct error *input_read_all(struct input *input);
 

@@ -23,6 +23,7 @@ struct reading {
     const char *name;   /* for messages */
     char *warning;      /* or NULL */
     uint64_t length_ns; /* of a recording, if that is known beforehand */
+    char *rights;       /* of the file's author, which replace any that it claims; or NULL to believe it */
 };
 
 /* Replaces the warning, here and in the profile's notes. */

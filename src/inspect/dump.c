@@ -157,7 +157,7 @@ const char *dump_source_line(struct dump *dump, const struct inspected_frame *fr
     struct known_source *known = dict_put(&collector->sources, (const void *)&location->file, NULL);
     if (!known->source)
         known->source = source_load(location->file, options->source_maps, options->source_map_count,
-                                    frame->module->root_fd, frame->module->modified_s);
+                                    source_origin_of(frame->module));
     if (known->source->state != SOURCE_FOUND || location->line > known->source->lines.count)
         return NULL;
     const char *line = known->source->lines.items[location->line - 1];

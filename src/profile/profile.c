@@ -95,6 +95,7 @@ module_id profile_put_module(struct profile *profile, const struct profile_modul
     details.path = keep(profile, module->path);
     details.build_id = keep(profile, module->build_id);
     details.note = keep(profile, module->note);
+    details.rights = keep(profile, module->rights);
     struct module_record key = {0};
     if (*details.build_id)
         key.build_id = details.build_id;
@@ -111,6 +112,8 @@ module_id profile_put_module(struct profile *profile, const struct profile_modul
         profile->modules_revision++;
         profile->revision++;
     }
+    if (!added && details.rights != record->details.rights)
+        details.rights = keep(profile, "");
     record->details = details;
     return id;
 }

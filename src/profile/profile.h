@@ -55,10 +55,11 @@ struct profile_module {
     const char *path, *build_id; /* identity: the build id, or without one the path */
     bool is_executable;
     bool has_lines;
-    const char *note; /* what it lacks and what would give it, or "" */
+    const char *note;   /* what it lacks and what would give it, or "" */
+    const char *rights; /* with which its sources are read (target/rights.h); "" for anyone's */
 };
 
-/* Adds the module, or updates the one of the same identity. */
+/* Adds the module, or updates the one of the same identity. Rights that differ become anyone's. */
 module_id profile_put_module(struct profile *profile, const struct profile_module *module);
 const struct profile_module *profile_module(const struct profile *profile, module_id id);
 

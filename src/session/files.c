@@ -3,12 +3,14 @@
 
 #include "session/aggregator.h"
 #include "session/desk.h"
+#include "target/rights.h"
 
 static struct error *read_file(struct session *session, struct profile *profile, const char *path,
                                bool follow)
 {
     struct input *input;
     TRY(input_open(path, profile, &input));
+    input_set_rights(input, rights_of_author(input_fd(input)));
     if (follow && input_is_stream(input)) {
         VEC_PUSH(&session->streams, input);
         return NULL;

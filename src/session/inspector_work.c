@@ -114,9 +114,8 @@ static const struct source *source_of(struct inspector *inspector, const struct 
                                 NULL};
     struct loaded_source *loaded = dict_put(&inspector->sources, &key, NULL);
     if (!loaded->source)
-        loaded->source =
-            source_load(key.file, inspector->options->source_maps, inspector->options->source_map_count,
-                        frame->module->root_fd, frame->module->modified_s);
+        loaded->source = source_load(key.file, inspector->options->source_maps,
+                                     inspector->options->source_map_count, source_origin_of(frame->module));
     return loaded->source;
 }
 

@@ -61,6 +61,7 @@ static module_id put_module(struct session *session, const struct module *module
                                                     .is_executable = module->is_executable,
                                                     .has_lines = status->has_lines,
                                                     .note = status->note ? status->note : module->problem,
+                                                    .rights = module->rights_here,
                                                 });
 }
 

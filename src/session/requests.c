@@ -4,10 +4,27 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "profile/contents.h"
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
 #include "session/symbolizer.h"
+#include "target/rights.h"
+
+/* With `work` held. Several modules may share the id, and only the profile knows whether they agree on
+ * rights. */
+static struct source_origin origin_of(const struct session *session, module_id id)
+{
+    const struct profile *profile = session->profile;
+    const char *rights =
+        id < profile_counts(profile).modules ? profile_module(profile, id)->rights : RIGHTS_OF_ANYONE;
+    const struct module *module =
+        id < session->intake.modules.count ? session->intake.modules.items[id].module : NULL;
+    if (module && strcmp(module->rights_here, rights) == 0)
+        return source_origin_of(module);
+    return (struct source_origin){module ? module->root_fd : -1, rights, rights,
+                                  (int64_t)(profile_facts(profile)->started_ns / NS_PER_S)};
+}
 
 struct source *session_read_source(struct session *session, const char *file, module_id id)
 {
@@ -15,14 +32,11 @@ struct source *session_read_source(struct session *session, const char *file, mo
     pthread_mutex_lock(&session->work);
     const char *recorded = session->sampler ? NULL : profile_source(session->profile, file, &size);
     struct source *source = recorded ? source_from_bytes(recorded, size) : NULL;
-    const struct module *module =
-        id < session->intake.modules.count ? session->intake.modules.items[id].module : NULL;
-    int64_t started_s = (int64_t)(profile_facts(session->profile)->started_ns / NS_PER_S);
+    struct source_origin origin = origin_of(session, id);
     pthread_mutex_unlock(&session->work);
     if (source)
         return source;
-    return source_load(file, session->options.source_maps, session->options.source_map_count,
-                       module ? module->root_fd : -1, module ? module->modified_s : started_s);
+    return source_load(file, session->options.source_maps, session->options.source_map_count, origin);
 }
 
 static void serve_source(struct session *session, const struct source_entry *wanted)

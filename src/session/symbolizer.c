@@ -124,7 +124,7 @@ static void save_source(struct session *session, const struct module *module, co
         return;
     pthread_mutex_unlock(&session->work);
     struct source *source = source_load(file, session->options.source_maps, session->options.source_map_count,
-                                        module->root_fd, module->modified_s);
+                                        source_origin_of(module));
     VEC(char) bytes = {0};
     VEC_EACH (line, &source->lines) {
         VEC_APPEND(&bytes, *line, strlen(*line));

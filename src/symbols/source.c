@@ -5,11 +5,18 @@
 
 #include "base/i18n.h"
 #include "base/text.h"
-#include "target/module.h"
+#include "target/rights.h"
 
 enum {
     MAX_SOURCE_MB = 64, /* SQLite, in one file, has 9 */
     MAX_SOURCE_SIZE = MAX_SOURCE_MB << 20,
+};
+
+struct source_way {
+    int root_fd; /* or -1 for ours */
+    const char *rights;
+    const char *mapped; /* the NEW of a map, with which the path begins; or NULL */
+    char path[];
 };
 
 static const char BYTE_ORDER_MARK[] = "\xef\xbb\xbf";
@@ -45,16 +52,20 @@ void source_destroy(struct source *source)
     if (!source)
         return;
     free(source->note);
-    free(source->path);
+    free(source->way);
     free(source->text);
     VEC_FREE(&source->lines);
     free(source);
 }
 
+struct source_origin source_origin_of(const struct module *module)
+{
+    return (struct source_origin){module->root_fd, module->rights, module->rights_here, module->modified_s};
+}
+
 struct search {
     struct source *source;
-    int root_fd;
-    int64_t built_s;
+    struct source_origin origin;
 };
 
 static void note_failure(struct source *source, char *note)
@@ -78,14 +89,45 @@ static char *path_for_others(int root_fd, const char *path, const struct stat *f
     return is_same ? xstrdup(through_root) : NULL;
 }
 
-static bool try_file(const struct search *search, int root_fd, const char *path)
+static int open_way(const struct source_way *way)
+{
+    if (way->mapped) {
+        const char *rest = way->path + strlen(way->mapped);
+        rest += strspn(rest, "/");
+        int fd = *rest ? open_regular_file_beneath(way->mapped, rest) : open_regular_file(-1, way->mapped);
+        if (fd >= 0 || errno == ENOENT)
+            return fd;
+    }
+    return rights_open(way->rights, way->root_fd, way->path);
+}
+
+char *source_path(const struct source *source)
+{
+    AUTO_CLOSE int fd = source->way ? open_way(source->way) : -1;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return NULL;
+    return path_for_others(source->way->root_fd, source->way->path, &status);
+}
+
+static bool try_file(const struct search *search, int root_fd, const char *mapped, const char *path)
 {
     struct source *source = search->source;
-    AUTO_CLOSE int fd = open_regular_file(root_fd, path);
+    const struct source_origin *origin = &search->origin;
+    size_t path_size = strlen(path) + 1;
+    AUTO_FREE struct source_way *way = xmalloc(sizeof *way + path_size);
+    *way = (struct source_way){root_fd, root_fd < 0 ? origin->rights_here : origin->rights, mapped};
+    memcpy(way->path, path, path_size);
+    AUTO_CLOSE int fd = open_way(way);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0) {
         if (errno == EINVAL)
             note_failure(source, xasprintf(_("%s is not a regular file"), path));
+        else if (errno == EACCES && geteuid() == 0)
+            note_failure(source,
+                         xasprintf(_("%s is closed to the program's user; to read it with your rights, "
+                                     "name its folder with --source-map FOLDER=FOLDER"),
+                                   path));
         else if (errno != ENOENT && errno != ENOTDIR)
             note_failure(source, xasprintf(_("cannot read %s: %s"), path, strerror(errno)));
         return false;
@@ -100,9 +142,10 @@ static bool try_file(const struct search *search, int root_fd, const char *path)
         size += (size_t)got;
     split_lines(source, text, size);
 
-    bool is_newer = search->built_s && status.st_mtime > search->built_s;
+    bool is_newer = origin->built_s && status.st_mtime > origin->built_s;
     source->state = is_newer ? SOURCE_NEWER : SOURCE_FOUND;
-    source->path = path_for_others(root_fd, path, &status);
+    source->way = way;
+    way = NULL;
     free(source->note);
     source->note = is_newer ? xasprintf(_("%s is newer than the program; its lines may have moved"),
                                         text_base_name(path))
@@ -132,12 +175,13 @@ static bool try_map(const struct search *search, const char *file, const struct 
     rest += *rest == '/';
     bool needs_slash = *rest && folder[strlen(folder) - 1] != '/';
     AUTO_FREE char *path = xasprintf("%s%s%s", folder, needs_slash ? "/" : "", rest);
-    return try_file(search, -1, path) ||
-           (search->root_fd >= 0 && *path == '/' && try_file(search, search->root_fd, path));
+    int root_fd = search->origin.root_fd;
+    return try_file(search, -1, folder, path) ||
+           (root_fd >= 0 && *path == '/' && try_file(search, root_fd, NULL, path));
 }
 
-struct source *source_load(const char *file, const struct source_map *maps, size_t map_count, int root_fd,
-                           int64_t built_s)
+struct source *source_load(const char *file, const struct source_map *maps, size_t map_count,
+                           struct source_origin origin)
 {
     struct source *source = xcalloc(1, sizeof *source);
     source->state = SOURCE_MISSING;
@@ -145,11 +189,12 @@ struct source *source_load(const char *file, const struct source_map *maps, size
         source->note = xstrdup(_("this code has no line numbers"));
         return source;
     }
-    struct search search = {source, root_fd, built_s};
+    struct search search = {source, origin};
     for (size_t i = 0; i < map_count; i++)
         if (try_map(&search, file, &maps[i]))
             return source;
-    if ((root_fd >= 0 && *file == '/' && try_file(&search, root_fd, file)) || try_file(&search, -1, file))
+    if ((origin.root_fd >= 0 && *file == '/' && try_file(&search, origin.root_fd, NULL, file)) ||
+        try_file(&search, -1, NULL, file))
         return source;
     note_failure(source,
                  xasprintf(*file == '/'

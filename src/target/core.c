@@ -9,6 +9,7 @@
 #include "base/i18n.h"
 #include "target/core_notes.h"
 #include "target/file_memory.h"
+#include "target/rights.h"
 
 enum {
     MOST_SEGMENTS = 1 << 22,
@@ -260,6 +261,10 @@ static struct error *load(struct core_file *file, struct module_set *modules, co
                    : error_system(errno, _("cannot open %s"), file->path);
     file->size = (uint64_t)status.st_size;
     TRY(read_segments(file));
+    AUTO_FREE char *rights = rights_of_author(file->fd);
+    if (!rights)
+        rights = file->notes.name ? rights_of_user(file->notes.uid) : xstrdup(RIGHTS_OF_ANYONE);
+    module_set_grant(modules, rights);
     const struct module *given = NULL;
     if (executable)
         TRY(module_set_open(modules, executable, &given));

@@ -50,6 +50,7 @@ static void read_process(struct core_notes *notes, const char *bytes, size_t siz
     while (length && process.pr_psargs[length - 1] == ' ')
         length--;
     notes->pid = process.pr_pid;
+    notes->uid = process.pr_uid;
     notes->command = strings_intern_bytes(&notes->strings, process.pr_psargs, length);
     notes->name = strings_intern_bytes(&notes->strings, process.pr_fname,
                                        strnlen(process.pr_fname, sizeof process.pr_fname));

@@ -13,7 +13,8 @@
 /* A zeroed one is empty. */
 struct core_notes {
     pid_t pid;
-    const char *command, *name; /* or NULL */
+    uid_t uid;
+    const char *command, *name; /* or NULL, and then the ids are unknown too */
     uint64_t entry, vdso;       /* addresses, or 0 */
     VEC(struct thread_image) threads;
     VEC(struct region) files; /* without their permissions */

@@ -11,6 +11,7 @@
 #include "base/strings.h"
 #include "base/thread.h"
 #include "target/module_set.h"
+#include "target/rights.h"
 
 struct record {
     struct module module;
@@ -38,6 +39,7 @@ struct module_set {
     struct dict by_file, by_content, roots;
     struct strings strings;
     size_t file_count;
+    const char *granted_rights;
 };
 
 /* Files are mapped, and whoever owns one may cut it short at any time. What is gone then reads as zeros,
@@ -65,6 +67,7 @@ struct module_set *module_set_create(void)
         .by_file = DICT_OF(struct record_by_file, record),
         .by_content = DICT_OF(struct record_by_content, record),
         .roots = DICT_OF(struct root, fd),
+        .granted_rights = RIGHTS_OF_ANYONE,
     };
     return set;
 }
@@ -128,6 +131,27 @@ static const char *keep_text(struct module_set *set, const char *text)
     return text ? strings_intern(&set->strings, text) : NULL;
 }
 
+void module_set_grant(struct module_set *set, const char *rights)
+{
+    LOCK_SCOPE(&set->lock);
+    set->granted_rights = keep_text(set, rights);
+}
+
+static bool is_our_root(int fd)
+{
+    struct stat its, ours;
+    return fstat(fd, &its) == 0 && stat("/", &ours) == 0 && its.st_dev == ours.st_dev &&
+           its.st_ino == ours.st_ino;
+}
+
+/* They are read now, since the process may be gone when its sources are wanted. */
+static void note_rights(struct module_set *set, struct module *module)
+{
+    AUTO_FREE char *rights = module->pid ? rights_of_process(module->pid) : xstrdup(set->granted_rights);
+    module->rights = keep_text(set, rights);
+    module->rights_here = !module->pid || is_our_root(module->root_fd) ? module->rights : RIGHTS_OF_ANYONE;
+}
+
 static struct record *add_record(struct module_set *set, const struct module *draft,
                                  const struct image *image)
 {
@@ -138,6 +162,7 @@ static struct record *add_record(struct module_set *set, const struct module *dr
     record->module.build_id = keep_text(set, draft->build_id);
     record->module.problem = keep_text(set, draft->problem);
     record->module.jitdump = keep_text(set, draft->jitdump);
+    note_rights(set, &record->module);
     if (image)
         record->image = *image;
     set->file_count += draft->fd >= 0;

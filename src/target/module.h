@@ -28,6 +28,9 @@ struct module {
     int64_t modified_s;   /* the file's mtime, or 0 */
     pid_t pid, own_pid;   /* that process, in our pid namespace and in its own */
     const char *jitdump;  /* MODULE_JIT: the path of the jitdump file that the process maps, or NULL */
+    /* For the files that it names (target/rights.h): that process's, and those that hold in our root. They
+     * differ for a process with another root, which has no more rights in ours than anyone. */
+    const char *rights, *rights_here;
 };
 
 struct module_set;
@@ -35,6 +38,9 @@ struct module_set;
 /* All functions on a set may be called from any thread. */
 struct module_set *module_set_create(void);
 void module_set_destroy(struct module_set *set);
+
+/* Gives these rights to the modules that are met later in no process, as those of a core file are. */
+void module_set_grant(struct module_set *set, const char *rights);
 
 /* The module for a file of ours. */
 MUST_USE struct error *module_set_open(struct module_set *set, const char *path,
@@ -47,3 +53,6 @@ Elf *module_begin_elf(const struct module *module);
 /* Opens a path that the target named, inside `root_fd` (-1 for our own root), for reading. Only a
  * regular file is ever opened: a FIFO or a device gives -1 and EINVAL, without blocking or side effect. */
 int open_regular_file(int root_fd, const char *path);
+
+/* The same for a path within a folder of ours. It fails if `..` or a symbolic link leads out. */
+int open_regular_file_beneath(const char *folder, const char *path);

@@ -36,10 +36,21 @@ int reopen_regular_file(int path_fd)
     return fd;
 }
 
+static int open_resolving(int folder_fd, const char *path, uint64_t resolve)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = resolve | RESOLVE_NO_MAGICLINKS};
+    return reopen_regular_file((int)syscall(SYS_openat2, folder_fd, path, &how, sizeof how));
+}
+
 int open_regular_file(int root_fd, const char *path)
 {
     if (root_fd < 0)
         return reopen_regular_file(open(path, O_PATH | O_CLOEXEC));
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    return reopen_regular_file((int)syscall(SYS_openat2, root_fd, path, &how, sizeof how));
+    return open_resolving(root_fd, path, RESOLVE_IN_ROOT);
+}
+
+int open_regular_file_beneath(const char *folder, const char *path)
+{
+    AUTO_CLOSE int folder_fd = open(folder, O_PATH | O_CLOEXEC);
+    return folder_fd < 0 ? -1 : open_resolving(folder_fd, path, RESOLVE_BENEATH);
 }

@@ -27,7 +27,8 @@ struct program {
 static void program_init(struct program *program, uint32_t threads)
 {
     struct profile *profile = program->profile = profile_create();
-    module_id module = profile_put_module(profile, &(struct profile_module){"/app", "1", true, true, NULL});
+    module_id module =
+        profile_put_module(profile, &(struct profile_module){"/app", "1", true, true, NULL, NULL});
     for (uint32_t address = 0; address < FUNCTIONS * SITES; address++) {
         uint32_t function = address / SITES;
         AUTO_FREE char *name = xasprintf("function_%u", function),

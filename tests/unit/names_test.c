@@ -112,9 +112,17 @@ static void assert_source(struct source *source, enum source_state state, const 
 {
     assert_int_equal(source->state, state);
     assert_contains(state == SOURCE_FOUND ? source->lines.items[0] : source->note, text);
+    AUTO_FREE char *path = source_path(source);
     if (state == SOURCE_FOUND)
-        shell("grep -q %s %s", text, source->path);
+        shell("grep -q %s %s", text, path);
     source_destroy(source);
+}
+
+static struct source_origin ours(int root_fd, int64_t built_s)
+{
+    static char rights[sizeof "4294967295 4294967295"];
+    snprintf(rights, sizeof rights, "%u %u", geteuid(), getegid());
+    return (struct source_origin){root_fd, rights, rights, built_s};
 }
 
 static void sources_are_found_or_explained(void **state)
@@ -124,15 +132,15 @@ static void sources_are_found_or_explained(void **state)
           "truncate -s 1G huge.c && ln -s $PWD/new/x.c root/app/out.c");
     const struct source_map maps[] = {{"/ol", "nowhere"}, {"/old/", "new"}, {".", "new/"}};
     AUTO_CLOSE int root_fd = open("root", O_PATH | O_CLOEXEC);
-    assert_source(source_load("/old/x.c", maps, 3, root_fd, 0), SOURCE_FOUND, "moved");
-    assert_source(source_load("x.c", maps, 3, -1, time(NULL) + 9), SOURCE_FOUND, "moved");
-    assert_source(source_load("/app/x.c", maps, 3, root_fd, 0), SOURCE_FOUND, "inside");
-    assert_source(source_load("new/x.c", NULL, 0, root_fd, 1), SOURCE_NEWER, "x.c is newer");
-    assert_source(source_load("/older/x.c", maps, 3, -1, 0), SOURCE_MISSING, "--source-map OLD=NEW");
-    assert_source(source_load("/app/out.c", NULL, 0, root_fd, 0), SOURCE_MISSING, "is missing");
-    assert_source(source_load("fifo.c", NULL, 0, -1, 0), SOURCE_MISSING, "not a regular file");
-    assert_source(source_load("/dev/zero", NULL, 0, -1, 0), SOURCE_MISSING, "not a regular file");
-    assert_source(source_load("huge.c", NULL, 0, -1, 0), SOURCE_MISSING, "limit of 64 MiB");
+    assert_source(source_load("/old/x.c", maps, 3, ours(root_fd, 0)), SOURCE_FOUND, "moved");
+    assert_source(source_load("x.c", maps, 3, ours(-1, time(NULL) + 9)), SOURCE_FOUND, "moved");
+    assert_source(source_load("/app/x.c", maps, 3, ours(root_fd, 0)), SOURCE_FOUND, "inside");
+    assert_source(source_load("new/x.c", NULL, 0, ours(root_fd, 1)), SOURCE_NEWER, "x.c is newer");
+    assert_source(source_load("/older/x.c", maps, 3, ours(-1, 0)), SOURCE_MISSING, "--source-map OLD=NEW");
+    assert_source(source_load("/app/out.c", NULL, 0, ours(root_fd, 0)), SOURCE_MISSING, "is missing");
+    assert_source(source_load("fifo.c", NULL, 0, ours(-1, 0)), SOURCE_MISSING, "not a regular file");
+    assert_source(source_load("/dev/zero", NULL, 0, ours(-1, 0)), SOURCE_MISSING, "not a regular file");
+    assert_source(source_load("huge.c", NULL, 0, ours(-1, 0)), SOURCE_MISSING, "limit of 64 MiB");
 }
 
 int main(void)

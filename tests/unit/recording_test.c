@@ -105,7 +105,8 @@ static struct example begin_example(const struct recorder_options *options, uint
         .file = new_file("", 0),
     };
     struct profile *profile = example.profile;
-    profile_put_module(profile, &(struct profile_module){"/opt/server", "0123abcd", true, true, "a note"});
+    profile_put_module(profile,
+                       &(struct profile_module){"/opt/server", "0123abcd", true, true, "a note", "33 33 4"});
     name_frames(profile, false);
     for (int32_t tid = pid; tid < pid + 2; tid++)
         profile_put_thread(profile,

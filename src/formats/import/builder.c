@@ -48,9 +48,9 @@ module_id builder_module(struct builder *builder, const char *path, const char *
     struct known_module *known = dict_put(&builder->modules, &hash, &added);
     /* Lines are missing from an import because its tool left them out: no debug package would bring them. */
     if (added)
-        known->id =
-            profile_put_module(builder->reading->profile,
-                               &(struct profile_module){path, build_id, is_executable(path), true, ""});
+        known->id = profile_put_module(builder->reading->profile,
+                                       &(struct profile_module){path, build_id, is_executable(path), true, "",
+                                                                builder->reading->rights});
     return known->id;
 }
 

@@ -182,6 +182,8 @@ static void load_module(struct loader *loader, struct wire *wire)
     uint32_t number = read_number(wire);
     struct profile_module module = {0};
     record_module(wire, &module);
+    if (loader->reading->rights)
+        module.rights = loader->reading->rights;
     if (!wire->failed)
         entry_of(loader, RECORD_MODULE, number, NULL)->value = profile_put_module(loader->profile, &module);
 }

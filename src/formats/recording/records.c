@@ -54,6 +54,7 @@ void record_module(struct wire *wire, struct profile_module *module)
     wire_bool(wire, &module->is_executable);
     wire_bool(wire, &module->has_lines);
     wire_text(wire, &module->note);
+    later_text(wire, &module->rights);
 }
 
 void record_frame(struct wire *wire, struct frame_record *frame)
