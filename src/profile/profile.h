@@ -36,6 +36,8 @@ struct run_facts {
     double late_percent; /* of the time watched, when ticks were missed */
     bool untimed;        /* an import without times: weights are only in proportion */
     bool launched;       /* the runs were watched from their start: they are no window on something longer */
+    /* What the weights count, such as "page-faults" in "count" or "alloc_space" in "bytes"; "" for time. */
+    const char *quantity, *unit;
 };
 
 static inline bool facts_have_seconds(const struct run_facts *facts)
@@ -53,10 +55,11 @@ struct profile_module {
     const char *path, *build_id; /* identity: the build id, or without one the path */
     bool is_executable;
     bool has_lines;
-    const char *note; /* what it lacks and what would give it, or "" */
+    const char *note;   /* what it lacks and what would give it, or "" */
+    const char *rights; /* with which its sources are read (target/rights.h); "" for anyone's */
 };
 
-/* Adds the module, or updates the one of the same identity. */
+/* Adds the module, or updates the one of the same identity. Rights that differ become anyone's. */
 module_id profile_put_module(struct profile *profile, const struct profile_module *module);
 const struct profile_module *profile_module(const struct profile *profile, module_id id);
 

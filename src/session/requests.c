@@ -4,10 +4,27 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "profile/contents.h"
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
 #include "session/symbolizer.h"
+#include "target/rights.h"
+
+/* With `work` held. Several modules may share the id, and only the profile knows whether they agree on
+ * rights. */
+static struct source_origin origin_of(const struct session *session, module_id id)
+{
+    const struct profile *profile = session->profile;
+    const char *rights =
+        id < profile_counts(profile).modules ? profile_module(profile, id)->rights : RIGHTS_OF_ANYONE;
+    const struct module *module =
+        id < session->intake.modules.count ? session->intake.modules.items[id].module : NULL;
+    if (module && strcmp(module->rights_here, rights) == 0)
+        return source_origin_of(module);
+    return (struct source_origin){module ? module->root_fd : -1, rights, rights,
+                                  (int64_t)(profile_facts(profile)->started_ns / NS_PER_S)};
+}
 
 struct source *session_read_source(struct session *session, const char *file, module_id id)
 {
@@ -15,14 +32,11 @@ struct source *session_read_source(struct session *session, const char *file, mo
     pthread_mutex_lock(&session->work);
     const char *recorded = session->sampler ? NULL : profile_source(session->profile, file, &size);
     struct source *source = recorded ? source_from_bytes(recorded, size) : NULL;
-    const struct module *module =
-        id < session->intake.modules.count ? session->intake.modules.items[id].module : NULL;
-    int64_t started_s = (int64_t)(profile_facts(session->profile)->started_ns / NS_PER_S);
+    struct source_origin origin = origin_of(session, id);
     pthread_mutex_unlock(&session->work);
     if (source)
         return source;
-    return source_load(file, session->options.source_maps, session->options.source_map_count,
-                       module ? module->root_fd : -1, module ? module->modified_s : started_s);
+    return source_load(file, session->options.source_maps, session->options.source_map_count, origin);
 }
 
 static void serve_source(struct session *session, const struct source_entry *wanted)
@@ -39,8 +53,15 @@ static void serve_save(struct session *session, const char *path)
                                              .with_values = session->options.with_values};
     AUTO_FREE char *done = xasprintf(_("wrote %s"), path);
     symbolizer_complete_profile(session);
-    LOCK_SCOPE(&session->work);
-    desk_tell(session, recording_save(session->profile, path, &options), done);
+    pthread_mutex_lock(&session->work);
+    struct error *error = recording_save(session->profile, path, &options);
+    pthread_mutex_unlock(&session->work);
+    const char *failure = error ? desk_keep(session, error->message) : NULL;
+    desk_tell(session, error, done);
+    LOCK_SCOPE(&session->desk.lock);
+    session->desk.save_failure = failure;
+    session->desk.saves_done++;
+    pthread_cond_signal(&session->desk.saved);
 }
 
 static void serve_count(struct session *session, const char *pattern)
@@ -57,8 +78,8 @@ bool requests_serve(struct session *session)
     pthread_mutex_lock(&desk->lock);
     if (desk->sources_read < desk->sources.count)
         source = *(const struct source_entry *)dict_at(&desk->sources, desk->sources_read++);
-    else if (desk->saves.count)
-        save = desk->saves.items[--desk->saves.count];
+    else if (desk->saves_done < desk->saves.count)
+        save = desk->saves.items[desk->saves_done];
     else if (desk->counts.count)
         count = desk->counts.items[--desk->counts.count];
     pthread_mutex_unlock(&desk->lock);

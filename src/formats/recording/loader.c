@@ -5,6 +5,7 @@
 
 #include "base/dict.h"
 #include "base/strings.h"
+#include "formats/foreign.h"
 #include "formats/merge.h"
 #include "formats/recording/records.h"
 
@@ -163,6 +164,12 @@ static void load_run(struct loader *loader, struct wire *wire)
     facts->command = strings_intern(&loader->strings, facts->command);
     facts->host = strings_intern(&loader->strings, facts->host);
     facts->engine = strings_intern(&loader->strings, facts->engine);
+    if (!facts->unit && !facts_have_seconds(facts)) {
+        facts->quantity = QUANTITY_SAMPLES;
+        facts->unit = UNIT_COUNT;
+    }
+    facts->quantity = strings_intern(&loader->strings, facts->quantity);
+    facts->unit = strings_intern(&loader->strings, facts->unit);
 }
 
 static void load_progress(struct loader *loader, struct wire *wire)
@@ -175,6 +182,8 @@ static void load_module(struct loader *loader, struct wire *wire)
     uint32_t number = read_number(wire);
     struct profile_module module = {0};
     record_module(wire, &module);
+    if (loader->reading->rights)
+        module.rights = loader->reading->rights;
     if (!wire->failed)
         entry_of(loader, RECORD_MODULE, number, NULL)->value = profile_put_module(loader->profile, &module);
 }
