@@ -156,10 +156,12 @@ static void host_queueing(struct account *account, const struct plan *plan)
         credit->queued_ns = credit->use == SPENT_QUEUED ? credit->weight_ns : take(&left_ns, woken_ns);
         hosts += credit->use == plan->host;
     }
-    VEC_EACH (credit, &account->credits)
-        if (credit->use == plan->host && hosts && plan->hosted_ns > seen_ns)
-            credit->queued_ns +=
-                take(&left_ns, MIN(left_ns / hosts--, credit->weight_ns - credit->queued_ns));
+    VEC_EACH (credit, &account->credits) {
+        if (credit->use != plan->host || !hosts || plan->hosted_ns == seen_ns)
+            continue;
+        credit->queued_ns += take(&left_ns, MIN(left_ns / hosts, credit->weight_ns - credit->queued_ns));
+        hosts--;
+    }
 }
 
 static void weigh(struct account *account, const struct plan *plan)

@@ -203,7 +203,8 @@ static void count_missed_waits(const struct sampler *sampler, struct watched_thr
     VEC_EACH (credit, &books->account.credits) {
         if (!brief || !is_brief_wait(sample_of(sampler, credit)))
             continue;
-        uint64_t part = MIN(missed / brief--, UINT32_MAX / 2);
+        uint64_t part = MIN(missed / brief, UINT32_MAX / 2);
+        brief--;
         sample_of(sampler, credit)->new_waits += (uint32_t)part;
         missed -= part;
     }
