@@ -8,6 +8,10 @@
 #define MOST_TOLERANCE_NS (4 * NS_PER_MS)
 
 #define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
+
+/* The kernel's count of running takes in the time that an idle processor needs to wake up. */
+#define WAKING_NS (5 * NS_PER_US)
+
 #define PATIENCE_NS (5 * NS_PER_S)
 #define WORTH_A_STACK_NS NS_PER_MS
 #define WORTH_A_ROW_NS (100 * NS_PER_US)
@@ -83,14 +87,17 @@ static void take_counts(struct account *account, struct kernel_counts counts, st
 {
     uint64_t run_ns = account->seen_ns[SPENT_RUNNING],
              queue_ns = account->seen_ns[SPENT_QUEUED] + plan->woken_ns;
+    uint64_t waking_ns = 0;
     if (counts.kind >= COUNTS_EXACT && account->counts.kind != COUNTS_NONE) {
         run_ns = positive((int64_t)(counts.run_ns - account->counts.run_ns));
         queue_ns = positive((int64_t)(counts.queue_ns - account->counts.queue_ns));
+        if (plan->shares_ns[SPENT_RUNNING])
+            waking_ns = MIN((counts.turns - account->counts.turns) * WAKING_NS, run_ns / 2);
     }
-    incur(&account->run, run_ns, account->unpaid_ns);
+    incur(&account->run, run_ns - waking_ns, account->unpaid_ns);
     incur(&account->queue, queue_ns, account->unpaid_ns);
     account->counts = counts;
-    plan->uncounted_ns = run_ns / UNCOUNTED_PART;
+    plan->uncounted_ns = run_ns / UNCOUNTED_PART + waking_ns;
     plan->lag_ns = counts.kind == COUNTS_LAGGING ? LONGEST_KERNEL_TICK_NS : 0;
 }
 

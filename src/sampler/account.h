@@ -39,7 +39,7 @@ struct kernel_counts {
         COUNTS_EXACT,
         COUNTS_LAGGING, /* the thread runs, and the kernel counts that only at its own ticks */
     } kind;
-    uint64_t run_ns, queue_ns;
+    uint64_t run_ns, queue_ns, turns;
 };
 
 /* A zeroed one is empty. */

@@ -235,7 +235,7 @@ static void send_unplaced(struct sampler *sampler, struct watched_thread *thread
 void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool last)
 {
     struct books *books = &thread->books;
-    struct kernel_counts counts = {COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns};
+    struct kernel_counts counts = {COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns, thread->seen.turns};
     if (!sampler->counts_turns || thread->ended)
         counts.kind = COUNTS_NONE;
     else if (books->gaps != sampler->gaps)

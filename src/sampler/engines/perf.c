@@ -22,7 +22,7 @@
 #define UNUSED_NS (5 * NS_PER_S)
 
 /* A thread that is preempted on our processor so soon after a tick fell due was pushed off by us. */
-#define OUR_TURN_NS (100 * NS_PER_US)
+#define WAKING_NS (50 * NS_PER_US)
 
 enum {
     LEAST_STACK = 4096,
@@ -50,9 +50,9 @@ struct events {
     } state;
     uint64_t since_ns; /* of that state, or of the last sample in it; monotonic, as all here */
     uint64_t ran_ns;   /* before that, and since the last sample */
-    bool is_our_doing,
-        is_placed;       /* of its time off the processor; the latter if that has the present stack */
-    uint64_t stands_for; /* so many times off it */
+    uint64_t ours_ns; /* of its present time off the processor, for which we have that */
+    bool is_placed;   /* the present stack is that of this time */
+    uint64_t stands_for; /* so many such times */
     uint64_t last_tick_ns, sampled_ns;
     unsigned samples; /* since the period was set */
     bool is_tuned, fell_short;
@@ -159,29 +159,35 @@ static void take_running(struct sampler *sampler, struct watched_thread *thread,
         ledger_sample(sampler, thread, STATE_RUNNING, (struct due){time_ns, share_ns, 1});
 }
 
-static void take_record(struct sampler *sampler, struct watched_thread *thread,
-                        const struct perf_record *record)
+/* The time in the run queue is taken from the records too, since our own ticks tend to end it. What we push
+ * the thread off its processor for belongs to the line that it runs, though no tick can meet it there. */
+static void pass_queueing(struct watched_thread *thread, struct events *events, uint64_t until_ns)
+{
+    uint64_t length_ns = until_ns - MIN(events->since_ns, until_ns), ours_ns = MIN(length_ns, events->ours_ns);
+    events->since_ns = until_ns;
+    events->ran_ns += ours_ns;
+    events->ours_ns = 0;
+    if (length_ns > ours_ns)
+        account_pass(&thread->books.account, SPENT_QUEUED, length_ns - ours_ns);
+}
+
+static void take_record(struct sampler *sampler, struct watched_thread *thread, const struct perf_record *record)
 {
     struct events *events = thread->engine_state;
-    uint64_t length_ns = record->time_ns - MIN(events->since_ns, record->time_ns);
+    if (record->kind == PERF_SWITCHED_IN && (events->state == UNKNOWN || events->state == PREEMPTED))
+        pass_queueing(thread, events, record->time_ns);
+    else if (record->kind != PERF_SWITCHED_IN && record->kind != PERF_LOST && events->state <= ON_PROCESSOR)
+        events->ran_ns += record->time_ns - MIN(events->since_ns, record->time_ns);
+    thread->tally.fixed_ns += record->kind == PERF_SWITCHED_IN ? SWITCH_COST_NS : 0;
     events->since_ns = record->time_ns;
-    if (record->kind == PERF_SWITCHED_IN) {
-        thread->tally.fixed_ns += SWITCH_COST_NS;
-        if (events->state == UNKNOWN)
-            account_pass(&thread->books.account, SPENT_QUEUED, length_ns);
-        events->ran_ns +=
-            events->state == PREEMPTED && events->is_our_doing ? MIN(length_ns, OUR_TURN_NS) : 0;
-    } else if (record->kind != PERF_LOST && events->state <= ON_PROCESSOR) {
-        events->ran_ns += length_ns;
-    }
     events->is_placed = false;
     thread->place = PLACE_UNKNOWN;
     thread->process->stirred = true;
     switch (record->kind) {
     case PERF_PREEMPTED:
         events->state = PREEMPTED;
-        events->is_our_doing =
-            record->time_ns - events->last_tick_ns < OUR_TURN_NS && record->processor == sched_getcpu();
+        if (record->time_ns - events->last_tick_ns < WAKING_NS && record->processor == sched_getcpu())
+            events->ours_ns = sampler->spent_ns + SWITCH_COST_NS;
         break;
     case PERF_SLEPT:
         events->state = ASLEEP;
@@ -282,7 +288,12 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
         sleeper_extend(sampler, thread, due);
         thread->place = PLACE_ASLEEP;
     } else {
-        ledger_pass(thread, state, due);
+        if (events->state == PREEMPTED) {
+            pass_queueing(thread, events, sampler->planned_ns);
+            thread->tally.runnable_ticks += due.ticks;
+        } else {
+            ledger_pass(thread, state, due);
+        }
         due.weight_ns *= is_long_sleep ? 1 : events->stands_for;
         if (events->is_placed)
             ledger_sample(sampler, thread, state, due);

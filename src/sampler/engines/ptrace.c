@@ -106,13 +106,18 @@ static void let_go_on(struct sampler *sampler, struct watched_thread *thread, co
 }
 
 /* /proc calls a queued thread running. The time that it has since been found to have queued tells which it
- * was: if that is less than has passed since the tick began, it ran then, and it was we who pushed it off. */
-static void credit_runnable(struct sampler *sampler, struct watched_thread *thread, uint64_t queued_ns,
-                            uint64_t elapsed_ns)
+ * was: if that is less than has passed since the tick began, it ran then, and it was we who pushed it off.
+ * But one that needed a new turn to leave a wait had been woken, and had yet to run. */
+static void credit_runnable(struct sampler *sampler, struct watched_thread *thread, const struct tracee_stop *stop,
+                            uint64_t noticed_ns)
 {
+    const struct tracing *asked = thread->engine_state;
+    uint64_t queued_ns = thread->seen.queue_ns - asked->before.queue_ns, elapsed_ns = noticed_ns - asked->tick_ns;
+    bool was_woken =
+        thread->seen.turns != asked->before.turns && call_of((long)stop->registers.orig_rax)->wait != WAIT_NONE;
     struct due due = due_now(sampler, thread);
     uint32_t queued_ticks = due.ticks;
-    if (queued_ns <= elapsed_ns && due.ticks)
+    if (queued_ns <= elapsed_ns && due.ticks && !was_woken)
         queued_ticks = (uint32_t)(((due.ticks - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1));
     sampler->progress.ptrace_ticks += due.ticks - queued_ticks;
     if (queued_ticks)
@@ -183,8 +188,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     else if (had_slept && sampler->pace.done.ticks <= thread->looked.ticks + 1)
         ledger_pass(thread, STATE_RUNNING, due_now(sampler, thread));
     else
-        credit_runnable(sampler, thread, after.queue_ns - asked->before.queue_ns,
-                        noticed_ns - asked->tick_ns);
+        credit_runnable(sampler, thread, stop, noticed_ns);
     thread->books.known_sleeps += had_slept && thread->books.known_sleeps;
     thread->books.wait_is_new = !asked->of_sleeper;
     thread->place = stop->in_wait || stop->job_stopped ? PLACE_RESUMING : PLACE_RELEASED;
