@@ -7,6 +7,7 @@
 
 #define DUMP_MAGIC UINT32_C(0x4a695444)
 #define V8_PADDING UINT32_C(0xdeadbeef)
+#define SAME_FILE "\xff" /* in place of a name: that of the row before */
 
 enum {
     MAP_CHUNK_SIZE = 256 << 10, /* and so the longest line */
@@ -90,7 +91,8 @@ static int compare_spans(const void *first, const void *second)
     return COMPARE(a->address, b->address);
 }
 
-/* With `own_file`, each row's file name is passed over as that many bytes, and `own_file` is used instead. */
+/* With `own_file`, a file name that is spelled out is passed over as that many bytes, and `own_file` is used.
+ */
 static bool read_rows(struct jit_file *file, struct reader *record, const struct jit_piece *piece,
                       const char *own_file)
 {
@@ -101,14 +103,18 @@ static bool read_rows(struct jit_file *file, struct reader *record, const struct
         read_u32(record); /* the column */
         if (span.address + LINE_SLACK - piece->start > piece->size + 2 * (uint64_t)LINE_SLACK)
             return false;
-        if (own_file) {
+        const char *name = own_file;
+        if (code->spans.count > piece->first_span && record->left >= sizeof SAME_FILE &&
+            memcmp(record->next, SAME_FILE, sizeof SAME_FILE) == 0) {
+            read_bytes(record, sizeof SAME_FILE);
+            name = code->spans.items[code->spans.count - 1].file;
+        } else if (own_file) {
             read_bytes(record, strlen(own_file));
             if (read_u8(record))
                 return false;
+        } else {
+            name = read_string(record);
         }
-        const char *name = own_file ? own_file : read_string(record);
-        if (strcmp(name, "\xff") == 0 && code->spans.count > piece->first_span)
-            name = code->spans.items[code->spans.count - 1].file;
         if (strncmp(name, "file:///", strlen("file:///")) == 0)
             name += strlen("file://");
         if (!*name)
@@ -136,7 +142,7 @@ static bool try_lines(struct jit_file *file, struct jit_piece *piece, const char
 
 static void add_lines(struct jit_file *file, struct jit_piece *piece)
 {
-    /* The V8 of node 20 writes as many bytes as the file's name has, but from the wrong place. */
+    /* The V8 of node 18 and 20 writes as many bytes as the file's name has, but from the wrong place. */
     if (!(file->is_from_v8 && try_lines(file, piece, piece->function.function_file)))
         try_lines(file, piece, NULL);
     file->lines_record.count = 0;

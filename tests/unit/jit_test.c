@@ -161,6 +161,40 @@ static void a_dump_gives_lines_and_code_once_it_is_whole(void **state)
     code_deinit(&code);
 }
 
+static void put_row(FILE *file, uint64_t address, uint32_t line, const char *name, size_t size)
+{
+    fwrite(&(struct row){.address = address, .line = line}, offsetof(struct row, file), 1, file);
+    fwrite(name, size, 1, file);
+}
+
+/* node writes a file's name from memory that it has freed. Version 20 does so in every row, and version 18 in
+ * the first, to which the others refer. */
+static void a_dump_of_node_gives_lines_despite_its_garbled_names(void **state)
+{
+    (void)state;
+    static const char garbled[] = "\xc7\0\0t.js", label[] = "JS:*go /hot.js:2";
+    static const struct {
+        const char *text;
+        size_t size;
+    } second_names[] = {{garbled, sizeof garbled}, {"\xff", 2}};
+    for (size_t i = 0; i < ARRAY_SIZE(second_names); i++) {
+        AUTO(jit_deinit) struct jit jit = jit_here();
+        FILE *file = fdopen(creat("jit-7.dump", 0600), "w");
+        size_t lines_size = 32 + 2 * offsetof(struct row, file) + sizeof garbled + second_names[i].size;
+        fwrite((uint32_t[10]){0x4a695444, 1, 40, 0, 0xdeadbeef}, 40, 1, file);
+        fwrite((uint32_t[8]){2, (uint32_t)lines_size, 0, 0, 0x1000, 0, 2}, 32, 1, file);
+        put_row(file, 0x1040, 3, garbled, sizeof garbled);
+        put_row(file, 0x1042, 4, second_names[i].text, second_names[i].size);
+        fwrite((uint32_t[14]){0, 56 + sizeof label + 4, [8] = 0x1000, [10] = 4}, 56, 1, file);
+        fwrite(label, sizeof label, 1, file);
+        fwrite(DUMP.bytes, sizeof DUMP.bytes, 1, file);
+        fclose(file);
+        assert_int_equal(located(&jit, 0x1001).line, 3);
+        assert_int_equal(located(&jit, 0x1003).line, 4);
+        assert_string_equal(located(&jit, 0x1003).file, "/hot.js");
+    }
+}
+
 static void a_damaged_dump_does_no_harm(void **state)
 {
     (void)state;
@@ -185,6 +219,7 @@ int main(void)
         WORKSHOP_TEST(a_map_of_another_process_is_not_believed),
         WORKSHOP_TEST(labels_become_names),
         WORKSHOP_TEST(a_dump_gives_lines_and_code_once_it_is_whole),
+        WORKSHOP_TEST(a_dump_of_node_gives_lines_despite_its_garbled_names),
         WORKSHOP_TEST(a_damaged_dump_does_no_harm),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
