@@ -1,12 +1,16 @@
 // Computes below the frames that Rust's runtime puts around main.
+fn opaque(value: u64) -> u64 {
+    unsafe { std::ptr::read_volatile(&value) }
+}
+
 #[inline(never)]
 fn sum(limit: u64) -> u64 {
-    (0..limit).map(std::hint::black_box).sum()
+    (0..limit).map(opaque).sum()
 }
 
 fn main() {
     eprintln!("ready");
     loop {
-        std::hint::black_box(sum(std::hint::black_box(1_000_000))); // mark: toil
+        opaque(sum(opaque(1_000_000))); // mark: toil
     }
 }
