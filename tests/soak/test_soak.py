@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAS_BREAKPOINTS, wait_for
+from harness import wait_for
 from servers import Counter, Nginx, Postgres, Redis, children
 
 SERVERS = [Redis, Nginx, Postgres, Counter]
@@ -73,8 +73,7 @@ def pauses_and_steps(tprof, server, draw):
     screen.keys("p")
     screen.wait_for("PAUSED")
     ending = draw.choice(["resume", "quit", "hang up", "kill"])
-    may_step = HAS_BREAKPOINTS or ending != "kill"  # the trap flag would outlive tprof
-    for key in draw.choices("snio", k=draw.randrange(4) if may_step else 0):
+    for key in draw.choices("snio", k=draw.randrange(4)):
         screen.keys(key)
         time.sleep(draw.uniform(0, 0.05))
     if ending == "resume":
