@@ -128,6 +128,7 @@ check_PROGRAMS = \
 	tests/unit/query_test \
 	tests/unit/recording_test \
 	tests/unit/report_test \
+	tests/unit/search_test \
 	tests/unit/space_test \
 	tests/unit/symbols_test \
 	tests/unit/ui_test \
@@ -450,21 +451,25 @@ libtprof_a_SOURCES += \
 	src/target/wait_call.c src/target/wait_call.h
 
 libtprof_a_SOURCES += \
+	src/unwind/calls.c \
 	src/unwind/cfi.c src/unwind/cfi.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/evaluator.c \
+	src/unwind/functions.c src/unwind/functions.h \
 	src/unwind/go_rules.c src/unwind/go_rules.h \
 	src/unwind/infer.c \
 	src/unwind/learn.c \
 	src/unwind/rule.h \
 	src/unwind/rules.c src/unwind/rules.h \
+	src/unwind/search.c \
 	src/unwind/step.c \
 	src/unwind/unwind.c src/unwind/unwind.h \
 	src/unwind/walk.h \
 	src/unwind/x86.h \
 	src/unwind/x86_decode.c src/unwind/x86_decode.h \
 	src/unwind/x86_explore.c \
-	src/unwind/x86_patterns.c
+	src/unwind/x86_patterns.c \
+	src/unwind/x86_pointers.c
 
 libtprof_a_SOURCES += \
 	ui/actions.c ui/actions.h \

@@ -1,24 +1,14 @@
 /* From a frame to its caller, where no table says how. Every way here is a guess, so each is checked: what
  * it takes for a return address must follow a call. */
+#include <sys/param.h>
+
 #include "base/text.h"
 #include "unwind/walk.h"
 
 enum {
-    MOST_SEARCHED_BYTES = 1 << 16,
     MOST_BYTES_BELOW_FP = 1 << 10,
     LOOK_AHEAD_BYTES = 32, /* enough for the prologue or the epilogue of generated code */
-    TRIAL_STEPS = 8,
 };
-
-static bool is_after_call(struct walk *walk, const struct cursor *cursor)
-{
-    uint64_t target;
-    const struct raw_frame *frame = &cursor->frame;
-    return walk_call_before(walk, cursor, &target) != CALL_NONE ||
-           (frame->module->kind == MODULE_ELF &&
-            x86_returns_from_signal(rules_code(&walk->unwinder->rules, frame->module, frame->address),
-                                    frame->address, true));
-}
 
 static bool is_erlang(const struct walk *walk, const struct cursor *cursor)
 {
@@ -44,126 +34,16 @@ static enum step try_rule(struct walk *walk, struct cursor *cursor, const struct
     if (by_fp && has_fp &&
         (fp % WORD_SIZE || (fp - sp > MAX_FRAME_BYTES && !is_on_erlang_stack(walk, cursor))))
         return STEP_NO_RULE;
-    enum step step = step_with_learning(walk, &tried, rule, true);
+    enum step step = step_by_rule(walk, &tried, rule, true);
     if (step != STEP_DONE)
-        return step;
-    if (!(by_fp && tried.frame.module->kind != MODULE_ELF) && !is_after_call(walk, &tried))
+        return step == STEP_ROOT ? STEP_NO_RULE : step;
+    if (!(by_fp && tried.frame.module->kind != MODULE_ELF) && !call_returns_to(walk, &tried))
         return STEP_NO_RULE;
+    learn_caller(walk, cursor, rule->base, &tried);
     bool agrees_with_fp = has_fp && fp == tried.callee_cfa - 2 * WORD_SIZE;
     tried.frame.inferred = !by_fp && !agrees_with_fp;
     tried.is_on_chain = by_fp;
     *cursor = tried;
-    return STEP_DONE;
-}
-
-/* Takes the word at `slot` for the return address, and knows nothing of the registers. */
-static enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t slot)
-{
-    struct registers caller = {0};
-    uint64_t pc;
-    if (!walk_read(walk, slot, &pc))
-        return STEP_NEEDS_STACK;
-    registers_set(&caller, REGISTER_SP, slot + WORD_SIZE);
-    registers_set(&caller, REGISTER_PC, pc);
-    return step_to(walk, cursor, &caller, true);
-}
-
-/* A word that an earlier call left behind seldom has the callers that the rules expect above it. But one
- * in a frame of generated code often leads back to that code, which called its runtime from there. */
-static bool leads_on(struct walk *walk, struct cursor cursor, bool from_generated)
-{
-    for (int i = 0; i < TRIAL_STEPS; i++) {
-        if (from_generated && cursor.frame.module->kind == MODULE_JIT)
-            return false;
-        const struct rule *rule =
-            rules_find(&walk->unwinder->rules, cursor.frame.module, cursor.frame.address, true);
-        if (rule->kind != RULE_PLAIN)
-            return true;
-        enum step step = step_by_rule(walk, &cursor, rule, true);
-        if (step != STEP_DONE)
-            return step != STEP_NO_RULE;
-        if (!is_after_call(walk, &cursor))
-            return false;
-    }
-    return true;
-}
-
-/* Whether the function that `caller` calls comes to the cursor's address with just this much stack. */
-static enum reach check_callee(struct walk *walk, const struct cursor *cursor, struct cursor *caller,
-                               uint64_t entry)
-{
-    struct rule rule;
-    const struct raw_frame *frame = &cursor->frame;
-    if (caller->frame.module->kind != MODULE_ELF)
-        return REACH_UNKNOWN;
-    bool same_module = caller->frame.module == frame->module;
-    enum reach reach = rules_reach(&walk->unwinder->rules, caller->frame.module, entry,
-                                   same_module ? frame->address : 0, &rule);
-    if (reach != REACH_FOUND)
-        return reach;
-    struct cursor tried = *cursor;
-    if (rule.base == REGISTER_FP && !registers_has(&tried.registers, REGISTER_FP))
-        registers_set(&tried.registers, REGISTER_FP, caller->callee_cfa - (uint64_t)rule.offset);
-    if (step_by_rule(walk, &tried, &rule, true) != STEP_DONE || tried.callee_cfa != caller->callee_cfa)
-        return REACH_NEVER;
-    *caller = tried;
-    return REACH_FOUND;
-}
-
-static bool is_caller(struct walk *walk, const struct cursor *cursor, struct cursor *caller, bool needs_proof)
-{
-    uint64_t entry;
-    enum call_kind call = walk_call_before(walk, caller, &entry);
-    bool is_generated = cursor->frame.module && cursor->frame.module->kind == MODULE_JIT;
-    if (is_generated && call == CALL_DIRECT && caller->frame.module->kind == MODULE_ELF)
-        return false;
-    enum reach reach = call == CALL_DIRECT ? check_callee(walk, cursor, caller, entry) : REACH_UNKNOWN;
-    if (reach != REACH_UNKNOWN || needs_proof)
-        return reach == REACH_FOUND;
-    return caller->callee_cfa % STACK_ALIGNMENT == 0 && is_after_call(walk, caller) &&
-           leads_on(walk, *caller, is_generated);
-}
-
-/* Looks for the return address in the `size` bytes above the stack pointer. */
-static enum step search(struct walk *walk, struct cursor *cursor, uint64_t size, bool needs_proof)
-{
-    uint64_t sp = cursor_value(cursor, REGISTER_SP), end = space_known_end(walk->space, sp);
-    for (uint64_t slot = sp; slot - sp < size && slot != end; slot += WORD_SIZE) {
-        uint64_t word;
-        if (!walk_read(walk, slot, &word))
-            return walk_lacks(walk, sp);
-        const struct mapping *mapping = space_peek(walk->space, word);
-        if (!mapping || !mapping->executable)
-            continue;
-        struct cursor caller = *cursor;
-        if (step_to_slot(walk, &caller, slot) != STEP_DONE ||
-            (needs_proof && caller.frame.module->kind != MODULE_ELF))
-            continue;
-        /* Nothing tells the live frames of generated code from those that have returned. */
-        if (caller.frame.module->kind == MODULE_JIT && cursor->frame.module == caller.frame.module &&
-            is_after_call(walk, &caller))
-            break;
-        if (is_caller(walk, cursor, &caller, needs_proof)) {
-            *cursor = caller;
-            cursor->frame.inferred = true;
-            return STEP_DONE;
-        }
-    }
-    return STEP_NO_RULE;
-}
-
-enum step step_by_search(struct walk *walk, struct cursor *cursor, const struct rule *rule)
-{
-    struct cursor callee = *cursor;
-    enum step step = search(walk, cursor, MOST_SEARCHED_BYTES, false);
-    if (step != STEP_DONE || !rule->stored || rule->flags & RULE_SAVED_AT_FP)
-        return step;
-    struct rule mended = *rule;
-    mended.kind = RULE_PLAIN;
-    mended.base = REGISTER_SP;
-    mended.offset = (int32_t)(cursor->callee_cfa - cursor_value(&callee, REGISTER_SP));
-    if (step_by_rule(walk, &callee, &mended, true) == STEP_DONE)
-        cursor->registers = callee.registers;
     return STEP_DONE;
 }
 
@@ -209,8 +89,7 @@ static enum step step_in_file(struct walk *walk, struct cursor *cursor, const st
     if (step != STEP_DONE)
         return step;
     uint64_t below_fp = caller.callee_cfa - WORD_SIZE - cursor_value(cursor, REGISTER_SP);
-    if (search(walk, cursor, below_fp < MOST_BYTES_BELOW_FP ? below_fp : MOST_BYTES_BELOW_FP, true) !=
-        STEP_DONE)
+    if (step_to_measured_caller(walk, cursor, MIN(below_fp, MOST_BYTES_BELOW_FP)) != STEP_DONE)
         *cursor = caller;
     return STEP_DONE;
 }
@@ -226,13 +105,84 @@ enum step step_by_inference(struct walk *walk, struct cursor *cursor, const stru
     enum step step = is_file ? step_in_file(walk, cursor, rule) : step_in_generated_code(walk, cursor);
     if (step != STEP_NO_RULE && step != STEP_NEEDS_REGISTERS)
         return step;
-    if (step == STEP_NO_RULE)
-        learn_fp_is_useless(walk, cursor);
-    if (step == STEP_NEEDS_REGISTERS && walk_may_ask_for(walk, cursor, REGISTER_FP)) {
-        /* A caller that can be proved spares the thread a stop. */
-        return search(walk, cursor, MOST_BYTES_BELOW_FP, true) == STEP_DONE ? STEP_DONE : step;
+    if (step == STEP_NO_RULE) {
+        learn_caller(walk, cursor, REGISTER_FP, NULL);
+        return step_by_search(walk, cursor, NULL, false);
     }
-    return search(walk, cursor, MOST_SEARCHED_BYTES, false);
+    bool may_ask = walk_may_ask_for(walk, cursor, REGISTER_FP) && !learned_caller(walk, cursor, NULL);
+    return step_by_search(walk, cursor, rule->kind == RULE_PLAIN && rule->base == REGISTER_FP ? rule : NULL,
+                          may_ask);
+}
+
+static enum fit fit_of(struct walk *walk, const struct cursor *callee, const struct cursor *caller)
+{
+    return call_returns_from_signal(walk, caller) ? FIT_POSSIBLE : call_fit(walk, callee, caller);
+}
+
+/* In a frame of a fixed size, the function's own code says how far above sp the frame pointer is. */
+static enum step step_by_prologue(struct walk *walk, struct cursor *cursor, const struct rule *rule)
+{
+    const struct raw_frame *frame = &cursor->frame;
+    bool is_sure;
+    int32_t distance = functions_fp_distance(&walk->unwinder->functions, frame->module, frame->address,
+                                             frame->is_return, &is_sure);
+    if (distance < 0)
+        return STEP_NO_RULE;
+    struct cursor tried = *cursor;
+    registers_set(&tried.registers, REGISTER_FP, cursor_value(cursor, REGISTER_SP) + (uint64_t)distance);
+    enum step step = step_by_rule(walk, &tried, rule, true);
+    if (step != STEP_DONE)
+        return step == STEP_NEEDS_STACK ? step : STEP_NO_RULE;
+    enum fit fit = fit_of(walk, cursor, &tried);
+    if (fit < (is_sure ? FIT_UNLIKELY : FIT_POSSIBLE))
+        return STEP_NO_RULE;
+    tried.frame.inferred = !is_sure && fit != FIT_SURE && !learned_caller(walk, cursor, &tried);
+    if (tried.frame.inferred && walk_may_ask_for(walk, cursor, REGISTER_FP))
+        return STEP_NEEDS_REGISTERS;
+    *cursor = tried;
+    return STEP_DONE;
+}
+
+enum step step_without_base(struct walk *walk, struct cursor *cursor, const struct rule *rule)
+{
+    enum step step = rule->base == REGISTER_FP ? step_by_prologue(walk, cursor, rule) : STEP_NO_RULE;
+    return step == STEP_NO_RULE
+               ? step_by_search(walk, cursor, rule, walk_may_ask_for(walk, cursor, rule->base))
+               : step;
+}
+
+static struct rule rule_despite_table(struct walk *walk, const struct raw_frame *frame)
+{
+    struct rules *rules = &walk->unwinder->rules;
+    struct rule rule = rules_from_code(rules, frame->module, frame->address, frame->is_return);
+    if (rule.kind == RULE_PLAIN)
+        return rule;
+    uint64_t start =
+        functions_start(&walk->unwinder->functions, frame->module, frame->address - frame->is_return);
+    bool is_found = start && rules_reach(rules, frame->module, start, frame->address, &rule) == REACH_FOUND;
+    return is_found ? rule : (struct rule){.kind = RULE_NONE};
+}
+
+/* The table may be right and the frame wrong, as while an exception's handler is installed. Then there is no
+ * caller to find, and a poor fit would only skip to one further up. */
+enum step step_despite_table(struct walk *walk, struct cursor *cursor, bool may_be_root)
+{
+    struct rule rule = rule_despite_table(walk, &cursor->frame);
+    struct cursor caller = *cursor;
+    enum step step = rule.kind == RULE_PLAIN ? try_rule(walk, &caller, &rule) : STEP_NO_RULE;
+    enum fit least = FIT_UNLIKELY;
+    if (!may_be_root && (step != STEP_DONE || fit_of(walk, cursor, &caller) < least)) {
+        caller = *cursor;
+        step = step_by_search(walk, &caller, NULL, false);
+        least = FIT_POSSIBLE;
+    }
+    if (step != STEP_DONE)
+        return step;
+    if (fit_of(walk, cursor, &caller) < least)
+        return STEP_NO_RULE;
+    *cursor = caller;
+    cursor->frame.inferred = true;
+    return STEP_DONE;
 }
 
 /* Before Go 1.21 these functions have no frame, so the frame pointer is their caller's. The return address

@@ -21,6 +21,7 @@ struct module_tables {
     struct debug_frame *debug_frame; /* NULL until it is first needed */
     struct go_table go;
     VEC(struct machine_code) plts;
+    VEC(struct bounds) unindexed; /* sorted; filled when it is first needed, if .eh_frame has no index */
 };
 
 struct explored {
@@ -56,6 +57,7 @@ static void tables_destroy(struct module_tables *tables)
     dwarf_cfi_end(tables->eh_frame);
     elf_end(tables->file.elf);
     VEC_FREE(&tables->plts);
+    VEC_FREE(&tables->unindexed);
     free(tables);
 }
 
@@ -133,22 +135,82 @@ struct function_index rules_function_index(struct rules *rules, const struct mod
                                    read_bytes(&reader, count * sizeof(int32_t[2]))};
 }
 
-uint64_t rules_function_start(struct rules *rules, const struct module *module, uint64_t address)
+/* Of the entry of .eh_frame that is loaded at `address`, in the encoding that all compilers use. Empty for a
+ * CIE. */
+static struct bounds bounds_in_entry(struct bytes entry, uint64_t address)
+{
+    struct reader fields = reader_of(entry, sizeof(uint32_t));
+    bool is_cie = read_u32(&fields) == 0;
+    uint64_t start = address + 2 * sizeof(uint32_t) + read_signed(&fields, sizeof(int32_t));
+    uint64_t end = start + read_u32(&fields);
+    return is_cie || fields.failed ? (struct bounds){0} : (struct bounds){start, end};
+}
+
+static int compare_bounds(const void *first, const void *second)
+{
+    const struct bounds *a = first, *b = second;
+    return COMPARE(a->start, b->start);
+}
+
+static int compare_with_bounds(const void *address, const void *bounds)
+{
+    const struct bounds *of = bounds;
+    return *(const uint64_t *)address < of->start ? -1 : *(const uint64_t *)address >= of->end;
+}
+
+/* gcc has the linker leave the index out of a static program. */
+static struct bounds bounds_without_index(struct module_tables *tables, uint64_t address)
+{
+    if (!tables->unindexed.count && tables->file.elf) {
+        struct section table = elf_file_section(&tables->file, ".eh_frame");
+        for (struct reader rest = reader_of(table.bytes, 0); rest.left && !rest.failed;) {
+            size_t offset = table.bytes.size - rest.left;
+            struct bounds bounds =
+                bounds_in_entry(bytes_slice(table.bytes, offset, UINT64_MAX), table.header.sh_addr + offset);
+            if (bounds.end > bounds.start)
+                VEC_PUSH(&tables->unindexed, bounds);
+            read_bytes(&rest, read_u32(&rest));
+        }
+        VEC_SORT(&tables->unindexed, compare_bounds);
+    }
+    if (!tables->unindexed.count)
+        return (struct bounds){0};
+    const struct bounds *found = bsearch(&address, tables->unindexed.items, tables->unindexed.count,
+                                         sizeof *found, compare_with_bounds);
+    return found ? *found : (struct bounds){0};
+}
+
+struct bounds rules_function_bounds(struct rules *rules, const struct module *module, uint64_t address)
 {
     struct function_index index = rules_function_index(rules, module);
-    uint64_t start = 0;
+    if (!index.pairs.size)
+        return bounds_without_index(tables_of(rules, module), address);
+    uint64_t entry = 0;
     for (size_t low = 0, high = index.pairs.size / sizeof(int32_t[2]); low < high;) {
         size_t middle = low + (high - low) / 2;
         struct reader pair = reader_of(index.pairs, middle * sizeof(int32_t[2]));
-        uint64_t tried = index.base + read_signed(&pair, sizeof(int32_t));
-        if (tried <= address) {
-            start = tried;
+        if (index.base + read_signed(&pair, sizeof(int32_t)) <= address) {
+            entry = index.base + read_signed(&pair, sizeof(int32_t));
             low = middle + 1;
         } else {
             high = middle;
         }
     }
-    return start;
+    struct bounds bounds = bounds_in_entry(rules_loaded(rules, module, entry), entry);
+    return entry && compare_with_bounds(&address, &bounds) == 0 ? bounds : (struct bounds){0};
+}
+
+static const struct machine_code *plt_at(const struct module_tables *tables, uint64_t address)
+{
+    VEC_EACH (plt, &tables->plts)
+        if (address - plt->address < plt->bytes.size)
+            return plt;
+    return NULL;
+}
+
+bool rules_is_in_plt(struct rules *rules, const struct module *module, uint64_t address)
+{
+    return plt_at(tables_of(rules, module), address) != NULL;
 }
 
 /* Sets RULE_PROVISIONAL while .debug_frame is being loaded. */
@@ -169,9 +231,9 @@ static struct rule rule_from_debug_frame(struct rules *rules, const struct modul
 static struct rule rule_from_tables(struct rules *rules, const struct module *module, uint64_t address)
 {
     const struct module_tables *tables = tables_of(rules, module);
-    VEC_EACH (plt, &tables->plts)
-        if (address - plt->address < plt->bytes.size)
-            return x86_plt_rule(*plt, address);
+    const struct machine_code *plt = plt_at(tables, address);
+    if (plt)
+        return x86_plt_rule(*plt, address);
     struct rule rule = go_rule(&tables->go, address);
     return rule.kind == RULE_NONE ? cfi_rule(tables->eh_frame, address) : rule;
 }
@@ -183,9 +245,10 @@ static bool is_start_code(struct rules *rules, const struct module *module, stru
     return address - entry < PAGE_SIZE && address < explore_start_code(rules->explorer, code, entry);
 }
 
-static struct rule rule_from_code(struct rules *rules, const struct module *module, struct machine_code code,
-                                  uint64_t address, bool is_return)
+struct rule rules_from_code(struct rules *rules, const struct module *module, uint64_t address,
+                            bool is_return)
 {
+    struct machine_code code = rules_code(rules, module, address - is_return);
     if (rules->explored.count >= MOST_EXPLORED)
         dict_deinit(&rules->explored);
     bool added;
@@ -213,7 +276,7 @@ static struct rule make_rule(struct rules *rules, const struct module *module, u
         rule = rule_from_debug_frame(rules, module, address - is_return);
     if (rule.kind == RULE_NONE) {
         uint8_t flags = rule.flags;
-        rule = rule_from_code(rules, module, code, address, is_return);
+        rule = rules_from_code(rules, module, address, is_return);
         rule.flags |= flags;
     }
     uint64_t target;

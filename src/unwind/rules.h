@@ -79,8 +79,18 @@ struct function_index {
 /* Empty if there is none. */
 struct function_index rules_function_index(struct rules *rules, const struct module *module);
 
-/* Where the entry of .eh_frame begins that `address`, which has one, belongs to; 0 if there is no index. */
-uint64_t rules_function_start(struct rules *rules, const struct module *module, uint64_t address);
+struct bounds {
+    uint64_t start, end;
+};
+
+/* Of the entry of .eh_frame that covers `address`; empty if there is none. */
+struct bounds rules_function_bounds(struct rules *rules, const struct module *module, uint64_t address);
+
+bool rules_is_in_plt(struct rules *rules, const struct module *module, uint64_t address);
+
+/* The rule that the code at `address` implies, whatever the tables say. */
+struct rule rules_from_code(struct rules *rules, const struct module *module, uint64_t address,
+                            bool is_return);
 
 /* As explore_from_entry. */
 enum reach rules_reach(struct rules *rules, const struct module *module, uint64_t entry, uint64_t address,

@@ -26,6 +26,14 @@ enum step walk_lacks(struct walk *walk, uint64_t address)
     return STEP_NEEDS_STACK;
 }
 
+uint64_t walk_stack_end(struct walk *walk, uint64_t sp)
+{
+    /* A stack that has grown is missing from the mappings, until space_find reads them again. */
+    const struct mapping *stack = space_peek(walk->space, sp);
+    stack = stack ? stack : space_find(walk->space, sp);
+    return stack ? stack->end : UINT64_MAX;
+}
+
 enum call_kind walk_call_before(struct walk *walk, const struct cursor *cursor, uint64_t *target)
 {
     const struct raw_frame *frame = &cursor->frame;
@@ -55,6 +63,17 @@ enum step step_to(struct walk *walk, struct cursor *cursor, const struct registe
     cursor->frame =
         (struct raw_frame){.module = mapping->module, .address = pc - mapping->bias, .is_return = true};
     return STEP_DONE;
+}
+
+enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t slot)
+{
+    struct registers caller = {0};
+    uint64_t pc;
+    if (!walk_read(walk, slot, &pc))
+        return STEP_NEEDS_STACK;
+    registers_set(&caller, REGISTER_SP, slot + WORD_SIZE);
+    registers_set(&caller, REGISTER_PC, pc);
+    return step_to(walk, cursor, &caller, true);
 }
 
 /* In an epilogue the tables still name the slots of registers that have been popped, and which have their
@@ -94,6 +113,20 @@ static bool is_on_one_stack(const struct walk *walk, uint64_t sp, uint64_t cfa)
     return cfa > sp && (cfa - sp < NEAR_BYTES || !stack || (cfa <= stack->end && cfa - sp < MAX_FRAME_BYTES));
 }
 
+/* The return address could not be read. If the rule has led off every stack, reading on would not help. */
+static enum step lacks_frame(struct walk *walk, const struct rule *rule, uint64_t sp, uint64_t base,
+                             uint64_t cfa, bool is_guess)
+{
+    uint64_t end = walk_stack_end(walk, sp), slot = cfa - WORD_SIZE;
+    if (slot >= end || slot < sp) {
+        const struct mapping *other =
+            is_guess ? space_peek(walk->space, slot) : space_find(walk->space, slot);
+        if (end != UINT64_MAX && (!other || !other->writable))
+            return STEP_NO_RULE;
+    }
+    return walk_lacks(walk, rule->base == REGISTER_SP || is_on_one_stack(walk, sp, cfa) ? sp : base);
+}
+
 enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool is_guess)
 {
     if (!registers_has(&cursor->registers, rule->base) ||
@@ -111,8 +144,8 @@ enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct ru
     else if (rule->base == REGISTER_SP && cfa <= sp)
         return STEP_NO_RULE;
     else if (!walk_read(walk, cfa - WORD_SIZE, &pc))
-        return walk_lacks(walk, rule->base == REGISTER_SP || is_on_one_stack(walk, sp, cfa) ? sp : base);
-    if (!pc && !is_guess)
+        return lacks_frame(walk, rule, sp, base, cfa, is_guess);
+    if (!pc)
         return STEP_ROOT;
     struct registers caller = cursor->registers;
     caller.known &= SAVED_MASK & ~(uint32_t)rule->lost;

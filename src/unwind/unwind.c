@@ -8,6 +8,7 @@ struct unwinder *unwinder_create(void)
 {
     struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
     rules_init(&unwinder->rules);
+    functions_init(&unwinder->functions, &unwinder->rules);
     learn_init(unwinder);
     unwinder->frames = xmalloc(MAX_STACK_DEPTH * sizeof *unwinder->frames);
     return unwinder;
@@ -18,6 +19,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     if (!unwinder)
         return;
     rules_deinit(&unwinder->rules);
+    functions_deinit(&unwinder->functions);
     learn_deinit(unwinder);
     evaluator_destroy(unwinder->evaluator);
     free(unwinder->frames);
@@ -43,21 +45,38 @@ static struct cursor first_cursor(struct walk *walk, const struct registers *reg
     return cursor;
 }
 
+/* Whether no function returns to the cursor's address, which its own rule does not explain either. */
+static bool is_out_of_place(struct walk *walk, const struct cursor *cursor)
+{
+    const struct raw_frame *frame = &cursor->frame;
+    const struct rule *rule =
+        rules_find(&walk->unwinder->rules, frame->module, frame->address, frame->is_return);
+    return !(rule->flags & RULE_AFTER_CALL) && rule->kind != RULE_SIGNAL && rule->kind != RULE_ROOT;
+}
+
 static enum step step_by_table(struct walk *walk, struct cursor *cursor, const struct rule *rule)
 {
     if (rule->kind == RULE_SWITCH)
         return step_across_stacks(walk, cursor, rule);
-    if (rule->kind == RULE_EXPRESSION) {
-        /* Nothing is learned of an expression, so a stop would help only once. */
-        enum step step = step_by_expression(walk, cursor);
-        return step == STEP_NEEDS_REGISTERS || step == STEP_NO_RULE ? step_by_search(walk, cursor, rule)
-                                                                    : step;
-    }
-    enum step step = step_with_learning(walk, cursor, rule, false);
-    /* Hand-written code may keep its CFA in the red zone, which a copy from the kernel lacks. */
-    bool is_out_of_reach = step == STEP_NEEDS_REGISTERS ? !walk_may_ask_for(walk, cursor, rule->base)
-                                                        : step == STEP_NO_RULE && rule->kind == RULE_INDIRECT;
-    return is_out_of_reach ? step_by_search(walk, cursor, rule) : step;
+    struct cursor caller = *cursor;
+    bool is_expression = rule->kind == RULE_EXPRESSION;
+    enum step step =
+        is_expression ? step_by_expression(walk, &caller) : step_by_rule(walk, &caller, rule, false);
+    /* Nothing is learned of an expression, so a stop would help only once. Hand-written code may keep its CFA
+     * in the red zone, which a copy from the kernel lacks. */
+    if (step == STEP_NEEDS_REGISTERS ? is_expression : step == STEP_NO_RULE && rule->kind == RULE_INDIRECT)
+        return step_by_search(walk, cursor, rule, false);
+    if (step == STEP_NEEDS_REGISTERS)
+        return step_without_base(walk, cursor, rule);
+    if (step == STEP_NO_RULE)
+        return step_despite_table(walk, cursor, false);
+    if ((step == STEP_ROOT || (step == STEP_DONE && is_out_of_place(walk, &caller))) &&
+        step_despite_table(walk, cursor, true) == STEP_DONE)
+        return STEP_DONE;
+    if (step == STEP_DONE && !is_expression)
+        learn_caller(walk, cursor, rule->base, &caller);
+    *cursor = caller;
+    return step;
 }
 
 /* Completes `frame`, which is the cursor's, and moves on to its caller. */
@@ -149,6 +168,19 @@ static struct raw_frame *step_quickly(struct walk *walk, struct cursor *cursor, 
     return frame;
 }
 
+/* Leaves to step() a last frame that leads to an address out of place, since its table may be wrong. Going
+ * back in that rare case is cheaper than looking ahead at every frame. */
+static struct raw_frame *skip_ahead(struct walk *walk, struct cursor *cursor, struct raw_frame *first,
+                                    const struct raw_frame *end)
+{
+    for (const struct cursor before = *cursor;; *cursor = before) {
+        struct raw_frame *reached = step_quickly(walk, cursor, first, end);
+        if (reached == first || !is_out_of_place(walk, cursor))
+            return reached;
+        end = reached - 1;
+    }
+}
+
 static enum unwind_end end_of(enum step step)
 {
     return step == STEP_DONE ? UNWIND_TOO_DEEP : (enum unwind_end)step;
@@ -164,7 +196,7 @@ void unwind_copy(struct unwinder *unwinder, struct space *space, const struct re
     enum step last = STEP_DONE;
     while (last == STEP_DONE && frame < end) {
         if (copy->count)
-            frame = step_quickly(&walk, &cursor, frame, end - 1);
+            frame = skip_ahead(&walk, &cursor, frame, end - 1);
         last = step(&walk, &cursor, frame++);
     }
     *result = (struct unwind_result){
@@ -174,6 +206,22 @@ void unwind_copy(struct unwinder *unwinder, struct space *space, const struct re
         .missing = last == STEP_NEEDS_STACK ? walk.missing : 0,
     };
     memcpy(result->used_end, walk.used_end, sizeof result->used_end);
+}
+
+/* Where the base register of a frame was lacking, its caller tells it, unless that is a guess. */
+static void place_frame(struct walk *walk, struct full_frame *frame, const struct cursor *caller)
+{
+    const struct raw_frame *raw = &frame->raw;
+    const struct rule *rule =
+        raw->module ? rules_find(&walk->unwinder->rules, raw->module, raw->address, raw->is_return) : NULL;
+    if (rule && (rule->kind == RULE_PLAIN || rule->kind == RULE_INDIRECT) &&
+        !registers_has(&frame->registers, rule->base)) {
+        if (caller->frame.inferred)
+            return;
+        if (rule->kind == RULE_PLAIN)
+            registers_set(&frame->registers, rule->base, caller->callee_cfa - (uint64_t)rule->offset);
+    }
+    frame->cfa = caller->callee_cfa;
 }
 
 enum unwind_end unwind_full(struct unwinder *unwinder, struct space *space, const struct registers *registers,
@@ -187,7 +235,8 @@ enum unwind_end unwind_full(struct unwinder *unwinder, struct space *space, cons
         struct full_frame frame = {.bias = cursor_value(&cursor, REGISTER_PC) - cursor.frame.address,
                                    .registers = cursor.registers};
         last = step(&walk, &cursor, &frame.raw);
-        frame.cfa = last == STEP_DONE ? cursor.callee_cfa : 0;
+        if (last == STEP_DONE)
+            place_frame(&walk, &frame, &cursor);
         VEC_PUSH(frames, frame);
     }
     return end_of(last);

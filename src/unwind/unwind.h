@@ -18,12 +18,12 @@ struct raw_frame {
     const struct module *module; /* NULL for a pc that is in no mapping */
     uint64_t address;            /* in the module's ELF file */
     bool is_return;              /* a return address: its line is that of the address before it */
-    bool inferred;               /* found by reading code or searching the stack, not from tables */
+    bool inferred;               /* a guess from reading code or searching the stack */
 };
 
 enum unwind_end {
     UNWIND_COMPLETE,
-    UNWIND_NEEDS_REGISTERS, /* a rule needs a register that was not given; with all of them it is learned */
+    UNWIND_NEEDS_REGISTERS, /* a caller could only be guessed; with all registers it is learned */
     UNWIND_NEEDS_STACK,     /* a rule reads beyond the copy */
     UNWIND_NO_RULE,
     UNWIND_TOO_DEEP,
@@ -47,8 +47,8 @@ void unwinder_destroy(struct unwinder *unwinder);
 void unwinder_set_debug_dirs(struct unwinder *unwinder, const char *const *folders, size_t count);
 
 /* The sampler's path. It never waits for a debug section to be inflated. Of a sleeper only pc and sp are
- * known; frames that need more are crossed with the sizes learned from earlier unwinds. With `may_infer`
- * it goes on by inference where it would otherwise end in UNWIND_NEEDS_REGISTERS. */
+ * known; a frame that needs more is passed by reading its code, or by a checked search for its caller. Where
+ * that leaves only a guess, it goes on with `may_infer`, and otherwise ends in UNWIND_NEEDS_REGISTERS. */
 void unwind_copy(struct unwinder *unwinder, struct space *space, const struct registers *registers,
                  const struct stack_copy *copy, bool may_infer, struct unwind_result *result);
 

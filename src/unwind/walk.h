@@ -1,7 +1,7 @@
 /* One pass over a stack, as the parts of the unwinder share it. */
 #pragma once
 
-#include "unwind/rules.h"
+#include "unwind/functions.h"
 #include "unwind/unwind.h"
 
 enum {
@@ -12,9 +12,10 @@ enum {
 
 struct unwinder {
     struct rules rules;
-    struct dict learned_sites, learned_callers; /* see learn.c */
-    struct evaluator *evaluator;                /* NULL until it is first needed */
-    struct raw_frame *frames;                   /* MAX_STACK_DEPTH of them */
+    struct functions functions;
+    struct dict learned_callers; /* see learn.c */
+    struct evaluator *evaluator; /* NULL until it is first needed */
+    struct raw_frame *frames;    /* MAX_STACK_DEPTH of them */
 };
 
 /* The frame that the walk has come to. A copy of it can be tried out, and dropped. */
@@ -53,6 +54,11 @@ static inline uint64_t cursor_value(const struct cursor *cursor, unsigned number
     return cursor->registers.value[number];
 }
 
+static inline bool cursor_is_generated(const struct cursor *cursor)
+{
+    return cursor->frame.module && cursor->frame.module->kind == MODULE_JIT;
+}
+
 /* Whether a register that is not known is worth a stop. */
 static inline bool walk_may_ask_for(const struct walk *walk, const struct cursor *cursor, unsigned number)
 {
@@ -66,6 +72,9 @@ bool walk_read(struct walk *walk, uint64_t address, uint64_t *word);
 /* Records that the stack from `address` on is wanted. */
 enum step walk_lacks(struct walk *walk, uint64_t address);
 
+/* The end of the mapping that holds `sp`, or UINT64_MAX if it is not known. */
+uint64_t walk_stack_end(struct walk *walk, uint64_t sp);
+
 /* What kind of call the cursor's frame returns from. `target` is an address of the frame's module. */
 enum call_kind walk_call_before(struct walk *walk, const struct cursor *cursor, uint64_t *target);
 
@@ -73,7 +82,10 @@ enum call_kind walk_call_before(struct walk *walk, const struct cursor *cursor, 
  * has the mappings read again. */
 enum step step_to(struct walk *walk, struct cursor *cursor, const struct registers *caller, bool is_guess);
 
-/* For RULE_PLAIN, RULE_INDIRECT and RULE_IN_REGISTER. */
+/* Takes the word at `slot` for the return address, and knows nothing of the registers. */
+enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t slot);
+
+/* For RULE_PLAIN, RULE_INDIRECT and RULE_IN_REGISTER. A null return address gives STEP_ROOT. */
 enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool is_guess);
 enum step step_over_signal(struct walk *walk, struct cursor *cursor);
 
@@ -87,12 +99,37 @@ void evaluator_destroy(struct evaluator *evaluator);
 void learn_init(struct unwinder *unwinder);
 void learn_deinit(struct unwinder *unwinder);
 
-/* As step_by_rule, but it remembers where the rule's base register pointed, and supplies it for a sleeper. */
-enum step step_with_learning(struct walk *walk, struct cursor *cursor, const struct rule *rule,
-                             bool is_guess);
+/* Records a caller that was found through the register `base`, if that is one which a sleeper would lack.
+ * NULL records that the register led nowhere, so that no stop is asked for it. */
+void learn_caller(struct walk *walk, const struct cursor *callee, unsigned base, const struct cursor *caller);
+bool learned_caller(const struct walk *walk, const struct cursor *callee, const struct cursor *caller);
 
-/* Records that the frame pointer was at hand in this frame and led nowhere, so no stop is asked for it. */
-void learn_fp_is_useless(struct walk *walk, const struct cursor *cursor);
+/* calls.c */
+
+enum fit {
+    FIT_NEVER,    /* there is no call, or it names a function that cannot lead to the callee */
+    FIT_UNLIKELY, /* it leads elsewhere, but by a pointer that may have changed or code not all read */
+    FIT_POSSIBLE,
+    FIT_SURE, /* it leads to the callee's function */
+};
+
+/* How well the call that `caller` returns from explains the frame of `callee`. */
+enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct cursor *caller);
+
+/* Whether the cursor's address is one that a signal handler returns to; and that any function does. */
+bool call_returns_from_signal(struct walk *walk, const struct cursor *cursor);
+bool call_returns_to(struct walk *walk, const struct cursor *cursor);
+
+/* search.c */
+
+/* `rule` is the frame's rule, whose CFA cannot be had, or NULL. The caller is marked as inferred unless
+ * tables give the rule and no other word on the stack fits. With `may_ask`, a mere guess is
+ * STEP_NEEDS_REGISTERS. */
+enum step step_by_search(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool may_ask);
+
+/* To a caller in the `size` bytes above the stack pointer, whose call is to code that makes just this frame.
+ */
+enum step step_to_measured_caller(struct walk *walk, struct cursor *cursor, uint64_t size);
 
 /* infer.c */
 
@@ -100,8 +137,11 @@ void learn_fp_is_useless(struct walk *walk, const struct cursor *cursor);
  * search of the stack. */
 enum step step_by_inference(struct walk *walk, struct cursor *cursor, const struct rule *rule);
 
-/* By a search of the stack, for a rule whose CFA cannot be had. */
-enum step step_by_search(struct walk *walk, struct cursor *cursor, const struct rule *rule);
+/* For a rule from tables whose base register is not known. */
+enum step step_without_base(struct walk *walk, struct cursor *cursor, const struct rule *rule);
+
+/* For a rule from tables that leads nowhere, or, with `may_be_root`, to what a fiber's stack may end in. */
+enum step step_despite_table(struct walk *walk, struct cursor *cursor, bool may_be_root);
 
 /* For RULE_SWITCH. */
 enum step step_across_stacks(struct walk *walk, struct cursor *cursor, const struct rule *rule);

@@ -80,7 +80,10 @@ static struct instruction classify(csh capstone, const cs_insn *decoded)
     case X86_INS_JMP:
         if (to->type == X86_OP_IMM)
             return with_amount(EFFECT_JUMP, to->imm);
-        return with_amount(is_offset_from(to, X86_REG_RIP) ? EFFECT_JUMP_AWAY : EFFECT_JUMP_ANYWHERE, 0);
+        if (is_offset_from(to, X86_REG_RIP))
+            return with_amount(EFFECT_JUMP_AWAY,
+                               (int64_t)(decoded->address + decoded->size + (uint64_t)to->mem.disp));
+        return with_amount(EFFECT_JUMP_ANYWHERE, 0);
     default:
         break;
     }
@@ -104,5 +107,10 @@ struct instruction decode(struct decoder *decoder, struct machine_code code, uin
         return with_amount(EFFECT_JUMP_ANYWHERE, 0);
     struct instruction instruction = classify(decoder->capstone, decoder->decoded);
     instruction.next = address;
+    const cs_x86_op *to = decoder->decoded->detail->x86.operands, *from = to + 1;
+    unsigned id = decoder->decoded->id;
+    instruction.operand = to->type == X86_OP_REG ? to->reg : X86_REG_INVALID;
+    instruction.is_sum = (id == X86_INS_ADD && from->type == X86_OP_REG) ||
+                         (id == X86_INS_LEA && from->mem.index != X86_REG_INVALID);
     return instruction;
 }

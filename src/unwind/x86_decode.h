@@ -33,8 +33,10 @@ enum effect {
 struct instruction {
     enum effect effect;
     int index;      /* of the saved register that is pushed or popped, or NO_INDEX */
-    int64_t amount; /* or the target of a jump */
+    int64_t amount; /* or the target of a jump, or the slot that it goes through */
     uint64_t next;
+    x86_reg operand; /* the first, if that is a register */
+    bool is_sum;     /* of two registers */
 };
 
 struct decoder {
@@ -47,3 +49,18 @@ void decoder_deinit(struct decoder *decoder);
 
 /* What cannot be decoded is a jump to anywhere, with a `next` of 0. */
 struct instruction decode(struct decoder *decoder, struct machine_code code, uint64_t address);
+
+enum {
+    MOST_LOADS = 3
+};
+
+/* How to compute the target of an indirect call in the frame that made it: the base register plus the first
+ * offset, and then for each load the word that is there plus the next offset. */
+struct pointer {
+    uint8_t base, loads;
+    int64_t offsets[MOST_LOADS + 1];
+};
+
+/* For the call that ends at `return_address`. The base is REGISTER_COUNT if the code before does not say.
+ * Jumps into that code are not seen, so the answer may be wrong. */
+struct pointer decode_pointer(struct decoder *decoder, struct machine_code code, uint64_t return_address);

@@ -73,6 +73,13 @@ def test_exceptions_in_flight(build, start, tprof, engine):
     assert report.at(target.place("toil")) > 65
 
 
+def test_no_caller_is_guessed_over_a_frame_that_an_exception_has_spoilt(build, start, tprof):
+    report = tprof.report("-p", start(build("throws.cc")).pid, "-d", 1, "--view=stacks")
+    for row in report["rows"]:
+        names = [frame["function"] for frame in row["frames"]]
+        assert "main" in names or "_start" not in names, names
+
+
 @pytest.mark.parametrize(
     "source, command",
     [

@@ -227,25 +227,20 @@ static void finds_the_first_calls_of_a_process(void **state)
     while (run->steps < ENOUGH_STEPS && step(run));
 }
 
-static void one_stop_teaches_what_a_sleeper_lacks(void **state)
+static void needs_no_stop_at_any_instruction(void **state)
 {
     struct run *run = *state;
     build(run, "gcc -O0 -Wl,-z,now", NULL);
     start(run, NULL);
     run_to_trap(run);
-    size_t outer = unwind_with(run, ALL_REGISTERS, false).depth - 1, stops = 0;
+    size_t outer = unwind_with(run, ALL_REGISTERS, false).depth - 1, inferred = 0;
     while (step(run)) {
         struct unwind_result result = unwind_with(run, A_SLEEPERS, false);
-        if (result.end == UNWIND_NEEDS_REGISTERS) {
-            stops++;
-            unwind_with(run, ALL_REGISTERS, false);
-            result = unwind_with(run, A_SLEEPERS, true); /* or it might ask for a stop to test the lesson */
-            for (size_t i = 0; i < result.depth; i++)
-                assert_false(result.frames[i].inferred);
-        }
         assert_true(is_right(run, result, outer));
+        for (size_t i = 0; i < result.depth; i++)
+            inferred += result.frames[i].inferred;
     }
-    assert_in_range(stops, 1, run->steps / 10); /* only frames of no fixed size need one */
+    assert_in_range(inferred, 0, 7); /* the instructions around a realigned frame, whose CFA is in r10 */
 }
 
 static void says_how_much_stack_it_needs(void **state)
@@ -319,7 +314,7 @@ int main(void)
                                         (void *)&toolchains[i]};
     const struct CMUnitTest others[] = {
         TEST(finds_the_first_calls_of_a_process),
-        TEST(one_stop_teaches_what_a_sleeper_lacks),
+        TEST(needs_no_stop_at_any_instruction),
         TEST(says_how_much_stack_it_needs),
         TEST(agrees_with_libunwind),
     };
