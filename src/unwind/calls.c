@@ -27,8 +27,19 @@ static void follow(struct trail *trail, uint64_t entry)
 
 static bool read_anywhere(struct walk *walk, uint64_t address, uint64_t *word)
 {
-    return (walk->copy && stack_copy_read(walk->copy, address, word, sizeof *word) == sizeof *word) ||
-           memory_read(space_memory(walk->space), address, word, sizeof *word);
+    if (walk->copy && stack_copy_read(walk->copy, address, word, sizeof *word) == sizeof *word)
+        return true;
+    for (size_t i = 0; i < MIN(walk->peeked_count, WORDS_PEEKED); i++) {
+        *word = walk->peeked[i].word;
+        if (walk->peeked[i].address == address)
+            return true;
+    }
+    if (!memory_read(space_memory(walk->space), address, word, sizeof *word))
+        return false;
+    size_t oldest = walk->peeked_count++ % WORDS_PEEKED;
+    walk->peeked[oldest].address = address;
+    walk->peeked[oldest].word = *word;
+    return true;
 }
 
 /* A pointer that the program can write to may have been another at the time of the call. */

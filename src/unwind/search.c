@@ -28,21 +28,18 @@ struct candidate {
     unsigned doubts; /* the links of its chain that are unlikely */
     uint64_t top;    /* the stack pointer of the last frame of its chain */
     bool is_learned;
-    bool is_off_chain; /* it is none of the callers of the best before it */
+    bool is_off_chain; /* no chain that was tried before it goes through it */
 };
 
-/* What a chain goes on from. Two that meet in a frame may differ above it, by the frame pointers they bring.
- */
-struct link {
-    uint64_t sp, fp;
+/* What came of a chain from one of its frames on. Most candidates are frames of an earlier one's chain. */
+struct outcome {
+    uint64_t sp;
+    uint64_t fp;
+    bool used_fp; /* then a chain that brings another frame pointer to this frame may fare otherwise */
+    enum chain chain;
+    unsigned doubts;
+    uint64_t top;
 };
-
-static struct link link_at(const struct cursor *cursor)
-{
-    bool has_fp = registers_has(&cursor->registers, REGISTER_FP);
-    return (struct link){cursor_value(cursor, REGISTER_SP),
-                         has_fp ? cursor_value(cursor, REGISTER_FP) : UINT64_MAX};
-}
 
 struct search {
     struct walk *walk;
@@ -52,9 +49,9 @@ struct search {
     struct candidate best; /* none while its chain is false */
     bool has_rival;        /* as free of doubts as the best */
     bool is_over;
+    VEC(struct outcome) passed; /* of the chain being tried, with the doubts that came before each frame */
+    struct dict outcomes;
     int budget;
-    VEC(struct link) passed, best_passed; /* of the chain being tried, and of the best */
-    struct dict refuted;                  /* the links of all false chains */
 };
 
 /* Whether the function that `caller` calls comes to the callee's address with just this much stack. If so,
@@ -131,7 +128,7 @@ static enum chain end_of_chain(struct walk *walk, struct candidate *candidate, c
     return CHAIN_OPEN;
 }
 
-static enum chain try_chain(struct search *search, struct candidate *candidate)
+static enum chain follow_chain(struct search *search, struct candidate *candidate)
 {
     struct walk *walk = search->walk;
     search->passed.count = 0;
@@ -144,9 +141,12 @@ static enum chain try_chain(struct search *search, struct candidate *candidate)
             return cursor_is_generated(search->callee) && cursor_is_generated(&cursor) && search->passed.count
                        ? CHAIN_FALSE
                        : CHAIN_OPEN;
-        VEC_PUSH(&search->passed, link_at(&cursor));
         struct rule rule =
             *rules_find(&walk->unwinder->rules, frame->module, frame->address, frame->is_return);
+        VEC_PUSH(&search->passed, (struct outcome){.sp = sp,
+                                                   .fp = cursor_value(&cursor, REGISTER_FP),
+                                                   .used_fp = rule.base == REGISTER_FP,
+                                                   .doubts = candidate->doubts});
         if (rule.kind == RULE_ROOT)
             return CHAIN_WHOLE;
         if (rule.kind != RULE_PLAIN && rule.kind != RULE_INDIRECT && rule.kind != RULE_SIGNAL)
@@ -168,6 +168,27 @@ static enum chain try_chain(struct search *search, struct candidate *candidate)
         candidate->doubts += fit == FIT_UNLIKELY;
     }
     return CHAIN_OPEN;
+}
+
+static void try_chain(struct search *search, struct candidate *candidate)
+{
+    const struct outcome *known = dict_get(&search->outcomes, &candidate->caller.callee_cfa);
+    candidate->is_off_chain = !known;
+    if (known && (!known->used_fp || known->fp == cursor_value(&candidate->caller, REGISTER_FP))) {
+        candidate->chain = known->chain;
+        candidate->doubts += known->doubts;
+        candidate->top = known->top;
+        return;
+    }
+    candidate->chain = follow_chain(search, candidate);
+    bool used_fp = false;
+    for (size_t i = search->passed.count; i-- > 0;) {
+        const struct outcome *passed = &search->passed.items[i];
+        used_fp |= passed->used_fp;
+        *(struct outcome *)dict_put(&search->outcomes, &passed->sp, NULL) = (struct outcome){
+            passed->sp,    passed->fp, used_fp, candidate->chain, candidate->doubts - passed->doubts,
+            candidate->top};
+    }
 }
 
 /* All but the chain. False if the word in `slot` cannot be the return address. */
@@ -219,14 +240,6 @@ static bool is_better(const struct candidate *farther, const struct candidate *n
     return farther->fit == FIT_SURE && (farther->doubts || farther->is_off_chain);
 }
 
-static bool is_on_best_chain(const struct search *search, uint64_t sp)
-{
-    VEC_EACH (passed, &search->best_passed)
-        if (passed->sp == sp)
-            return true;
-    return false;
-}
-
 static bool has_tables(const struct search *search)
 {
     return search->rule && !(search->rule->flags & RULE_FROM_CODE);
@@ -237,19 +250,9 @@ static void try_slot(struct search *search, uint64_t slot)
     struct candidate candidate, *best = &search->best;
     if (!nominate(search, slot, &candidate))
         return;
-    struct link first = link_at(&candidate.caller);
-    if (dict_get(&search->refuted, &first))
+    try_chain(search, &candidate);
+    if (candidate.chain == CHAIN_FALSE)
         return;
-    candidate.is_off_chain =
-        candidate.fit == FIT_SURE && !is_on_best_chain(search, candidate.caller.callee_cfa);
-    if (!is_better(&candidate, best) && (search->has_rival || candidate.doubts))
-        return;
-    candidate.chain = try_chain(search, &candidate);
-    if (candidate.chain == CHAIN_FALSE) {
-        VEC_EACH (link, &search->passed)
-            dict_intern(&search->refuted, link, NULL);
-        return;
-    }
     /* A root starts a thread through a pointer that is gone, and would be a rival to every frame. */
     bool is_root = candidate.chain == CHAIN_WHOLE && candidate.top == candidate.caller.callee_cfa;
     candidate.doubts += is_root && candidate.fit != FIT_SURE;
@@ -257,8 +260,6 @@ static void try_slot(struct search *search, uint64_t slot)
     if (!is_better(&candidate, best))
         return;
     *best = candidate;
-    search->best_passed.count = 0;
-    VEC_APPEND(&search->best_passed, search->passed.items, search->passed.count);
     if (best->chain == CHAIN_WHOLE && (!best->doubts || best->fit == FIT_SURE))
         search->end = MIN(search->end, best->top);
     /* What follows can only tell whether the best is proved, or show a caller that is better vouched for. */
@@ -300,13 +301,12 @@ enum step step_by_search(struct walk *walk, struct cursor *cursor, const struct 
         .callee = cursor,
         .rule = rule,
         .end = MIN(sp + (rule ? MOST_ELASTIC_BYTES : MOST_SEARCHED_BYTES), stack_end),
+        .outcomes = DICT_OF(struct outcome, fp),
         .budget = MOST_TRIAL_STEPS,
-        .refuted = DICT_OF_KEYS(struct link),
     };
     bool is_finished = scan(&search);
     VEC_FREE(&search.passed);
-    VEC_FREE(&search.best_passed);
-    dict_deinit(&search.refuted);
+    dict_deinit(&search.outcomes);
 
     const struct candidate *best = &search.best;
     if (!is_finished)

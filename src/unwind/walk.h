@@ -6,6 +6,7 @@
 
 enum {
     MODULES_MET = 4,
+    WORDS_PEEKED = 4,
     MAX_FRAME_BYTES =
         1 << 20 /* a frame pointer that is further above the stack pointer is on another stack */
 };
@@ -38,6 +39,10 @@ struct walk {
     uint64_t used_end[MAX_STACK_PIECES];
     struct mapping met[MODULES_MET];
     size_t met_count;
+    struct {
+        uint64_t address, word;
+    } peeked[WORDS_PEEKED]; /* the latest that were read from the process, each by a system call */
+    size_t peeked_count;
 };
 
 /* What a step gives: STEP_DONE with the cursor at the caller, or a way to end and the cursor unchanged. */

@@ -117,6 +117,17 @@ static APART void from_table(size_t index, size_t size)
 }
 
 static void (*volatile pointed)(size_t size);
+
+/* Leaves a long chain, in which every link is a candidate. */
+static APART void dig(size_t depth)
+{
+    static void (*volatile again)(size_t depth) = dig;
+    volatile size_t padding[4] = {depth, depth, depth, depth};
+    if (depth)
+        again(depth - 1);
+    sink += padding[0];
+}
+
 static volatile size_t size_in_handler;
 
 static void handle(int number)
@@ -134,6 +145,7 @@ int main(int argc, char **argv)
     for (const size_t *size = sizes; size < sizes + sizeof sizes / sizeof *sizes; size++) {
         litter(*size);
         if (strcmp(way, "by name") == 0) {
+            dig(5000);
             with_alloca(*size);
             detour(16);
             with_alloca(*size);
