@@ -113,6 +113,7 @@ deb:
 
 check_PROGRAMS = \
 	tests/unit/access_test \
+	tests/unit/account_test \
 	tests/unit/arguments_test \
 	tests/unit/arithmetic_test \
 	tests/unit/base_test \
@@ -128,6 +129,7 @@ check_PROGRAMS = \
 	tests/unit/query_test \
 	tests/unit/recording_test \
 	tests/unit/report_test \
+	tests/unit/search_test \
 	tests/unit/space_test \
 	tests/unit/symbols_test \
 	tests/unit/ui_test \
@@ -147,12 +149,10 @@ EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/run-all tests/data tests/
 	$(wildcard $(addprefix $(srcdir)/tests/,*/*.py system/harness/*.py unit/*.h bench/*.c))
 
 RUN_PY = TPROF=$(abs_builddir)/tprof PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
-RUN_PYTEST = $(BREAKPOINT_SETTING) $(RUN_PY) -m pytest
+RUN_PYTEST = $(RUN_PY) -m pytest
 SYSTEM_TESTS = $(srcdir)/tests/system
 SANITIZING = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
-# doc/development.md says why the tests set no breakpoints unless BREAKPOINTS=1.
-BREAKPOINT_SETTING = TPROF_NO_BREAKPOINTS=$(if $(BREAKPOINTS),,1)
-AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache $(BREAKPOINT_SETTING);
+AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache;
 AM_DISTCHECK_CONFIGURE_FLAGS = --quiet
 
 check-local: check-TESTS po/tprof.pot
@@ -459,21 +459,25 @@ libtprof_a_SOURCES += \
 	src/target/wait_call.c src/target/wait_call.h
 
 libtprof_a_SOURCES += \
+	src/unwind/calls.c \
 	src/unwind/cfi.c src/unwind/cfi.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/evaluator.c \
+	src/unwind/functions.c src/unwind/functions.h \
 	src/unwind/go_rules.c src/unwind/go_rules.h \
 	src/unwind/infer.c \
 	src/unwind/learn.c \
 	src/unwind/rule.h \
 	src/unwind/rules.c src/unwind/rules.h \
+	src/unwind/search.c \
 	src/unwind/step.c \
 	src/unwind/unwind.c src/unwind/unwind.h \
 	src/unwind/walk.h \
 	src/unwind/x86.h \
 	src/unwind/x86_decode.c src/unwind/x86_decode.h \
 	src/unwind/x86_explore.c \
-	src/unwind/x86_patterns.c
+	src/unwind/x86_patterns.c \
+	src/unwind/x86_pointers.c
 
 libtprof_a_SOURCES += \
 	ui/actions.c ui/actions.h \

@@ -235,7 +235,8 @@ static void send_unplaced(struct sampler *sampler, struct watched_thread *thread
 void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool last)
 {
     struct books *books = &thread->books;
-    struct kernel_counts counts = {COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns, thread->seen.turns};
+    struct kernel_counts counts = {COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns,
+                                   thread->seen.turns};
     if (!sampler->counts_turns || thread->ended)
         counts.kind = COUNTS_NONE;
     else if (books->gaps != sampler->gaps)
@@ -257,12 +258,19 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
         send_unplaced(sampler, thread, &unplaced);
 }
 
+uint64_t ledger_hash_stack(const struct raw_frame *frames, size_t depth)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < depth; i++)
+        hash = XXH3_64bits_withSeed(&frames[i].address, sizeof frames[i].address, hash);
+    return hash;
+}
+
 static bool is_first_sleep_here(struct sampler *sampler, const struct watched_thread *thread)
 {
     bool added = false;
-    uint64_t hash = (uint64_t)thread->tid;
-    VEC_EACH (frame, &thread->books.frames)
-        hash = XXH3_64bits_withSeed(&frame->address, sizeof frame->address, hash);
+    uint64_t hash =
+        ledger_hash_stack(thread->books.frames.items, thread->books.frames.count) + (uint64_t)thread->tid;
     if (sampler->snapshot_stacks.count < MOST_SLEEP_SNAPSHOTS)
         dict_intern(&sampler->snapshot_stacks, &hash, &added);
     return added;

@@ -33,6 +33,8 @@ void ledger_credit_woken(struct sampler *sampler, struct watched_thread *thread,
 void ledger_blind(struct sampler *sampler, struct watched_thread *thread, enum blind_spot why,
                   struct due due);
 
+uint64_t ledger_hash_stack(const struct raw_frame *frames, size_t depth);
+
 /* Keeps, by chance, the registers and bytes behind the present stack. Call it before the credit. */
 void ledger_offer_snapshot(struct sampler *sampler, struct watched_thread *thread,
                            const struct registers *registers, const struct stack_copy *copy, bool asleep);

@@ -351,7 +351,7 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     sem_init(&sampler->is_running, 0, 0);
     sampler->unwinder = unwinder_create();
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
-    sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
+    sampler->confirmed_stacks = sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
     sampler->quota = quota_find();
     sampler->probe_ring = probe_ring;
     sampler->is_probing = setup->options.engine == ENGINE_AUTO;
@@ -374,6 +374,7 @@ void sampler_destroy(struct sampler *sampler)
     for (size_t i = 0; i < MAX_STACK_PIECES; i++)
         VEC_FREE(&sampler->stack_bytes[i]);
     dict_deinit(&sampler->lessons);
+    dict_deinit(&sampler->confirmed_stacks);
     dict_deinit(&sampler->call_sites);
     dict_deinit(&sampler->snapshot_stacks);
     batch_destroy(atomic_load(&sampler->ready));

@@ -12,10 +12,9 @@
 /* A lock changes hands while its waiters sleep on. */
 #define OWNER_AGE_NS (2 * NS_PER_MS)
 
-#define MOST_MISSED_NS (16 * NS_PER_MS)
-
 enum {
-    MOST_OPEN_SYSCALL_FILES = 256
+    MOST_OPEN_SYSCALL_FILES = 256,
+    MOST_CONFIRMED_STACKS = 1 << 16,
 };
 
 static bool same_counts(const struct proc_schedstat *a, const struct proc_schedstat *b)
@@ -108,40 +107,24 @@ void sleeper_begin(struct sampler *sampler, struct watched_thread *thread, const
     thread->books.wait_is_new = true;
 }
 
-static bool is_missed_sleep(const struct sleep *sleep)
+/* Short sleeps are the likeliest to end while they are read, and to drop those would underrate them. So a
+ * copy that could not be confirmed is believed if its stack is one that has been. */
+static bool is_believed(struct sampler *sampler, const struct unwind_result *unwound, bool is_confirmed)
 {
-    return sleep->missed.pc == sleep->call.pc && sleep->missed.sp == sleep->call.sp;
+    uint64_t hash = ledger_hash_stack(unwound->frames, unwound->depth);
+    if (!is_confirmed)
+        return dict_get(&sampler->confirmed_stacks, &hash);
+    if (sampler->confirmed_stacks.count >= MOST_CONFIRMED_STACKS)
+        dict_deinit(&sampler->confirmed_stacks);
+    dict_intern(&sampler->confirmed_stacks, &hash, NULL);
+    return true;
 }
 
-/* Short sleeps are the likeliest to end while they are read, so the next one at that place stands in. */
-static void miss(struct sampler *sampler, struct watched_thread *thread)
-{
-    struct sleep *sleep = &thread->sleep;
-    struct due due = due_now(sampler, thread);
-    sleep->missed.ns = MIN((is_missed_sleep(sleep) ? sleep->missed.ns : 0) + due.weight_ns, MOST_MISSED_NS);
-    sleep->missed.pc = sleep->call.pc;
-    sleep->missed.sp = sleep->call.sp;
-    ledger_pass(thread, STATE_ASLEEP, due);
-}
-
-static void credit_new_sleep(struct sampler *sampler, struct watched_thread *thread)
-{
-    struct sleep *sleep = &thread->sleep;
-    struct due due = due_now(sampler, thread);
-    ledger_pass(thread, sleep->state, due);
-    if (is_missed_sleep(sleep)) {
-        due.weight_ns += sleep->missed.ns;
-        sleep->missed.ns = 0;
-    }
-    ledger_sample(sampler, thread, sleep->state, due);
-    thread->place = PLACE_ASLEEP;
-}
-
-/* False if the thread woke meanwhile. */
-static bool read_new_sleep(struct sampler *sampler, struct watched_thread *thread,
+static void read_new_sleep(struct sampler *sampler, struct watched_thread *thread,
                            const struct glance *glance, register_source *ask)
 {
     struct capture capture = {.registers = proc_syscall_registers(&glance->call)};
+    const struct unwind_result *unwound = &capture.unwound;
     struct wait_call wait;
     bool has_owner = wait_call_may_have_owner(&glance->call);
     capture_copy(sampler, thread, &capture);
@@ -149,25 +132,28 @@ static bool read_new_sleep(struct sampler *sampler, struct watched_thread *threa
      */
     if (has_owner)
         read_wait(sampler, thread, &wait);
-    if (!slept_through(thread, glance))
-        return false;
+    bool is_confirmed = slept_through(thread, glance);
     if (!has_owner)
         read_wait(sampler, thread, &wait);
-    read_state(sampler, thread, false);
-    if (capture_unwind_still(sampler, thread, &capture, !ask) && !slept_through(thread, glance))
-        return false;
+    read_state(sampler, thread, !is_confirmed);
+    bool has_read_on = capture_unwind_still(sampler, thread, &capture, !ask || !is_confirmed);
+    wait.is_over = !is_confirmed;
     ledger_wait(sampler, thread, &wait);
     thread->books.wait_is_new = true;
-    const struct unwind_result *unwound = &capture.unwound;
     if (ask && unwound->end == UNWIND_NEEDS_REGISTERS) {
-        if (ask(sampler, thread, glance, &unwound->frames[unwound->depth - 1]))
-            return true;
-        if (capture_unwind_still(sampler, thread, &capture, true) && !slept_through(thread, glance))
-            return false;
+        if (slept_through(thread, glance) &&
+            ask(sampler, thread, glance, &unwound->frames[unwound->depth - 1]))
+            return;
+        has_read_on |= capture_unwind_still(sampler, thread, &capture, true);
     }
+    is_confirmed = is_confirmed && (!has_read_on || slept_through(thread, glance));
+    struct due due = due_now(sampler, thread);
+    ledger_pass(thread, thread->sleep.state, due);
+    if (!is_believed(sampler, unwound, is_confirmed))
+        return;
     capture_keep(sampler, thread, &capture, true);
-    credit_new_sleep(sampler, thread);
-    return true;
+    ledger_sample(sampler, thread, thread->sleep.state, due);
+    thread->place = is_confirmed ? PLACE_ASLEEP : PLACE_UNKNOWN;
 }
 
 void sleeper_look(struct sampler *sampler, struct watched_thread *thread, const struct glance *glance,
@@ -192,8 +178,9 @@ void sleeper_look(struct sampler *sampler, struct watched_thread *thread, const 
     if (has_resumed || thread->identity.is_io_worker) {
         sleeper_begin(sampler, thread, call->pc ? call : &(struct proc_syscall){.number = -1}, false);
         thread->books.wait_is_new = was_new || !has_resumed;
-        credit_new_sleep(sampler, thread);
-    } else if (!read_new_sleep(sampler, thread, glance, ask)) {
-        miss(sampler, thread);
+        ledger_credit(sampler, thread, thread->sleep.state, due_now(sampler, thread));
+        thread->place = PLACE_ASLEEP;
+    } else {
+        read_new_sleep(sampler, thread, glance, ask);
     }
 }

@@ -55,9 +55,6 @@ struct sleep {
     enum thread_state state;
     bool is_settled; /* its name and state were read once it had lasted */
     uint64_t since_ns, read_ns;
-    struct {
-        uint64_t pc, sp, ns;
-    } missed; /* of sleeps that ended while they were read */
 };
 
 /* ledger.c: what the reader has been told. */
@@ -160,8 +157,9 @@ struct sampler {
 
     struct unwinder *unwinder;
     VEC(uint8_t) stack_bytes[MAX_STACK_PIECES];
-    struct dict lessons;    /* how often a sleeper was stopped for the sake of each frame */
-    struct dict call_sites; /* which system call each place makes */
+    struct dict lessons;          /* how often a sleeper was stopped for the sake of each frame */
+    struct dict call_sites;       /* which system call each place makes */
+    struct dict confirmed_stacks; /* the hashes of those that sleepers have had */
     size_t traced_count, ring_bytes;
 
     uint64_t snapshot_offers[2]; /* of threads that ran, and that slept */

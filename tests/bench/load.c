@@ -2,6 +2,8 @@
  *   load busy [SLEEPERS]   one thread under 30 frames, which tallies the time that is taken from it
  *   load rally             two threads that pass a byte to and fro through pipes
  *   load crowd             200 threads that each wake every millisecond
+ *   load pool              a busy thread, and 1,000 that wake five times a second. The file "delays" is a
+ *                          ring of the nanoseconds by which they were late
  *   load stuck             two threads that take two locks in opposite orders */
 #include "target.h"
 
@@ -11,6 +13,9 @@ enum {
     DEPTH = 30,
     LEAST_GAP_NS = 2000,
     CROWD_SIZE = 200,
+    POOL_SIZE = 1000,
+    POOL_WAIT_NS = 200000000,
+    DELAY_COUNT = 1 << 16,
     SMALL_STACK_SIZE = 1 << 16,
 };
 
@@ -76,6 +81,30 @@ static void *fidget(void *unused)
     return unused;
 }
 
+static void *wait_for_work(void *delays)
+{
+    static uint64_t threads, wake_ups;
+    usleep((useconds_t)(__atomic_fetch_add(&threads, 1, __ATOMIC_RELAXED) * POOL_WAIT_NS / POOL_SIZE / 1000));
+    for (;;) {
+        uint64_t due_ns = target_now_ns() + POOL_WAIT_NS;
+        usleep(POOL_WAIT_NS / 1000);
+        uint32_t delay_ns = (uint32_t)(target_now_ns() - due_ns);
+        ((uint32_t *)delays)[__atomic_fetch_add(&wake_ups, 1, __ATOMIC_RELAXED) % DELAY_COUNT] = delay_ns;
+        TALLY(wake_ups, 1);
+    }
+    return NULL;
+}
+
+static void pool(void)
+{
+    size_t size = DELAY_COUNT * sizeof(uint32_t);
+    int fd = open("delays", O_RDWR | O_CREAT, 0600);
+    if (ftruncate(fd, (off_t)size) != 0)
+        abort();
+    start_threads(POOL_SIZE, wait_for_work, mmap(NULL, size, PROT_WRITE, MAP_SHARED, fd, 0));
+    nest(DEPTH);
+}
+
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_barrier_t both_hold_one;
 
@@ -100,6 +129,8 @@ int main(int argc, char **argv)
         start_threads(CROWD_SIZE, fidget, NULL);
         READY();
         pause();
+    } else if (strcmp(kind, "pool") == 0) {
+        pool();
     } else if (strcmp(kind, "stuck") == 0) {
         pthread_barrier_init(&both_hold_one, NULL, 2);
         start_threads(1, take_both, &locks[0]);

@@ -28,8 +28,17 @@ PAIRS = 6
 
 
 def cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """With its living children, since tprof samples in one."""
+    tasks = list(Path(f"/proc/{pid}/task").iterdir())
+    children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    own_ns = sum(int((task / "schedstat").read_text().split()[0]) for task in tasks)
+    return own_ns / 1e9 + sum(map(cpu_seconds, children))
+
+
+def rate_of(target: Target, seconds: float) -> float:
+    before, began = target.tallies(), time.monotonic()
+    time.sleep(seconds)
+    return float((target.tallies() - before)["turns"]) / (time.monotonic() - began)
 
 
 class Bench:
@@ -108,14 +117,36 @@ class Bench:
 
         return self.cost(command, watch)
 
+    def wake_up_delay(self, target: Target, command: Command) -> Figures:
+        """The 99th percentile of the pool's, in the middle of the command's 3 s."""
+
+        def watch(pid: int) -> Figures:
+            delays = self.folder / "delays"
+            time.sleep(0.7)
+            first = target.tallies()["wake_ups"]
+            time.sleep(2)
+            last = target.tallies()["wake_ups"]
+            ring = memoryview(delays.read_bytes()).cast("I")
+            return {
+                "us": statistics.quantiles((ring[n % len(ring)] for n in range(first, last)), n=100)[-1]
+                / 1000
+            }
+
+        return self.cost(command, watch)
+
+    def first_second_kept(self, target: Target, command: Command) -> Figures:
+        """The target's rate in the command's first second, over its rate in the half seconds around that."""
+
+        def pair() -> float:
+            before = rate_of(target, 0.5)
+            watched = self.cost(command, lambda pid: {"rate": rate_of(target, 1)})["rate"]
+            return 200 * watched / (before + rate_of(target, 0.5))
+
+        return {"percent": statistics.median(pair() for _ in range(3))}
+
     def throughput_kept(self, target: Target, command: Command) -> Figures:
         """The target's rate just before the command is killed, over its rate just after: a host's speed
         swings within seconds."""
-
-        def rate() -> float:
-            before, began = target.tallies(), time.monotonic()
-            time.sleep(0.15)
-            return float((target.tallies() - before)["turns"]) / (time.monotonic() - began)
 
         def pair() -> float:
             quiet = subprocess.DEVNULL
@@ -123,12 +154,12 @@ class Bench:
                 words(command), cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet, process_group=0
             ) as process:
                 time.sleep(1)
-                watched = rate()
+                watched = rate_of(target, 0.15)
                 if process.poll() is not None:
                     raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")
                 os.killpg(process.pid, signal.SIGKILL)
             time.sleep(0.01)
-            return 100 * watched / rate()
+            return 100 * watched / rate_of(target, 0.15)
 
         return {"percent": statistics.median(pair() for _ in range(PAIRS))}
 

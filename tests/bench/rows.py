@@ -184,6 +184,24 @@ def switching(bench: Bench) -> Iterator[Row]:
         yield Row("  under perf record", "%", perf["percent"])
 
 
+def first_second(bench: Bench) -> Iterator[Row]:
+    with bench.running(bench.build("load.c"), "crowd") as target:
+        (ours,) = bench.medians(partial(bench.first_second_kept, target, report(target, 1)))
+    yield Row("throughput kept by those in the first second", "%", ours["percent"], at_least=95)
+
+
+def pool(bench: Bench) -> Iterator[Row]:
+    with bench.running(bench.build("load.c"), "pool") as target:
+        commands = report(target, 3), report(target, 3, "--engine=ptrace"), ["sleep", 3]
+        perf, ptrace, alone = bench.medians(
+            *(partial(bench.wake_up_delay, target, each) for each in commands)
+        )
+    yield Row(
+        "1,000 timed waits: p99 of wake-up delay", "us", perf["us"], "unwatched", alone["us"], at_most=1.5
+    )
+    yield Row("  with the ptrace engine", "us", ptrace["us"], "unwatched", alone["us"], at_most=1.5)
+
+
 def keys(bench: Bench) -> Iterator[Row]:
     draw = random.Random(1)
     stacks = [
@@ -281,6 +299,8 @@ GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
     perf_report,
     sleepers,
     switching,
+    first_second,
+    pool,
     keys,
     queries,
     a_day,

@@ -6,6 +6,7 @@
  * exit of each call, a tick inside a call goes to the stack of its entry, and interrupts come between calls.
  */
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -105,19 +106,34 @@ static void let_go_on(struct sampler *sampler, struct watched_thread *thread, co
     thread->books.known_sleeps += thread->books.known_sleeps != 0;
 }
 
-/* /proc calls a queued thread running. The time that it has since been found to have queued tells which it
- * was: if that is less than has passed since the tick began, it ran then, and it was we who pushed it off.
- * But one that needed a new turn to leave a wait had been woken, and had yet to run. */
-static void credit_runnable(struct sampler *sampler, struct watched_thread *thread, const struct tracee_stop *stop,
-                            uint64_t noticed_ns)
+/* Whether the stop is at the end of a call that does nothing but wait. */
+static bool ends_wait(const struct proc_syscall *call)
+{
+    uint64_t operation = call->arguments[1] & (uint64_t)FUTEX_CMD_MASK;
+    enum wait_kind kind = call_of(call->number)->wait;
+    if (kind == WAIT_FUTEX)
+        return operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET;
+    return kind == WAIT_SLEEP || kind == WAIT_POLL || kind == WAIT_SIGNAL || kind == WAIT_CHILD;
+}
+
+/* /proc calls a queued thread running. One that needed a new turn to leave a wait had been woken. Of any
+ * other, the time that it has since been found to have queued tells: if that is less than has passed since
+ * the tick began, it ran then, and it was we who pushed it off. */
+static void credit_runnable(struct sampler *sampler, struct watched_thread *thread,
+                            const struct tracee_stop *stop, uint64_t noticed_ns)
 {
     const struct tracing *asked = thread->engine_state;
-    uint64_t queued_ns = thread->seen.queue_ns - asked->before.queue_ns, elapsed_ns = noticed_ns - asked->tick_ns;
-    bool was_woken =
-        thread->seen.turns != asked->before.turns && call_of((long)stop->registers.orig_rax)->wait != WAIT_NONE;
+    uint64_t queued_ns = thread->seen.queue_ns - asked->before.queue_ns,
+             elapsed_ns = noticed_ns - asked->tick_ns;
+    struct proc_syscall call = proc_syscall_from_user(&stop->registers);
     struct due due = due_now(sampler, thread);
+    if (thread->seen.turns != asked->before.turns && !stop->in_wait && ends_wait(&call)) {
+        sleeper_begin(sampler, thread, &call, true);
+        ledger_credit_woken(sampler, thread, due);
+        return;
+    }
     uint32_t queued_ticks = due.ticks;
-    if (queued_ns <= elapsed_ns && due.ticks && !was_woken)
+    if (queued_ns <= elapsed_ns && due.ticks)
         queued_ticks = (uint32_t)(((due.ticks - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1));
     sampler->progress.ptrace_ticks += due.ticks - queued_ticks;
     if (queued_ticks)
