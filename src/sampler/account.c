@@ -13,11 +13,10 @@
 #define WAKING_NS (5 * NS_PER_US)
 
 #define PATIENCE_NS (5 * NS_PER_S)
-#define WORTH_A_STACK_NS NS_PER_MS
 #define WORTH_A_ROW_NS (100 * NS_PER_US)
 
 enum {
-    TOLERANCE_PART = 4,
+    TOLERANCE_PART = 10,
     /* The kernel's count of running leaves out what a host steals, and what sampling takes. */
     UNCOUNTED_PART = 8,
     LOOKS_TO_TELL = 8, /* that a thread does not sleep */
@@ -244,7 +243,8 @@ struct unplaced account_settle(struct account *account, uint64_t until_ns, struc
     return unplaced;
 }
 
-bool account_lacks_stacks(const struct account *account)
+bool account_has_overrun(const struct account *account, uint64_t run_ns)
 {
-    return unsampled_ns(account) >= WORTH_A_STACK_NS;
+    return (int64_t)account->seen_ns[SPENT_RUNNING] >
+           account->run.ns + (int64_t)(run_ns - account->counts.run_ns);
 }

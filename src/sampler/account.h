@@ -81,5 +81,5 @@ void account_pass_woken(struct account *account, struct credit *credit, uint64_t
 struct unplaced account_settle(struct account *account, uint64_t until_ns, struct kernel_counts counts,
                                bool last);
 
-/* Whether the thread has done work that no stack stands for yet. */
-bool account_lacks_stacks(const struct account *account);
+/* Whether the thread has been seen running for longer than the kernel's count, now at `run_ns`, bears out. */
+bool account_has_overrun(const struct account *account, uint64_t run_ns);

@@ -12,24 +12,22 @@
 /* A cold thread's sleep is sent at about this length, so that it is on the screen in time. */
 #define RUN_NS (50 * NS_PER_MS)
 
-/* Parts of the time: that visits may take, and that a thread of a crowd must run for to be hot. */
-enum {
-    VISITING_PART = 50,
-    WORKING_PART = 200
-};
+#define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
-static bool has_work(const struct watched_thread *thread, uint64_t run_before_ns, uint64_t elapsed_ns)
-{
-    return thread->engine || account_lacks_stacks(&thread->books.account) ||
-           (thread->seen.run_ns - run_before_ns) * WORKING_PART > elapsed_ns;
-}
+/* Visits take this many thousandths of the time. While they find that work is done, they are the only way to
+ * meet it, and take what ticks leave of the sampler's budget. */
+#define EAGER_NS NS_PER_S
+enum {
+    USUAL_VISITING = 20,
+    LEFT_TO_TICKS = 40,
+};
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
 {
     if (thread->place != PLACE_ASLEEP || thread->ended || thread->engine)
         return false;
     return !elapsed_ns ||
-           (!has_work(thread, thread->tally.before.run_ns, elapsed_ns) &&
+           (!tally_is_busy(thread, elapsed_ns) &&
             (crowd_is_there(sampler) || sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS));
 }
 
@@ -67,7 +65,7 @@ static void credit_last_sleep(struct sampler *sampler, struct watched_thread *th
 /* Returns whether it stays cold. */
 static bool visit(struct sampler *sampler, struct watched_thread *thread)
 {
-    struct proc_schedstat now, before = thread->seen;
+    struct proc_schedstat now;
     struct mark last = thread->visited;
     thread->visited = sampler->pace.done;
     if (thread->place == PLACE_ASLEEP && proc_reread_schedstat(thread->schedstat_fd, &now) &&
@@ -76,13 +74,15 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
             return true;
         sleeper_extend(sampler, thread, due_now(sampler, thread));
     } else {
+        thread->tally = (struct tally){.before = thread->seen};
         credit_last_sleep(sampler, thread, last);
         look_at(sampler, thread);
-        if (thread->ended || !crowd_is_there(sampler) ||
-            has_work(thread, before.run_ns, sampler->pace.done.ns - last.ns)) {
-            thread->tally = (struct tally){.before = before};
+        if (tally_has_worked(thread))
+            sampler->cold_work_ns = sampler->tick_ns;
+        engine_offer(sampler, thread, sampler->pace.done.ns - last.ns);
+        if (thread->ended || thread->engine || !crowd_is_there(sampler) ||
+            tally_is_busy(thread, sampler->pace.done.ns - last.ns))
             return false;
-        }
     }
     ledger_settle(sampler, thread, !sampler->is_ticking);
     return true;
@@ -104,7 +104,10 @@ static void visit_next(struct sampler *sampler)
 void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 {
     int64_t *allowance_ns = &sampler->visit_allowance_ns;
-    *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)(elapsed_ns / VISITING_PART);
+    uint64_t budget = MAX(sampler->pace.own_budget, USUAL_VISITING + LEFT_TO_TICKS) - LEFT_TO_TICKS;
+    bool is_eager = sampler->tick_ns - sampler->cold_work_ns < EAGER_NS && crowd_is_there(sampler);
+    budget = MIN(is_eager ? budget : USUAL_VISITING, sampler->pace.own_budget);
+    *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)(elapsed_ns * budget / 1000);
     if (!sampler->cold.count)
         return;
     bool was_calm = sampler->is_calm;
@@ -116,7 +119,7 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
     sampler->is_calm = was_calm;
     sampler->visiting_ns += spent_ns;
     /* One slow visit, as at the first meeting with a library, must not put off the others for long. */
-    *allowance_ns = MAX(*allowance_ns - (int64_t)spent_ns, -(int64_t)(RUN_NS / VISITING_PART / 4));
+    *allowance_ns = MAX(*allowance_ns - (int64_t)spent_ns, -(int64_t)MOST_OVERDRAFT_NS);
 }
 
 void crowd_finish(struct sampler *sampler)

@@ -18,6 +18,7 @@ enum blind_spot {
     BLIND_EXITING,    /* the thread has given up its stack */
     BLIND_FORKED,     /* it may be about to exec a setuid program, which a stop would rob of its privilege */
     BLIND_NEWBORN,    /* it waits for its first turn, which a stop would cost it */
+    BLIND_STACKLESS,  /* perf found no stack, as within exec and exit */
     BLIND_IO_WORKER,  /* io_uring's threads have no stack outside the kernel */
     BLIND_UNSAMPLED,  /* the kernel counted the time, but no look met it */
     BLIND_SPOT_END
@@ -77,12 +78,13 @@ struct feed_event {
     };
 };
 
-/* Why a thread is stopped although perf is allowed. */
+/* Why a thread is stopped although perf is allowed. Fast switches are worth a word in any case. */
 enum stop_reason {
     STOPS_NONE,
     STOPS_FOR_DEPTH,
     STOPS_FOR_SWITCHES,
     STOPS_FOR_ROOM,
+    STOP_REASON_COUNT
 };
 
 /* The state of the sampling at the end of a batch. */
@@ -95,9 +97,9 @@ struct sampler_progress {
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
-    enum stop_reason stop_reason;      /* the latest */
-    uint64_t brief_threads;            /* that were met at one tick only */
-    bool is_last;                      /* the duration is over, or every process has ended */
+    uint64_t stops_for[STOP_REASON_COUNT];
+    uint64_t brief_threads; /* that were met at one tick only */
+    bool is_last;           /* the duration is over, or every process has ended */
 };
 
 struct batch {

@@ -116,6 +116,7 @@ static void set_period(struct pace *pace, uint64_t period_ns)
 
 void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *costs)
 {
+    pace->own_budget = own_budget(costs);
     if (!pace->adapts || pace->done.ticks)
         return;
     pace->needed_ns[0] = pace->needed_ns[1] = threads * LOOK_NS * 1000 / own_budget(costs);
@@ -125,6 +126,7 @@ void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *cos
 
 void pace_adapt(struct pace *pace, const struct pace_costs *costs)
 {
+    pace->own_budget = own_budget(costs);
     if (!pace->adapts || !costs->ticks)
         return;
     uint64_t needed_ns =

@@ -29,6 +29,7 @@ struct pace {
     bool adapts;
     uint64_t young_since_ns; /* UINT64_MAX if no target is young */
     uint64_t calm_since_ns;
+    uint64_t own_budget;   /* what the sampler may take, in thousandths of a processor */
     uint64_t needed_ns[2]; /* the periods that the last costs called for */
 
     struct mark done; /* the end of the last tick's slot */

@@ -147,7 +147,8 @@ struct sampler {
     thread_list cold; /* visited in turn: see crowd.h */
     size_t cold_cursor;
     int64_t visit_allowance_ns;
-    uint64_t visiting_ns; /* since the last review */
+    uint64_t visiting_ns;  /* since the last review */
+    uint64_t cold_work_ns; /* when a visit last found that work had been done; monotonic */
     bool any_ended;
     VEC(uint32_t) free_keys;
     uint32_t key_count;
@@ -200,4 +201,17 @@ static inline uint64_t tally_switch_hz(const struct watched_thread *thread, uint
 {
     uint64_t switches = thread->seen.turns - thread->tally.before.turns, stops = thread->tally.stops;
     return switches > stops && elapsed_ns ? (switches - stops) * NS_PER_S / elapsed_ns : 0;
+}
+
+/* Whether it has had a part of a processor in that time which is worth a look at every tick. */
+static inline bool tally_is_busy(const struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    return thread->seen.run_ns - thread->tally.before.run_ns > elapsed_ns / 200;
+}
+
+/* Whether it has done more than to wake up and go back to sleep. */
+static inline bool tally_has_worked(const struct watched_thread *thread)
+{
+    uint64_t turns = thread->seen.turns - thread->tally.before.turns;
+    return thread->seen.run_ns - thread->tally.before.run_ns > (turns ? turns : 1) * 60 * NS_PER_US;
 }

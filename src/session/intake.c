@@ -100,6 +100,7 @@ static const char *name_without_module(uint64_t address)
         [BLIND_EXITING] = "[exiting]",
         [BLIND_FORKED] = "[just forked]",
         [BLIND_NEWBORN] = "[not yet started]",
+        [BLIND_STACKLESS] = "[exec or exit]",
         [BLIND_IO_WORKER] = "[io_uring worker]",
         [BLIND_UNSAMPLED] = "[between samples]",
     };

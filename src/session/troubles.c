@@ -6,6 +6,7 @@
 /* What is worth a word: a share of the whole, and more than a few cases. */
 enum {
     LEAST_CASES = 30,
+    RUNNING_TICKS_PER_STOP = 4,
     TICKS_PER_BRIEF_THREAD = 20,
 };
 
@@ -19,22 +20,25 @@ static PRINTF_LIKE(4, 5) void note_if(bool holds, struct profile *profile, const
     profile_set_note(profile, topic, text);
 }
 
-static const char *reason_for_stops(enum stop_reason reason)
+/* NULL unless many of the samples of running threads were stops for one reason. */
+static const char *reason_for_stops(const struct sampler_progress *progress)
 {
-    switch (reason) {
-    case STOPS_FOR_DEPTH:
-        return _("Threads whose stacks perf cannot copy whole are sampled by stops.");
-    case STOPS_FOR_SWITCHES:
-        return _("Threads that switch very often are sampled by stops, which cost them less than perf.");
-    default:
-        return _("Threads for which perf has no room are sampled by stops.");
-    }
+    static const char *const texts[STOP_REASON_COUNT] = {
+        [STOPS_FOR_DEPTH] = N_("Threads whose stacks perf cannot copy whole are sampled by stops."),
+        [STOPS_FOR_SWITCHES] = N_("Threads that switch very often are sampled by stops, which can shift "
+                                  "their shares by some points."),
+        [STOPS_FOR_ROOM] = N_("Threads for which perf has no room are sampled by stops."),
+    };
+    for (enum stop_reason reason = STOPS_NONE + 1; reason < STOP_REASON_COUNT; reason++)
+        if (progress->stops_for[reason] * RUNNING_TICKS_PER_STOP >
+            progress->ptrace_ticks + progress->perf_ticks)
+            return _(texts[reason]);
+    return NULL;
 }
 
 void troubles_note(struct profile *profile, const struct sampler_progress *progress, bool has_leak_sanitizer)
 {
-    note_if(progress->stop_reason != STOPS_NONE, profile, "stops", "%s",
-            reason_for_stops(progress->stop_reason));
+    profile_set_note(profile, "stops", reason_for_stops(progress));
     note_if(
         has_leak_sanitizer && progress->ptrace_ticks, profile, "sanitizer", "%s",
         _("LeakSanitizer can fail at exit in a program that is sampled by stops; run tprof with sudo, or set "

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from harness import needs_root, wait_until_sampling
@@ -117,3 +118,29 @@ def test_a_sampler_that_gets_its_turn_late_does_not_take_work_for_sleep(build, s
     since = target.tallies()
     report = tprof.as_user.under(*ONE_PROCESSOR, "chrt", "--idle", 0).report("-p", target.pid, "-d", 2)
     assert report.at(target.place("asleep")) < target.true_percents(since)["asleep"] + 25  # uncorrected: 42
+
+
+def kernel_cpu_seconds(target):
+    tasks = [task for task in Path(f"/proc/{target.pid}/task").iterdir() if int(task.name) != target.pid]
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def test_a_pool_that_wakes_gets_the_kernels_cpu_time_and_the_busy_line_leads(build, start, tprof, engine):
+    target = start(build("pool.c"), 500)
+    before = kernel_cpu_seconds(target)
+    tprof.output("record", "-o", "pool", "-p", target.pid, "-d", 2, "--engine", engine)
+    counted = kernel_cpu_seconds(target) - before
+    rows = tprof.report("pool", "--view=threads", "--threads=all")["rows"]
+    assert sum(row["cpu_seconds"] for row in rows if row["tid"] != target.pid) < 1.5 * counted + 0.05
+    assert tprof.report("pool", "--metric=cpu", "--threads=all").at(target.place("busy")) > 70
+    assert tprof.report("pool").at(target.place("busy")) > 90
+
+
+def test_brief_work_all_over_a_pool_has_its_line_and_its_time(build, start, tprof, engine):
+    target = start(build("pool.c"), 100, 600)
+    before, began = kernel_cpu_seconds(target), time.monotonic()
+    report = tprof.report("-p", target.pid, "-d", 2, "--engine", engine, "--metric=cpu", "--threads=all")
+    counted = (kernel_cpu_seconds(target) - before) * 2 / (time.monotonic() - began)
+    assert sum(row["self_cpu_seconds"] for row in report["rows"]) == pytest.approx(counted, rel=0.35)
+    assert report.at(target.place("request")) > 3 * report.at(target.place("wait"))
+    assert report.of("[exiting]") == 0

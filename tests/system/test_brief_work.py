@@ -26,7 +26,7 @@ def test_a_thread_that_is_being_woken_uses_no_processor(build, tprof, engine):
 @pytest.mark.parametrize("burst_us, is_said", [(10, True), (2000, False)])
 def test_bursts_too_short_to_measure_are_said_to_be(build, tprof, burst_us, is_said):
     text = tprof.output("report", "--", "taskset", "-c", 0, build("relay.c"), burst_us)
-    assert ("their work is underrated" in text) == is_said
+    assert ("can shift their shares" in text) == is_said
 
 
 def test_threads_too_brief_to_measure_are_said_to_be(tprof):

@@ -107,7 +107,7 @@ def test_instructions_name_their_calls(screen, target):
 
 def test_paths_are_traced_after_a_warning(screen, target):
     screen.keys("/", target.place("weighing"), "Enter", "P")
-    screen.wait_for(r"(?s)slows.*(killed|SIGKILL).*\[y/n\]")
+    screen.wait_for(r"(?s)slows.*\[y/n\]")
     screen.keys("y")
     screen.wait_for(rf"100\.0 .* \d+ [\d ]*\b{target.line('weighing')}\b")
     target.assert_runs_on("rounds")

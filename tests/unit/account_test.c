@@ -138,12 +138,10 @@ static void work_that_no_look_met_waits_for_a_stack(void **state)
     ticks(&trace, 100, SPENT_WAITING, SLEEP);
     settle(&trace, 8000, 0, false);
     assert_ms(trace.asleep_ns[SLEEP], 92, 92);
-    assert_true(account_lacks_stacks(&trace.account));
     ticks(&trace, 1, SPENT_RUNNING, WORK);
     ticks(&trace, 99, SPENT_WAITING, SLEEP);
     settle(&trace, 0, 0, true);
     assert_ms(trace.running_ns[WORK], 6, 8);
-    assert_false(account_lacks_stacks(&trace.account));
     assert_int_equal(paid_ns(&trace), trace.now_ns);
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "sampler/pace.h"
+#include "sampler/quota.h"
 
 static void tick(struct pace *pace, uint64_t now_ns)
 {
@@ -43,7 +44,11 @@ static void ticks_do_not_lock_onto_a_rhythm_of_their_own_period(void **state)
 
 static uint64_t period_after(struct pace *pace, int reviews, uint64_t lost_us, uint64_t own_us)
 {
-    const struct pace_costs costs = {100, 100 * lost_us * NS_PER_US, 100 * own_us * NS_PER_US, 2, 200};
+    const struct pace_costs costs = {.ticks = 100,
+                                     .lost_ns = 100 * lost_us * NS_PER_US,
+                                     .own_ns = 100 * own_us * NS_PER_US,
+                                     .processors = 2,
+                                     .runnable_ticks = 200};
     while (reviews--)
         pace_adapt(pace, &costs);
     return pace->period_ns;
@@ -117,9 +122,47 @@ static void a_calm_target_is_looked_at_less_often_for_as_many_ticks(void **state
     assert_int_equal(looks, 2 * (100 + 400 / CALM_STRIDE) + 2);
 }
 
+static void a_crowd_that_is_awake_is_met_at_a_low_rate(void **state)
+{
+    (void)state;
+    struct pace_costs costs = {.ticks = 1, .processors = 2, .runnable_ticks = 1};
+    struct pace pace = pace_make(0, 0, 1);
+    pace_expect(&pace, 1, &costs);
+    assert_int_equal(pace.slot_ns, NS_PER_MS);
+    costs.runnable_ticks = 200;
+    pace_expect(&pace, 200, &costs);
+    assert_true(pace.slot_ns > 50 * NS_PER_MS);
+}
+
+static void the_rate_keeps_within_a_quota(void **state)
+{
+    (void)state;
+    struct pace pace = pace_make(0, 0, 1);
+    for (int review = 0; review < 10; review++)
+        pace_adapt(&pace, &(struct pace_costs){
+                              .ticks = 1, .own_ns = 50 * NS_PER_US, .processors = 8, .quota_share = 20});
+    assert_int_equal(pace.period_ns, 10 * NS_PER_MS);
+}
+
+static void no_stop_is_made_near_the_end_of_a_quota(void **state)
+{
+    (void)state;
+    struct quota quota = {.ns = 10 * NS_PER_MS, .period_ns = 100 * NS_PER_MS};
+    uint64_t used_ns = 0, period_began_ns = 0;
+    for (uint64_t now_ns = NS_PER_S; now_ns < 2 * NS_PER_S; now_ns += NS_PER_MS) {
+        period_began_ns = now_ns % quota.period_ns ? period_began_ns : used_ns;
+        used_ns += quota_has_room(&quota, used_ns, now_ns) ? 500 * NS_PER_US : 0;
+        assert_true(used_ns - period_began_ns < quota.ns * 9 / 10);
+    }
+    assert_true(used_ns > 40 * NS_PER_MS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_crowd_that_is_awake_is_met_at_a_low_rate),
+        cmocka_unit_test(the_rate_keeps_within_a_quota),
+        cmocka_unit_test(no_stop_is_made_near_the_end_of_a_quota),
         cmocka_unit_test(weights_add_up_to_the_duration_however_late_the_ticks),
         cmocka_unit_test(ticks_do_not_lock_onto_a_rhythm_of_their_own_period),
         cmocka_unit_test(the_rate_backs_off_under_five_percent_and_comes_back),

@@ -1,14 +1,19 @@
 #include "sampler/engines/engine.h"
 
+#include <sys/param.h>
+
 #include "sampler/crowd.h"
 #include "sampler/engines/perf_ring.h"
 #include "target/stop_effect.h"
+
+/* Switches that last for less than this, as at a start, are no habit. */
+#define BURST_NS (30 * NS_PER_MS)
 
 #define LESSON_AGE_NS NS_PER_S
 
 enum {
     /* Above this many switches a second, perf costs a thread more than stops do. */
-    MOST_SWITCH_HZ = 8000,
+    MOST_SWITCH_HZ = 12000,
     FREE_LESSONS = 3, /* stops for one frame's sake, before they are rationed */
 };
 
@@ -53,9 +58,18 @@ bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const
         return false;
     if (!thread->engine && !begin(sampler, thread, suiting(sampler, thread)))
         return false;
-    if (thread->engine == &ptrace_engine && sampler->probe_ring && reason_to_stop(sampler, thread))
-        sampler->progress.stop_reason = reason_to_stop(sampler, thread);
+    if (thread->engine == &ptrace_engine)
+        sampler->progress.stops_for[sampler->probe_ring     ? reason_to_stop(sampler, thread)
+                                    : thread->switches_fast ? STOPS_FOR_SWITCHES
+                                                            : STOPS_NONE]++;
     return thread->engine->sample(sampler, thread, now);
+}
+
+void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    if (!thread->engine && !thread->ended && suiting(sampler, thread) == &perf_engine &&
+        (tally_has_worked(thread) || tally_is_busy(thread, elapsed_ns)))
+        begin(sampler, thread, &perf_engine);
 }
 
 void engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
@@ -63,14 +77,12 @@ void engine_review(struct sampler *sampler, struct watched_thread *thread, uint6
     if (thread->engine == &perf_engine) /* which has no use for the counts from tick to tick */
         proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
     /* The way back is at a lower rate, so that the choice does not flap. */
-    thread->switches_fast = tally_switch_hz(thread, elapsed_ns) >
+    thread->switches_fast = tally_switch_hz(thread, MAX(elapsed_ns, BURST_NS)) >
                             (thread->switches_fast ? MOST_SWITCH_HZ * 2 / 3 : MOST_SWITCH_HZ);
     const struct engine_kind *engine = suiting(sampler, thread);
     if (thread->engine && !thread->engine->review(sampler, thread, elapsed_ns, thread->engine != engine))
         engine_end(sampler, thread);
-    /* perf also meets work that is too brief for any look. */
-    if (!thread->engine && engine == &perf_engine && account_lacks_stacks(&thread->books.account))
-        begin(sampler, thread, engine);
+    engine_offer(sampler, thread, elapsed_ns);
 }
 
 /* One stop gives all registers, from which the unwinder learns to cross that frame without them. */

@@ -30,6 +30,9 @@ extern const struct engine_kind perf_engine, ptrace_engine;
 /* As `sample`, by the engine that suits the thread. */
 bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const struct proc_schedstat *now);
 
+/* Begins perf, which also meets work that is too brief for any look, if the tally shows some. */
+void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
+
 /* Begins, changes or ends the thread's engine, by its tally. */
 void engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
 

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/param.h>
 
+#include "sampler/crowd.h"
 #include "sampler/engines/engine.h"
 #include "sampler/engines/perf_ring.h"
 #include "sampler/ledger.h"
@@ -18,6 +19,7 @@
 /* A sleep that has lasted this long is read through /proc, if it was not sampled as it began. */
 #define LONG_SLEEP_NS NS_PER_MS
 
+#define YOUTH_NS (10 * NS_PER_MS)
 #define CALM_SLEEP_NS (100 * NS_PER_MS)
 #define UNUSED_NS (5 * NS_PER_S)
 
@@ -33,7 +35,7 @@ enum {
     MOST_LEAVINGS = 8,  /* that are sampled from one tick to the next */
     SAMPLES_TO_TUNE =
         8,           /* a new period is begun from its start, so a thread that runs little would get none */
-    SHARE_STEPS = 4, /* in a period. The first sample comes after one, since a thread may not live long */
+    SHARE_STEPS = 4, /* in a period */
     FEW_THREADS = 16,
     MOST_RING_BYTES = 64 << 20,
 };
@@ -48,15 +50,22 @@ struct events {
         ASLEEP,
         EXITED,
     } state;
-    uint64_t since_ns; /* of that state, or of the last sample in it; monotonic, as all here */
-    uint64_t ran_ns;   /* before that, and since the last sample */
-    uint64_t ours_ns; /* of its present time off the processor, for which we have that */
-    bool is_placed;   /* the present stack is that of this time */
+    uint64_t since_ns;   /* of that state, or of the last sample in it; monotonic, as all here */
+    uint64_t ran_ns;     /* before that, and since the last sample */
+    uint64_t ours_ns;    /* of its present time off the processor, for which we have that */
+    bool is_placed;      /* the present stack is that of this time */
     uint64_t stands_for; /* so many such times */
     uint64_t last_tick_ns, sampled_ns;
     unsigned samples; /* since the period was set */
-    bool is_tuned, fell_short;
+    bool is_tuned, is_busy, fell_short;
 };
+
+/* A crowd slows the ticks, but the samples of a thread that seldom runs cost little. */
+static uint64_t usual_period_ns(const struct sampler *sampler, const struct events *events)
+{
+    return events->is_busy || !sampler->pace.adapts ? sampler->pace.tick_ns
+                                                    : MIN(sampler->pace.tick_ns, NS_PER_MS);
+}
 
 /* perf's period is not jittered. Moving it a few percent to either side at each review sweeps its samples
  * across any rhythm of the target. */
@@ -64,7 +73,7 @@ static void tune(struct sampler *sampler, struct events *events)
 {
     double shift = 0.015 + 0.025 * random_fraction(&sampler->random);
     perf_ring_set_period(events->ring,
-                         (uint64_t)((double)sampler->pace.tick_ns *
+                         (uint64_t)((double)usual_period_ns(sampler, events) *
                                     (random_next(&sampler->random) & 1 ? 1 + shift : 1 - shift)));
     events->samples = 0;
     events->is_tuned = true;
@@ -75,10 +84,10 @@ static struct perf_setup plan_ring(const struct sampler *sampler, size_t depth, 
     uint64_t tick_ns = sampler->pace.tick_ns, leavings = switch_hz * tick_ns / NS_PER_S;
     size_t stack_size = roundup(depth * 5 / 4 + LEAST_STACK / 4, sizeof(uint64_t));
     return (struct perf_setup){
-        .period_ns = tick_ns / SHARE_STEPS,
         .leaving_period = (leavings / MOST_LEAVINGS * 2) | 1, /* odd, since waits often take turns in pairs */
         .stack_size = (uint32_t)MIN(MAX(stack_size, LEAST_STACK), PERF_MAX_STACK),
-        .samples = LEAST_SAMPLES + LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
+        .samples =
+            LEAST_SAMPLES / (crowd_is_there(sampler) ? 2U : 1U) + LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
     };
 }
 
@@ -95,6 +104,10 @@ static void open_ring(struct sampler *sampler, struct watched_thread *thread, st
     close_ring(sampler, events);
     uint64_t now_ns = clock_now_ns();
     *events = (struct events){.setup = setup, .since_ns = now_ns, .sampled_ns = now_ns};
+    /* The first sample comes at a random time, and early in a thread that may not live long. */
+    bool is_young = sampler->pace.done.ns - thread->identity.first_seen_ns < YOUTH_NS;
+    uint64_t period_ns = usual_period_ns(sampler, events) / (is_young ? SHARE_STEPS : 1);
+    setup.period_ns = period_ns / 8 + random_below(&sampler->random, period_ns * 7 / 8);
     errno = ENOMEM;
     if (sampler->ring_bytes < MOST_RING_BYTES)
         events->ring = perf_ring_open(thread->tid, &setup);
@@ -110,7 +123,7 @@ static bool note_shortfall(struct watched_thread *thread, const struct capture *
     const struct stack_piece *piece = &capture->copy.pieces[0];
     const struct mapping *mapping = space_peek(thread->process->space, capture->unwound.missing);
     bool is_elsewhere = capture->unwound.missing - piece->address > piece->size;
-    if (capture->unwound.end != UNWIND_NEEDS_STACK || !piece->size || !mapping ||
+    if (capture->unwound.end != UNWIND_NEEDS_STACK || !mapping ||
         (!is_elsewhere && mapping->end == piece->address + piece->size))
         return false;
     bool may_grow = !is_elsewhere && piece->size == events->setup.stack_size && piece->size < PERF_MAX_STACK;
@@ -125,8 +138,9 @@ static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
                        const struct perf_record *record, struct capture *capture, bool asleep)
 {
     struct events *events = thread->engine_state;
-    if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy)) {
-        ledger_blind_stack(sampler, thread, BLIND_EXITING);
+    if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy) ||
+        !capture->copy.pieces[0].size) {
+        ledger_blind_stack(sampler, thread, BLIND_STACKLESS);
         return !asleep;
     }
     capture_unwind(sampler, thread, capture, false);
@@ -147,7 +161,7 @@ static void take_running(struct sampler *sampler, struct watched_thread *thread,
 {
     struct events *events = thread->engine_state;
     struct capture capture = {0};
-    uint64_t step_ns = sampler->pace.tick_ns / SHARE_STEPS, time_ns = record->time_ns;
+    uint64_t step_ns = usual_period_ns(sampler, events) / SHARE_STEPS, time_ns = record->time_ns;
     uint64_t share_ns = MAX((events->ran_ns + step_ns / 2) / step_ns, 1) * step_ns;
     pass_running(thread, events);
     thread->tally.lost_ns += SAMPLE_COST_NS;
@@ -163,7 +177,8 @@ static void take_running(struct sampler *sampler, struct watched_thread *thread,
  * the thread off its processor for belongs to the line that it runs, though no tick can meet it there. */
 static void pass_queueing(struct watched_thread *thread, struct events *events, uint64_t until_ns)
 {
-    uint64_t length_ns = until_ns - MIN(events->since_ns, until_ns), ours_ns = MIN(length_ns, events->ours_ns);
+    uint64_t length_ns = until_ns - MIN(events->since_ns, until_ns),
+             ours_ns = MIN(length_ns, events->ours_ns);
     events->since_ns = until_ns;
     events->ran_ns += ours_ns;
     events->ours_ns = 0;
@@ -171,7 +186,8 @@ static void pass_queueing(struct watched_thread *thread, struct events *events, 
         account_pass(&thread->books.account, SPENT_QUEUED, length_ns - ours_ns);
 }
 
-static void take_record(struct sampler *sampler, struct watched_thread *thread, const struct perf_record *record)
+static void take_record(struct sampler *sampler, struct watched_thread *thread,
+                        const struct perf_record *record)
 {
     struct events *events = thread->engine_state;
     if (record->kind == PERF_SWITCHED_IN && (events->state == UNKNOWN || events->state == PREEMPTED))
@@ -369,6 +385,7 @@ static bool review(struct sampler *sampler, struct watched_thread *thread, uint6
     struct events *events = thread->engine_state;
     if (is_unwanted || !events->ring || sampler->tick_ns > events->sampled_ns + UNUSED_NS)
         return false;
+    events->is_busy = tally_is_busy(thread, elapsed_ns);
     struct perf_setup wanted =
         plan_ring(sampler, thread->extent.deepest, tally_switch_hz(thread, elapsed_ns));
     bool is_wasteful = events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 2;

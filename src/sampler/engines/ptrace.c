@@ -127,13 +127,17 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
              elapsed_ns = noticed_ns - asked->tick_ns;
     struct proc_syscall call = proc_syscall_from_user(&stop->registers);
     struct due due = due_now(sampler, thread);
-    if (thread->seen.turns != asked->before.turns && !stop->in_wait && ends_wait(&call)) {
+    bool got_turn = thread->seen.turns != asked->before.turns;
+    if (got_turn && !stop->in_wait && ends_wait(&call)) {
         sleeper_begin(sampler, thread, &call, true);
         ledger_credit_woken(sampler, thread, due);
         return;
     }
     uint32_t queued_ticks = due.ticks;
-    if (queued_ns <= elapsed_ns && due.ticks)
+    /* One that has just woken another often gives way to it, too briefly for that to tell. */
+    bool gave_way = got_turn && call.number >= 0 && due.ticks == 1 &&
+                    account_has_overrun(&thread->books.account, thread->seen.run_ns);
+    if (queued_ns <= elapsed_ns && due.ticks && !gave_way)
         queued_ticks = (uint32_t)(((due.ticks - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1));
     sampler->progress.ptrace_ticks += due.ticks - queued_ticks;
     if (queued_ticks)
@@ -250,12 +254,15 @@ static int ask(struct sampler *sampler, struct watched_thread *thread, const str
         tracing->spin_again_in--;
         return 0;
     }
-    for (poll_stop(sampler, thread); tracing->is_awaited;
-         stops_collect(sampler), poll_stop(sampler, thread)) {
+    while (!poll_stop(sampler, thread)) {
         if (clock_now_ns() - asked_ns > SPIN_NS) {
             tracing->spin_again_in = STOPS_WITHOUT_SPIN;
             break;
         }
+        if (!thread->is_cold) /* only a hot thread's stop is known for one of ours */
+            stops_collect(sampler);
+        if (!tracing->is_awaited)
+            break;
     }
     return 0;
 }
