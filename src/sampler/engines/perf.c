@@ -103,7 +103,7 @@ static void open_ring(struct sampler *sampler, struct watched_thread *thread, st
     struct events *events = thread->engine_state;
     close_ring(sampler, events);
     uint64_t now_ns = clock_now_ns();
-    *events = (struct events){.setup = setup, .since_ns = now_ns, .sampled_ns = now_ns};
+    *events = (struct events){.setup = setup, .since_ns = now_ns, .stands_for = 1, .sampled_ns = now_ns};
     /* The first sample comes at a random time, and early in a thread that may not live long. */
     bool is_young = sampler->pace.done.ns - thread->identity.first_seen_ns < YOUTH_NS;
     uint64_t period_ns = usual_period_ns(sampler, events) / (is_young ? SHARE_STEPS : 1);
@@ -327,7 +327,10 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         return false;
     }
     /* What /proc has told of a sleep holds until the next record. */
-    events->is_placed |= events->state == ASLEEP && thread->place == PLACE_ASLEEP;
+    if (thread->place == PLACE_ASLEEP) {
+        events->state = ASLEEP;
+        events->is_placed = true;
+    }
     bool is_new = drain(sampler, thread, sampler->planned_ns, &leaving) &&
                   take_stack(sampler, thread, &leaving, &capture, events->state == ASLEEP);
     events->last_tick_ns = sampler->planned_ns;
@@ -356,12 +359,14 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
     return true;
 }
 
-/* The records will say whether it ran. */
+/* The records will say whether it ran. If none has come for long, it has not. */
 static bool sample(struct sampler *sampler, struct watched_thread *thread, const struct proc_schedstat *now)
 {
-    const struct events *events = thread->engine_state;
+    struct events *events = thread->engine_state;
     struct due due = due_now(sampler, thread);
     thread->seen = *now;
+    if (events->state == UNKNOWN && sampler->planned_ns > events->since_ns + 2 * sampler->pace.tick_ns)
+        pass_queueing(thread, events, sampler->planned_ns);
     if (events->state == ASLEEP)
         ledger_pass(thread, STATE_ASLEEP, due);
     else
@@ -383,7 +388,8 @@ static bool review(struct sampler *sampler, struct watched_thread *thread, uint6
                    bool is_unwanted)
 {
     struct events *events = thread->engine_state;
-    if (is_unwanted || !events->ring || sampler->tick_ns > events->sampled_ns + UNUSED_NS)
+    if (is_unwanted || !events->ring ||
+        (events->state == ASLEEP && sampler->tick_ns > events->sampled_ns + UNUSED_NS))
         return false;
     events->is_busy = tally_is_busy(thread, elapsed_ns);
     struct perf_setup wanted =
