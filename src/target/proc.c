@@ -120,6 +120,7 @@ struct open_file proc_read_descriptor(pid_t tid, int fd)
     return (struct open_file){
         .type = file.stx_mode & S_IFMT,
         .major = major,
+        .minor = file.stx_rdev_minor,
         .is_terminal = S_ISCHR(file.stx_mode) &&
                        (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR ||
                         major == USB_MODEM_MAJOR || major == USB_SERIAL_MAJOR),

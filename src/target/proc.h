@@ -44,7 +44,7 @@ bool proc_is_32_bit(pid_t tid);
 
 struct open_file {
     mode_t type; /* 0 if there is none */
-    unsigned major;
+    unsigned major, minor;
     bool is_terminal;
 };
 

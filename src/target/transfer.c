@@ -15,7 +15,8 @@
 #define MOST_BYTES UINT64_C(0x7ffff000)
 
 enum {
-    PATH_SIZE = 64
+    PATH_SIZE = 64,
+    KERNEL_LOG_MINOR = 11, /* /dev/kmsg, which gives one record to each read */
 };
 
 static bool blocks(pid_t tid, int fd)
@@ -43,7 +44,7 @@ static bool moves_all_bytes(pid_t tid, const struct proc_syscall *call)
     if (flags & (MSG_DONTWAIT | MSG_PEEK | MSG_OOB))
         return false;
     if (S_ISCHR(descriptor.type) && descriptor.major == MEM_MAJOR)
-        return true; /* zeros, or random bytes */
+        return descriptor.minor != KERNEL_LOG_MINOR; /* zeros, or random bytes */
     if (row->use == USE_READ)
         return flags & MSG_WAITALL && is_stream(tid, fd) && blocks(tid, fd);
     /* Only a fatal signal cuts a write to a file. */
