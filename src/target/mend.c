@@ -145,13 +145,13 @@ static void restart_wait(pid_t tid, struct tracee_stop *stop)
     }
 }
 
-/* An interrupt would act on the call that is just beginning, so that is put off until after the stop. A
- * sandbox would be shown a call of number -1 for it; there the call goes ahead, and is mended. */
-static void put_off(pid_t tid, const struct tracee_stop *stop)
+bool mend_put_off(pid_t tid, const struct tracee_stop *stop)
 {
     struct proc_syscall call = proc_syscall_from_user(&stop->registers);
-    if (!is_sandboxed(tid))
-        rewind_to(tid, stop->registers, &call, call.arguments);
+    if (is_sandboxed(tid))
+        return false;
+    rewind_to(tid, stop->registers, &call, call.arguments);
+    return true;
 }
 
 bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_asked)
@@ -160,7 +160,7 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
         return false;
     stop->was_cut = mend->phase == MEND_FINISHED;
     if (stop->at == AT_CALL_ENTRY && is_asked)
-        put_off(tid, stop);
+        mend_put_off(tid, stop);
     /* A result can be mended only on the kernel's way of delivering signals. */
     if (stop->at != AT_NO_CALL && (is_asked || (long long)stop->registers.rax == -EINTR))
         return run_to_next_stop(tid);

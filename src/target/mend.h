@@ -20,6 +20,11 @@ struct mend {
  * a later stop, which will take this one's place. */
 bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_asked);
 
+/* An interrupt or a detach at the entry of a call acts on that call as a signal, so this puts the thread back
+ * before it. False under a sandbox, which would be shown a call of number -1: there the call has to go ahead,
+ * and be mended. */
+bool mend_put_off(pid_t tid, const struct tracee_stop *stop);
+
 static inline bool mend_is_finishing(const struct mend *mend)
 {
     return mend->phase == MEND_REWOUND || mend->phase == MEND_IN_CALL;

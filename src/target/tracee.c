@@ -27,8 +27,14 @@ enum {
 
 struct tracee {
     pid_t tid;
-    bool is_asked; /* to stop, and it has not yet */
-    bool is_dying;
+    bool is_asked;     /* to stop, and it has not yet */
+    bool is_abandoned; /* tracee_await reaps or releases it */
+    enum {
+        CALLS_UNSEEN,
+        CALLS_BETWEEN, /* it runs, and will stop at the entry of its next call */
+        CALLS_INSIDE,  /* it has been let into one, and will stop at its exit */
+    } calls;
+    bool is_at_entry;
     uint64_t borrowed; /* a signal, as a mask */
     bool (*halt)(pid_t tid, struct tracee_stop *stop);
     struct mend mend;
@@ -36,7 +42,7 @@ struct tracee {
 
 /* Mapped, so that it is safe in a handler; only the pages in use take memory. */
 struct tracees {
-    uint32_t count, dying_count;
+    uint32_t count, abandoned_count;
     uint32_t places[ID_LIMIT]; /* by tid: one more than the index in `all` */
     struct tracee all[MOST_TRACEES];
 };
@@ -89,11 +95,18 @@ static struct tracee *find_or_add(pid_t tid)
     return find(tid);
 }
 
+static void set_abandoned(struct tracee *tracee, bool is_abandoned)
+{
+    tracees->abandoned_count -= tracee->is_abandoned;
+    tracee->is_abandoned = is_abandoned;
+    tracees->abandoned_count += is_abandoned;
+}
+
 static enum tracee_status forget(pid_t tid)
 {
     struct tracee *tracee = find(tid);
     if (tracee) {
-        tracees->dying_count -= tracee->is_dying;
+        set_abandoned(tracee, false);
         *tracee = tracees->all[--tracees->count];
         tracees->places[tracee->tid] = tracees->places[tid];
         tracees->places[tid] = 0;
@@ -173,6 +186,7 @@ int tracee_interrupt(pid_t tid)
     if (!tracee_is_finishing(tid) && ptrace(PTRACE_INTERRUPT, tid, 0, 0) != 0 && refusal)
         return refusal;
     find_or_add(tid)->is_asked = true;
+    set_abandoned(find(tid), false);
     return 0;
 }
 
@@ -251,6 +265,8 @@ enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
         return TRACEE_PENDING; /* killed while stopped: its death is reported next */
     struct tracee *tracee = find_or_add(tid);
     return_signal(tracee);
+    tracee->calls = CALLS_UNSEEN;
+    tracee->is_at_entry = stop->at == AT_CALL_ENTRY;
     tracee->is_asked = !mend_stop(tid, &tracee->mend, stop, tracee->is_asked);
     return tracee->is_asked ? TRACEE_PENDING : TRACEE_STOPPED;
 }
@@ -258,7 +274,10 @@ enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
 void tracee_resume(pid_t tid, enum __ptrace_request request, int signal)
 {
     CHANGE_SCOPE;
-    find_or_add(tid)->mend = (struct mend){0};
+    struct tracee *tracee = find_or_add(tid);
+    tracee->mend = (struct mend){0};
+    if (request == PTRACE_SYSCALL)
+        tracee->calls = tracee->is_at_entry ? CALLS_INSIDE : CALLS_BETWEEN;
     ptrace(request, tid, 0, (long)signal);
 }
 
@@ -271,9 +290,7 @@ void tracee_set_halt(pid_t tid, bool (*halt)(pid_t tid, struct tracee_stop *stop
 void tracee_abandon(pid_t tid)
 {
     CHANGE_SCOPE;
-    struct tracee *tracee = find_or_add(tid);
-    tracees->dying_count += !tracee->is_dying;
-    tracee->is_dying = true;
+    set_abandoned(find_or_add(tid), true);
 }
 
 void tracee_await(uint64_t deadline_ns)
@@ -282,39 +299,48 @@ void tracee_await(uint64_t deadline_ns)
     struct timespec timeout = clock_timespec(clock_until_ns(deadline_ns));
     struct tracee_stop stop;
     sigtimedwait(&set, NULL, &timeout);
-    for (uint32_t i = tracees && tracees->dying_count ? tracees->count : 0; i-- > 0;)
-        if (tracees->all[i].is_dying)
-            tracee_poll(tracees->all[i].tid, &stop);
+    for (uint32_t i = tracees && tracees->abandoned_count ? tracees->count : 0; i-- > 0;)
+        if (tracees->all[i].is_abandoned && tracee_poll(tracees->all[i].tid, &stop) == TRACEE_STOPPED)
+            tracee_release(tracees->all[i].tid, &stop);
 }
 
 void tracee_release(pid_t tid, const struct tracee_stop *stop)
 {
     CHANGE_SCOPE;
-    if (ptrace(PTRACE_DETACH, tid, 0, (long)stop->signal) == 0)
+    if (stop->at == AT_CALL_ENTRY && !mend_put_off(tid, stop)) {
+        tracee_interrupt(tid);
+        tracee_resume(tid, PTRACE_CONT, 0);
+        tracee_abandon(tid);
+    } else if (ptrace(PTRACE_DETACH, tid, 0, (long)stop->signal) == 0) {
         forget(tid);
-    else
+    } else {
         tracee_abandon(tid); /* it was killed while stopped */
+    }
 }
 
 /* Whether a stop that was asked for, and has not come, may yet do something that has to be undone. */
 static bool needs_mending(const struct tracee *tracee)
 {
     struct proc_syscall call;
+    if (mend_is_finishing(&tracee->mend))
+        return thread_state_letter(tracee->tid, tracee->tid) != 'Z';
     if (!tracee->is_asked || !proc_read_syscall(tracee->tid, tracee->tid, &call))
         return false;
-    return call.running || (call.pc && (mend_is_finishing(&tracee->mend) ||
-                                        thread_state_letter(tracee->tid, tracee->tid) == 't' ||
+    return call.running || (call.pc && (thread_state_letter(tracee->tid, tracee->tid) == 't' ||
                                         (call.number >= 0 && call_of(call.number)->stop != CALL_RESUMES)));
 }
 
-/* False if it must be waited for. */
+/* False if it must be waited for. The tracer's end frees a thread that is inside a call without waking it,
+ * but would break the call of one that had just come to an entry. */
 static bool release_if_possible(pid_t tid)
 {
     struct tracee_stop stop;
-    bool (*halt)(pid_t, struct tracee_stop *) = find(tid)->halt;
+    bool (*halt)(pid_t, struct tracee_stop *) = find(tid)->calls == CALLS_INSIDE ? NULL : find(tid)->halt;
     find(tid)->halt = NULL;
     if ((halt && halt(tid, &stop)) || tracee_poll(tid, &stop) == TRACEE_STOPPED)
         tracee_release(tid, &stop);
+    else if (find(tid) && find(tid)->calls == CALLS_BETWEEN && !find(tid)->is_asked)
+        tracee_interrupt(tid);
     return !find(tid) || !needs_mending(find(tid));
 }
 

@@ -64,14 +64,16 @@ void tracee_resume(pid_t tid, enum __ptrace_request request, int signal);
 /* Lets a signal through that the stopped thread blocks, until its next stop. */
 void tracee_borrow_signal(pid_t tid, int number);
 
-/* For a thread that a mere release would harm. Should the tracer end with the thread still traced, `halt`
- * is called: it leaves the thread stopped and clean, or returns false. It must be safe in a handler. */
+/* For a thread that a mere release would harm. Should the tracer end with the thread still traced and outside
+ * a system call, `halt` is called: it leaves the thread stopped and clean, or returns false. It must be safe
+ * in a handler. */
 void tracee_set_halt(pid_t tid, bool (*halt)(pid_t tid, struct tracee_stop *stop));
 
 /* Hands over a tracee that is exiting, and so will never stop. tracee_await reaps it in time. */
 void tracee_abandon(pid_t tid);
 
-/* Detaches from a stopped thread, passing its signal on. */
+/* Detaches from a stopped thread, passing its signal on. A sandboxed one at the entry of a call has to stop
+ * once more for that, which tracee_await sees to. */
 void tracee_release(pid_t tid, const struct tracee_stop *stop);
 
 /* The rest is for tracer.c. */
