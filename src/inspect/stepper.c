@@ -307,7 +307,8 @@ enum move stepper_poll(struct stepper *stepper)
         return MOVE_JOB_STOPPED;
     if (cause == CAUSE_CALL_ENDS && stepper->system_calls && has_executed(&stop->registers))
         return MOVE_EXECUTED;
-    bool has_moved = cause == CAUSE_OWN_SIGNAL || (cause == CAUSE_CALL_ENDS && is_by_flag(stepper));
+    bool has_moved =
+        cause == CAUSE_OWN_SIGNAL || ((cause == CAUSE_CALL_ENDS || stop->was_cut) && is_by_flag(stepper));
     bool is_there = !stepper->marks[MARK_GOAL].address;
     for (enum mark mark = 0; mark < MARK_COUNT; mark++)
         is_there |= stepper_is_at(stepper, mark);

@@ -120,13 +120,29 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
     return false;
 }
 
+static bool is_short(pid_t tid, struct mend *mend, const struct tracee_stop *stop, struct transfer_rest *rest)
+{
+    mend->transfer = (struct transfer){proc_syscall_from_user(&stop->registers), stop->registers.rax};
+    return (long long)stop->registers.rax > 0 && transfer_find_rest(tid, &mend->transfer, rest) &&
+           transfer_is_whole(tid, &mend->transfer.call) && is_native(tid, stop->registers.rip);
+}
+
 static bool begins_finishing(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
 {
     struct transfer_rest rest;
-    mend->transfer = (struct transfer){proc_syscall_from_user(&stop->registers), stop->registers.rax};
-    return (long long)stop->registers.rax > 0 && transfer_find_rest(tid, &mend->transfer, &rest) &&
-           transfer_is_whole(tid, &mend->transfer.call) && !interrupts(tid, stop) &&
-           is_native(tid, stop->registers.rip) && begin_rest(tid, mend, stop, &rest);
+    return is_short(tid, mend, stop, &rest) && !interrupts(tid, stop) && begin_rest(tid, mend, stop, &rest);
+}
+
+/* Whether a call that no interrupt has met may have been broken by an ignored signal. The stop for that
+ * signal cannot be counted on: another thread may take it, or the tracer let go before it. A ring's result
+ * shows nothing. */
+static bool looks_broken(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
+{
+    struct transfer_rest rest;
+    long long result = (long long)stop->registers.rax;
+    return result == -EINTR || result == -ERESTART_RESTARTBLOCK ||
+           (call_of((long)stop->registers.orig_rax)->stop != CALL_CUT_RING &&
+            is_short(tid, mend, stop, &rest));
 }
 
 /* ERESTARTNOHAND turns back into EINTR if a handler runs, so a real signal interrupts as it always did. It
@@ -162,7 +178,7 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
     if (stop->at == AT_CALL_ENTRY && is_asked)
         mend_put_off(tid, stop);
     /* A result can be mended only on the kernel's way of delivering signals. */
-    if (stop->at != AT_NO_CALL && (is_asked || (long long)stop->registers.rax == -EINTR))
+    if (stop->at != AT_NO_CALL && (is_asked || looks_broken(tid, mend, stop)))
         return run_to_next_stop(tid);
     if ((long long)stop->registers.orig_rax < 0)
         return true;
