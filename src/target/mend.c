@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "target/calls.h"
@@ -95,14 +96,19 @@ static void return_sum(pid_t tid, struct mend *mend, struct user_regs_struct *re
     mend->phase = MEND_FINISHED;
 }
 
-/* A signal that cuts the rest shows itself while the thread is rewound once more. */
+/* A signal that cuts the rest shows itself while the thread is rewound once more. So does the SIGPIPE of a
+ * socket whose reader has left, which a call that had moved some bytes would not have raised. */
 static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     struct transfer_rest rest;
     long long result = (long long)stop->registers.rax;
     if (stop->at == AT_CALL_EXIT) {
         mend->transfer.done += result > 0 ? (uint64_t)result : 0;
-        if (!mend->is_given_up && (result > 0 || result == -EINTR || is_restart(result)) &&
+        bool was_over = mend->is_given_up || mend->has_lost_reader;
+        mend->has_lost_reader =
+            result == -EPIPE &&
+            S_ISSOCK(proc_read_descriptor(tid, (int)mend->transfer.call.arguments[0]).type);
+        if (!was_over && (result > 0 || result == -EINTR || is_restart(result) || mend->has_lost_reader) &&
             transfer_find_rest(tid, &mend->transfer, &rest) && begin_rest(tid, mend, stop, &rest))
             return false;
         return_sum(tid, mend, &stop->registers);
@@ -112,6 +118,9 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
         mend->phase = MEND_IN_CALL;
         if (mend->is_given_up)
             ptrace(PTRACE_INTERRUPT, tid, 0, 0);
+    } else if (mend->has_lost_reader && stop->signal == SIGPIPE) {
+        return_sum(tid, mend, &stop->registers);
+        return run_to_next_stop(tid);
     } else if (mend->is_given_up || interrupts(tid, stop)) {
         return_sum(tid, mend, &stop->registers);
         return true;

@@ -12,7 +12,7 @@ struct mend {
         MEND_IN_CALL,  /* it is doing that */
         MEND_FINISHED, /* its registers are its own again, with the sum for a result */
     } phase;
-    bool is_given_up;
+    bool is_given_up, has_lost_reader;
     struct transfer transfer;
 };
 
