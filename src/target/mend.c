@@ -167,6 +167,9 @@ static void restart_wait(pid_t tid, struct tracee_stop *stop)
         (result == -ERESTART_RESTARTBLOCK && number != SYS_restart_syscall && is_sandboxed(tid))) {
         registers->rax = (unsigned long long)-ERESTARTNOHAND;
         ptrace(PTRACE_SETREGS, tid, 0, registers);
+        /* Work such as fallocate's begins anew, and would never end if every tick broke into it. */
+        if (result == -EINTR && call_of(number)->stop == CALL_RESTARTS && call_of(number)->wait == WAIT_NONE)
+            stop->was_cut = true;
     }
 }
 
