@@ -151,8 +151,8 @@ static void go_on(struct tracing *tracing, struct traced_thread *thread)
 
 static void let_go(struct traced_thread *thread)
 {
-    if (thread->phase != PHASE_DONE && thread->phase != PHASE_STOPPING && stepper_halt(&thread->stepper))
-        tracee_release(thread->tid, &thread->stepper.stop);
+    if (thread->phase != PHASE_DONE && thread->phase != PHASE_STOPPING)
+        stepper_release(&thread->stepper);
     thread->phase = PHASE_DONE;
 }
 

@@ -360,8 +360,21 @@ static bool await_stop(struct stepper *stepper)
         char state = await_news(stepper, NO_DEADLINE);
         bool may_give_up = tracee_is_finishing(stepper->tid) ||
                            (state == 'D' && !stepper->debug_control && !stepper->flag_set);
-        if (state == 'Z' || (may_give_up && clock_now_ns() >= give_up_ns))
+        if (state == 'Z' || (may_give_up && clock_now_ns() >= give_up_ns)) {
+            tracee_set_halt(stepper->tid, NULL);
             return false;
+        }
+    }
+}
+
+void stepper_release(struct stepper *stepper)
+{
+    if (stepper->moving && stepper->in_system_call) {
+        remove_marks(stepper);
+        tracee_set_halt(stepper->tid, NULL);
+        tracee_abandon(stepper->tid);
+    } else if (stepper_halt(stepper)) {
+        tracee_release(stepper->tid, &stepper->stop);
     }
 }
 

@@ -68,7 +68,7 @@ struct stepper {
     bool job_stopped; /* before the first move */
 };
 
-/* A stepper that has been started is halted before it is dropped. */
+/* A stepper that has been started is halted or released before it is dropped. */
 void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tracee_stop *stop);
 void stepper_init_at_exec(struct stepper *stepper, pid_t pid);
 
@@ -93,6 +93,9 @@ enum move stepper_wait(struct stepper *stepper, uint64_t deadline_ns);
 
 /* Stops the thread where it is, with nothing of ours left on it. False if it is gone, or will not stop. */
 bool stepper_halt(struct stepper *stepper);
+
+/* Halts the thread and lets it go. One that is in a system call is left there undisturbed. */
+void stepper_release(struct stepper *stepper);
 
 /* Why the process must not be stepped, translated; or NULL. */
 const char *stepper_refusal(pid_t pid);

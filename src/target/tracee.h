@@ -69,7 +69,8 @@ void tracee_borrow_signal(pid_t tid, int number);
  * in a handler. */
 void tracee_set_halt(pid_t tid, bool (*halt)(pid_t tid, struct tracee_stop *stop));
 
-/* Hands over a tracee that is exiting, and so will never stop. tracee_await reaps it in time. */
+/* Hands over a tracee that is exiting, or in a call. tracee_await reaps it in time, or releases it at its
+ * stop. */
 void tracee_abandon(pid_t tid);
 
 /* Detaches from a stopped thread, passing its signal on. A sandboxed one at the entry of a call has to stop
