@@ -7,6 +7,7 @@
 #include "target/access.h"
 #include "target/proc.h"
 #include "target/tracer.h"
+#include "target/transfer.h"
 
 /* Another sampler holds a thread for microseconds, a debugger for good. */
 #define REFUSAL_PATIENCE_NS (50 * NS_PER_MS)
@@ -62,6 +63,9 @@ static enum thread_state state_of_letter(char letter)
 static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
 {
     struct proc_syscall call;
+    struct tracee_stop stop;
+    if (spared->is_guarded && tracee_poll(spared->tid, &stop) != TRACEE_PENDING)
+        return false;
     if (spared->is_untouchable)
         return thread_state_letter(pid, spared->tid) != 'Z';
     return proc_read_syscall(pid, spared->tid, &call) && !call.running && call.pc == spared->call.pc &&
@@ -86,6 +90,8 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
     enum stop_effect effect = stop_effect_of(pause->pid, tid, &stat, &thread.call);
     thread.spared = effect > pause->most_effect;
     thread.is_untouchable = effect == STOP_FORBIDDEN;
+    thread.is_guarded =
+        thread.spared && effect == STOP_ENDS && transfer_is_whole(tid, &thread.call) && tracee_guard(tid);
     int refusal = thread.spared ? 0 : tracee_interrupt(tid);
     if (refusal && !living_state(pause->pid, tid, &stat))
         return 0;

@@ -24,7 +24,7 @@
 struct paused_thread {
     pid_t tid;
     bool stopped; /* false: it will not stop or is spared, and only /proc can say where it is */
-    bool spared, is_untouchable;
+    bool spared, is_untouchable, is_guarded;
     struct proc_syscall call; /* if it is spared */
     struct tracee_stop stop;  /* if it is stopped */
     enum thread_state state;  /* before it was stopped */

@@ -190,6 +190,12 @@ int tracee_interrupt(pid_t tid)
     return 0;
 }
 
+bool tracee_guard(pid_t tid)
+{
+    CHANGE_SCOPE;
+    return (find(tid) || seize(tid) == 0) && find_or_add(tid);
+}
+
 bool tracee_is_finishing(pid_t tid)
 {
     return find(tid) && mend_is_finishing(&find(tid)->mend);

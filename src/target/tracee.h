@@ -46,6 +46,11 @@ void tracee_init(void);
 /* Asks the thread to stop, and returns at once: 0, or an errno. It may be traced already. */
 int tracee_interrupt(pid_t tid);
 
+/* Traces a sleeper without waking it, so that tracee_poll can mend what an ignored signal does to it. While
+ * the thread that such a signal is meant for stands still, the kernel hands it to any other. False if that is
+ * refused. */
+bool tracee_guard(pid_t tid);
+
 /* Never blocks, and reports a stop until the thread is resumed. It never reaps a child of tprof's own. */
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop);
 
