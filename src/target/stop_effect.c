@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/major.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <termios.h>
 
 #include "target/calls.h"
@@ -23,9 +24,12 @@ static enum stop_effect effect_on_transfer(pid_t tid, const struct proc_syscall 
 {
     const struct call *row = call_of(call->number);
     int fd = (int)call->arguments[0];
+    struct open_file descriptor = proc_read_descriptor(tid, fd);
+    /* A pipe takes so few bytes all at once, or not at all. */
+    if (call->number == SYS_write && S_ISFIFO(descriptor.type) && call->arguments[2] <= PIPE_BUF)
+        return STOP_UNNOTICED;
     if (row->use != USE_READ || transfer_is_whole(tid, call))
         return STOP_ENDS;
-    struct open_file descriptor = proc_read_descriptor(tid, fd);
     if (descriptor.is_terminal)
         return waits_for_one_delivery(tid, fd, descriptor) ? STOP_UNNOTICED : STOP_ENDS;
     /* Whether a socket has a timeout does not show from outside. */
