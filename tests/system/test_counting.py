@@ -177,7 +177,6 @@ def test_tracing_loses_no_signal(tprof, build, start, perf):
     wait_for(lambda: target.tallies()["signals"] == sent, lambda: f"{sent} signals, not {target.tallies()}")
 
 
-@needs_perf
 def test_a_kill_while_tracing_does_no_harm(tprof, build, start):
     target = start(build("routes.c", "-O0"))
     for turn in range(10):

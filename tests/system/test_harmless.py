@@ -4,14 +4,10 @@ import os
 import random
 import signal
 import time
-from pathlib import Path
 
 import pytest
 from harness import wait_for, wait_until_sampling
-
-
-def turns(pid):
-    return {task.name: (task / "schedstat").read_text() for task in Path(f"/proc/{pid}/task").iterdir()}
+from harness.tracing import turns
 
 
 def run_ns(pid):
@@ -118,9 +114,10 @@ def test_a_busy_target_among_rivals_keeps_its_share(build, start, tprof):
     assert run_ns(target.pid) - before[0] > 0.6 * (run_ns(rival.pid) - before[1])
 
 
-def test_a_program_under_leak_sanitizer_gets_a_warning(build, start, tprof):
+def test_a_program_under_leak_sanitizer_gets_a_warning_if_it_is_stopped(build, start, tprof, engine):
     target = start(build("phases.c", "-fsanitize=address"))
-    assert "detect_leaks=0" in tprof.output("report", "-p", target.pid, "-d", 0.2)
+    text = tprof.output("report", "-p", target.pid, "-d", 0.2, "--engine", engine)
+    assert ("detect_leaks=0" in text) == (engine == "ptrace")
 
 
 def test_a_child_that_is_killed_during_a_stop_is_left_for_its_parent_to_reap(build, start, tprof):

@@ -4,10 +4,8 @@ import os
 import subprocess
 
 import pytest
-from harness import needs_root
 
 PYTHON = ["/usr/bin/python3", "-Sc"]
-WARNING = "come back short"
 
 
 @pytest.mark.parametrize("source", ["/dev/zero", "/dev/urandom", "getrandom"])
@@ -25,18 +23,10 @@ def test_dd_copies_all_that_it_was_told_to(tprof, folder):
     assert os.stat(folder / "key").st_size == 30 << 20
 
 
-@needs_root
-def test_the_writer_of_a_pipeline_is_never_stopped_where_perf_is_allowed(build, start, tprof):
+def test_the_writer_of_a_pipeline_loses_nothing(build, start, tprof, engine):
     target = start(build("bulk.c"), "pipe")
-    text = tprof.output("report", "-p", target.pid, "-d", 1, "--top=0")
-    assert "main" in text and WARNING not in text
-    assert target.tallies()["short_calls"] == 0
-
-
-def test_a_write_that_was_cut_is_owned_up_to(build, start, tprof):
-    target = start(build("bulk.c"), "pipe")
-    text = tprof.output("report", "-p", target.pid, "-d", 1, "--engine=ptrace")
-    assert target.tallies()["short_calls"] > 0 and f"process {target.pid} {WARNING}" in text
+    report = tprof.report("-p", target.pid, "-d", 0.5, "--engine", engine, "--view=functions")
+    assert report.of("main") > 0 and target.tallies()["short_calls"] == 0
 
 
 def test_the_work_after_one_long_read_is_its_own(tprof):

@@ -60,19 +60,24 @@ def test_a_pause_stops_a_blocked_writer_once_it_has_written(tprof, writer):
     screen.keys("p")
     screen.wait_for("not paused: waits to write")
     screen.keys("n")
-    screen.wait_for("loses data")
+    screen.wait_for("only at its end")
     wait_until_in(writer.pid, SYS_WRITE)
     assert len(writer.process.stdout.read(1000000)) == 1000000
     screen.wait_until_gone("not paused")
     assert writer.states() == {writer.pid: "t"}
 
 
-def test_a_blocked_writer_is_stopped_on_the_second_request(tprof, writer):
+def test_a_blocked_writer_that_is_told_to_stop_still_writes_all(tprof, writer):
     screen = tprof.screen("-p", writer.pid)
     screen.wait_for("write")
     screen.keys("p")
     screen.wait_for("not paused")
     screen.keys("n", "n")
+    wait_for(
+        lambda: hex(1000000) not in Path(f"/proc/{writer.pid}/syscall").read_text().split(),
+        "the rest to begin",
+    )
+    assert len(writer.process.stdout.read(1000000)) == 1000000
     screen.wait_until_gone("not paused")
     assert writer.states() == {writer.pid: "t"}
 
