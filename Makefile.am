@@ -145,7 +145,7 @@ tests_unit_fuzz_test_SOURCES = tests/unit/fuzz_test.c tests/fuzz/readers.c tests
 tests_unit_unwind_test_LDADD = -lunwind-ptrace $(LDADD)
 
 EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/run-all tests/data tests/targets \
-	tests/fuzz/corpus tests/fuzz/fuzz.mk tests/fuzz/main.c tests/soak/counter.c \
+	tests/fuzz/corpus tests/fuzz/fuzz.mk tests/fuzz/main.c tests/soak/counter.c tests/soak/pool.c \
 	$(wildcard $(addprefix $(srcdir)/tests/,*/*.py system/harness/*.py unit/*.h bench/*.c))
 
 RUN_PY = TPROF=$(abs_builddir)/tprof PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)

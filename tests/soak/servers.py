@@ -1,4 +1,4 @@
-"""Real servers on loopback, each with a client that checks every answer."""
+"""Real servers on loopback, each with a client that checks every answer, and self-checking programs."""
 
 import os
 import re
@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from harness import AS_USER, wait_for
+from harness.tracing import assert_unharmed
 
 HOST = "127.0.0.1"
 TIMEOUT_S = 120
@@ -182,3 +183,31 @@ class Counter(Server):
 
     def close(self):
         wait_for(lambda: self.head.tallies()["signals"] == self.sent, f"all of {self.sent} signals")
+
+
+class SelfChecking(Server):
+    """A program that tallies its own faults. An answer is that it has got on without any."""
+
+    command: tuple
+    tally = "rounds"
+
+    def __init__(self, start, build, folder):
+        self.head = start(build(self.command[0]), *self.command[1:], as_user=True)
+        self.pid = self.head.pid
+
+    def request(self):
+        assert_unharmed(self.head, self.tally)
+
+
+class Writer(SelfChecking):
+    """Long writes, whose reader compares every byte."""
+
+    command, tally = ("transfers.c", "writev"), "calls"
+
+
+class Sandboxed(SelfChecking):
+    command = ("sandboxed.c",)
+
+
+class Pool(SelfChecking):
+    command = (Path(__file__).resolve().parent / "pool.c",)

@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from harness import wait_for
-from servers import Counter, Nginx, Postgres, Redis, children
+from servers import Counter, Nginx, Pool, Postgres, Redis, Sandboxed, Writer, children
 
-SERVERS = [Redis, Nginx, Postgres, Counter]
+SERVERS = [Redis, Nginx, Postgres, Counter, Writer, Sandboxed, Pool]
 ROUNDS = int(os.environ.get("SOAK_ROUNDS", 40))
 SEED = os.environ.get("SOAK_SEED", "1")
 
