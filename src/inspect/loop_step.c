@@ -65,9 +65,13 @@ static bool reach(struct search *search, uint64_t goal, uint64_t least_sp)
     uint64_t began_ns = clock_now_ns();
     stepper_start(stepper, goal, least_sp);
     enum move move = wait_for(search, PATIENCE_NS);
-    /* A loop may well sleep for longer on each turn. */
-    for (uint64_t call = stepper->system_calls;
-         move == MOVE_GOING && stepper->in_system_call && stepper->system_calls == call && goes_on(search);) {
+    /* A loop may well sleep for longer on each turn, and then needs time for the way from that call. */
+    for (uint64_t call = stepper->system_calls, until_ns = 0;
+         move == MOVE_GOING && stepper->system_calls == call && goes_on(search);) {
+        if (stepper->in_system_call)
+            until_ns = clock_now_ns() + PATIENCE_NS;
+        else if (clock_now_ns() >= until_ns)
+            break;
         move = wait_for(search, LOOK_NS);
         search->blocked = move == MOVE_GOING && clock_now_ns() - began_ns >= BLOCKED_NS;
     }
