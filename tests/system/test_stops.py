@@ -158,14 +158,12 @@ def test_a_dump_that_is_ended_leaves_no_eintr(build, start, tprof, folder, endin
     assert_unharmed(target, "timeouts")
 
 
-@pytest.fixture(params=["as_set", "trap_flag", "without_perf"])
+@pytest.fixture(params=["with_perf", "trap_flag", "without_perf"])
 def stepping_tprof(request, tprof, build):
-    """One for each means of stepping, as far as the tests may set breakpoints."""
+    """One for each means of stepping."""
     if request.param == "trap_flag":
         return tprof.under(TPROF_NO_BREAKPOINTS=1)
-    if tprof.env["TPROF_NO_BREAKPOINTS"]:
-        pytest.skip("needs BREAKPOINTS=1")
-    return tprof if request.param == "as_set" else tprof.under(build("without_perf.c"))
+    return tprof if request.param == "with_perf" else tprof.under(build("without_perf.c"))
 
 
 def assert_outlives_its_tracer(target, folder):
