@@ -186,7 +186,8 @@ static int compare_busy_first(const void *left, const void *right)
     return COMPARE(b->cpu_ticks, a->cpu_ticks);
 }
 
-/* Takes in the threads that are new, the busiest first. A sleeper that would notice is left for later. */
+/* Takes in the threads that are new, the busiest first. A sleeper whose call might end early is left for
+ * later. */
 static void seize_threads(struct tracing *tracing)
 {
     struct dict known = DICT_OF_KEYS(pid_t);
@@ -209,7 +210,7 @@ static void seize_threads(struct tracing *tracing)
     struct proc_syscall call;
     VEC_EACH (tid, &tids)
         if (dict_find(&known, tid) == DICT_NONE && proc_read_stat(tracing->process.pid, *tid, &stat) &&
-            stat.state != 'Z' && stop_effect_of(tracing->process.pid, *tid, &stat, &call) == STOP_UNNOTICED)
+            stat.state != 'Z' && stop_effect_of(tracing->process.pid, *tid, &stat, &call) <= STOP_RESTARTS)
             VEC_PUSH(&newcomers, (struct traced_thread){.tid = *tid,
                                                         .cpu_ticks = stat.cpu_ticks,
                                                         .visited = DICT_OF_KEYS(uint64_t)});

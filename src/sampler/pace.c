@@ -103,7 +103,7 @@ uint64_t pace_loss_ns(const struct pace_costs *costs)
 static uint64_t own_budget(const struct pace_costs *costs)
 {
     bool has_spare = costs->processors > 1 && !fills_processors(costs);
-    uint64_t budget = (uint64_t)PROCESSOR_BUDGET * costs->processors;
+    uint64_t budget = (uint64_t)PROCESSOR_BUDGET * MAX(costs->processors, 1);
     budget = MIN(has_spare ? MAX(budget, SPARE_BUDGET) : budget, OWN_BUDGET);
     return costs->quota_share ? MIN(budget, MAX(costs->quota_share / QUOTA_PART, 1)) : budget;
 }

@@ -51,15 +51,23 @@ static enum stop_effect effect_on_call(pid_t tid, const struct proc_syscall *cal
     }
 }
 
+static bool has_timeout(const struct proc_syscall *call)
+{
+    const struct call *row = call_of(call->number);
+    int at = call_argument(row, "mtv");
+    /* Even without a timeout, poll is resumed as if it had one. */
+    return at >= 0 && (row->arguments[at] == 'm' || call->arguments[at]);
+}
+
 enum stop_effect stop_effect_on_sleeper(pid_t tid, const struct proc_syscall *call)
 {
     struct proc_status status;
     if (call->number < 0)
         return STOP_UNNOTICED;
     enum stop_effect effect = effect_on_call(tid, call);
-    /* A sandbox may kill for the call by which the kernel resumes a wait. */
-    return effect == STOP_UNNOTICED && proc_read_status(tid, &status) && status.is_sandboxed ? STOP_RESTARTS
-                                                                                             : effect;
+    /* A sandbox may kill for the call by which the kernel resumes a wait that has a timeout. */
+    bool is_at_risk = effect == STOP_UNNOTICED && has_timeout(call);
+    return is_at_risk && proc_read_status(tid, &status) && status.is_sandboxed ? STOP_RESTARTS : effect;
 }
 
 enum stop_effect stop_effect_of(pid_t pid, pid_t tid, const struct proc_stat *stat, struct proc_syscall *call)

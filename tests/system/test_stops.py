@@ -1,6 +1,7 @@
 """Calls that a stop would break, threads that must not be stopped, and what no tracer can avoid."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -274,6 +275,19 @@ def test_a_kill_of_the_tracer_itself_in_a_single_step_kills_the_target(build, st
     wait_for(lambda: status_number(target.pid, "voluntary_ctxt_switches") > 100, "steps")
     os.kill(tracer_of(target.pid), signal.SIGKILL)
     assert target.process.wait(30) == -signal.SIGTRAP
+
+
+@needs_root
+def test_a_setuid_program_that_a_traced_thread_starts_gets_no_privilege(build, start, tprof, folder):
+    if os.statvfs(folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary folder is mounted nosuid")
+    program = Path(shutil.copy("/usr/bin/id", folder))
+    program.chmod(0o4755)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    target = start(build("successor.c"), program, "-u", as_user=True, **pipes)
+    tprof.as_user.start("report", "-p", target.pid, "-d", 99, "--view=paths", "--function=landmark")
+    wait_for(lambda: tracer_of(target.pid), "the trace to begin")
+    assert int(target.process.communicate(timeout=30)[0]) != 0
 
 
 def test_the_files_of_a_target_are_held_open(build, start, tprof):

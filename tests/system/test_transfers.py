@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness import wait_for, wait_until_sampling
 from harness.common import PATIENCE_S
-from harness.tracing import assert_unharmed, faults_of, pause, status_number, tracer_of, tracers_in, turns
+from harness.tracing import assert_unharmed, faults_of, pause, tracer_of, tracers_in, turns
 
 WRITES = ["write", "writev", "send", "sendmsg", "sendfile"]
 KINDS = [*WRITES, "recv", "recvmsg", "readv", "copy_file_range"]
@@ -103,9 +103,6 @@ class Writer:
 @pytest.fixture
 def finishing(build, start, tprof):
     """Gives a tprof that is in the middle of the rest of a write, and the writer."""
-
-    if status_number(os.getpid(), "Seccomp"):
-        pytest.skip("no sleeper is traced under a seccomp filter")
 
     def begin(*words, cut=True):
         writer = Writer(start, build("transfers.c"), *words)

@@ -295,7 +295,7 @@ static bool may_exec_soon(const struct watched_thread *thread, const struct proc
 static bool sample(struct sampler *sampler, struct watched_thread *thread, const struct proc_schedstat *now)
 {
     enum blind_spot why = BLIND_NEWBORN;
-    if (sampler->pace.done.ns == thread->looked.ns || may_be_throttled(sampler))
+    if (sampler->pace.done.ns == thread->looked.ns || thread->process->is_32_bit || may_be_throttled(sampler))
         return false;
     if (now->turns || !sampler->counts_turns) {
         int refusal =
