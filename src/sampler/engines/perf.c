@@ -394,7 +394,8 @@ static bool review(struct sampler *sampler, struct watched_thread *thread, uint6
     events->is_busy = tally_is_busy(thread, elapsed_ns);
     struct perf_setup wanted =
         plan_ring(sampler, thread->extent.deepest, tally_switch_hz(thread, elapsed_ns));
-    bool is_wasteful = events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 2;
+    bool is_wasteful =
+        events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 8 * 7;
     wanted.stack_size = is_wasteful ? wanted.stack_size : events->setup.stack_size;
     /* The state of a thread that is off its processor would be lost with the ring. */
     if (events->state == ON_PROCESSOR &&
