@@ -12,11 +12,11 @@
 /* A cold thread's sleep is sent at about this length, so that it is on the screen in time. */
 #define RUN_NS (50 * NS_PER_MS)
 
+#define EAGER_NS NS_PER_S
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
 /* Visits take this many thousandths of the time. While they find that work is done, they are the only way to
  * meet it, and take what ticks leave of the sampler's budget. */
-#define EAGER_NS NS_PER_S
 enum {
     USUAL_VISITING = 20,
     LEFT_TO_TICKS = 40,

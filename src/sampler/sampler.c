@@ -273,24 +273,30 @@ static bool is_over(const struct sampler *sampler)
     return !sampler->processes.count || sampler->pace.done.ns >= sampler->pace.end_ns;
 }
 
+static void await_probe(struct sampler *sampler)
+{
+    if (sampler->is_probing)
+        pthread_join(sampler->perf_probe, NULL);
+    sampler->is_probing = false;
+}
+
 static void run(void *argument)
 {
     struct sampler *sampler = argument;
     bool is_launching = sampler->starting_pid;
     prctl(PR_SET_TIMERSLACK, 1);
-    if (!is_launching) {
+    /* A command is held until all is ready. A process that runs already keeps nobody waiting. */
+    if (!is_launching)
         sem_post(&sampler->is_running);
-        meet_threads(sampler);
-    }
-    if (sampler->is_probing)
-        pthread_join(sampler->perf_probe, NULL);
-    sampler->is_probing = false;
-    take_priority(sampler);
+    await_probe(sampler);
     if (is_launching) {
+        take_priority(sampler);
         sem_post(&sampler->is_running);
         await_exec(sampler);
-        meet_threads(sampler);
     }
+    meet_threads(sampler);
+    if (!is_launching)
+        take_priority(sampler);
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
     sampler->is_ticking = true;
 
@@ -366,8 +372,7 @@ void sampler_destroy(struct sampler *sampler)
     if (!sampler)
         return;
     sampler_halt(sampler);
-    if (sampler->is_probing)
-        pthread_join(sampler->perf_probe, NULL);
+    await_probe(sampler);
     perf_ring_close(sampler->probe_ring);
     family_deinit(sampler);
     unwinder_destroy(sampler->unwinder);

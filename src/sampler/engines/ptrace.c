@@ -95,7 +95,8 @@ static bool is_worth_following(struct tracing *tracing, const struct tracee_stop
 static void let_go_on(struct sampler *sampler, struct watched_thread *thread, const struct tracee_stop *stop)
 {
     struct tracing *tracing = thread->engine_state;
-    set_traced(sampler, tracing, false, is_worth_following(tracing, stop));
+    /* A followed thread would stand still whenever a quota freezes tprof. */
+    set_traced(sampler, tracing, false, !sampler->quota.ns && is_worth_following(tracing, stop));
     tracing->is_in_call = tracing->is_followed && stop->at == AT_CALL_ENTRY;
     tracing->entry = stop->registers;
     if (tracing->is_followed)
