@@ -141,8 +141,9 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
         return NULL;
     }
     thread->tally.before = thread->seen;
-    thread->books.account = account_open(
-        since.ns, (struct kernel_counts){COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns, thread->seen.turns});
+    thread->books.account =
+        account_open(since.ns, (struct kernel_counts){COUNTS_EXACT, thread->seen.run_ns,
+                                                      thread->seen.queue_ns, thread->seen.turns});
     thread->books.gaps = sampler->gaps;
     sampler->counts_turns |= thread->seen.turns > 0;
     sampler->free_keys.count -= has_free_key;
