@@ -2,12 +2,8 @@
 
 #include <sys/param.h>
 
-#include "base/clock.h"
-
 /* By chance, looks run this far ahead of the counts or behind them. */
 #define MOST_TOLERANCE_NS (4 * NS_PER_MS)
-
-#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
 
 /* The kernel's count of running takes in the time that an idle processor needs to wake up. */
 #define WAKING_NS (5 * NS_PER_US)

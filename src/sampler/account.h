@@ -11,7 +11,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/clock.h"
 #include "base/vec.h"
+
+/* The kernel's count of a thread that runs may lag by this much. */
+#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
 
 enum spent {
     SPENT_RUNNING,
@@ -35,7 +39,7 @@ struct credit {
 struct kernel_counts {
     enum {
         COUNTS_NONE, /* they cannot be read, so the looks are believed */
-        COUNTS_ANEW, /* likewise: they take in time that was not watched */
+        COUNTS_ANEW, /* likewise: they take in time that was not watched, or not this thread's */
         COUNTS_EXACT,
         COUNTS_LAGGING, /* the thread runs, and the kernel counts that only at its own ticks */
     } kind;

@@ -239,12 +239,13 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
                                    thread->seen.turns};
     if (!sampler->counts_turns || thread->ended)
         counts.kind = COUNTS_NONE;
-    else if (books->gaps != sampler->gaps)
+    else if (books->gaps != sampler->gaps || books->is_taken_over)
         counts.kind = COUNTS_ANEW;
     else if (thread->place == PLACE_UNKNOWN && !thread->is_cold)
         counts.kind = COUNTS_LAGGING;
     books->known_sleeps = counts.kind == COUNTS_ANEW ? 0 : books->known_sleeps;
     books->gaps = sampler->gaps;
+    books->is_taken_over = false;
     count_missed_waits(sampler, thread);
 
     struct unplaced unplaced = account_settle(&books->account, thread->looked.ns, counts, last);

@@ -67,6 +67,7 @@ struct books {
     bool last_is_open;     /* the account's last credit is of the present stack and wait */
     uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since; or 0 */
     unsigned gaps;         /* the sampler's, at the last settlement */
+    bool is_taken_over;    /* since then, so that the kernel's counts are another thread's */
 };
 
 struct watched_thread {

@@ -419,7 +419,8 @@ static void end(struct sampler *sampler, struct watched_thread *thread)
         drain(sampler, thread, sampler->origin_ns + sampler->pace.done.ns, &leaving);
     pass_running(thread, events);
     close_ring(sampler, events);
-    proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
+    if (events->state != EXITED) /* its id may be another thread's by now */
+        proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
     free(events);
     thread->place = PLACE_UNKNOWN;
 }
