@@ -14,8 +14,8 @@ def profile(tprof, target, engine, *options):
     return report
 
 
-def in_turns(report, target):
-    return report.at(target.place("computing")) + report.at(target.place("asleep"))
+def in_turns(report, target, field="percent"):
+    return report.at(target.place("computing"), field) + report.at(target.place("asleep"), field)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +58,14 @@ def test_a_signal_handler_in_musl(build, start, tprof):
 def test_exec(build, start, tprof, engine, way, flags):
     target = start(build("contortions.c", *flags), way)
     lives = target.tallies()["ready"]
-    report = profile(tprof, target, engine, "--parked=hide")
+    report = profile(tprof, target, engine, "--threads=all")
     assert target.tallies()["ready"] > lives
-    assert report.complete_percent > 85 and in_turns(report, target) > 70
+    assert report.complete_percent > 85
+    # One thread at a time takes turns, and all but a little of the running is theirs.
+    assert 0.4 < in_turns(report, target, "seconds") < 0.52
+    assert in_turns(report, target, "cpu_seconds") > 0.85 * sum(
+        row["self_cpu_seconds"] for row in report["rows"]
+    )
 
 
 def test_short_threads(build, start, tprof, engine):

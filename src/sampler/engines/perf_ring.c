@@ -31,13 +31,14 @@ static const struct {
 /* After the stack come 8 bytes that say how much of it was filled. */
 struct sample_layout {
     struct perf_event_header header;
-    uint64_t time_ns, id, processor, abi;
+    uint64_t pid_and_tid, time_ns, id, processor, abi;
     uint64_t registers[ARRAY_SIZE(sampled_registers)];
     uint64_t stack_size;
     uint8_t stack[];
 };
 
 struct perf_ring {
+    pid_t tid;
     int running_fd, leaving_fd;
     uint64_t running_id;
     struct perf_event_mmap_page *page;
@@ -61,8 +62,8 @@ static int open_event(pid_t tid, uint64_t event, uint64_t period, uint32_t stack
         .type = PERF_TYPE_SOFTWARE,
         .config = event,
         .sample_period = period,
-        .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .sample_stack_user = stack_size,
         .sample_id_all = 1,
         .context_switch = event == PERF_COUNT_SW_CPU_CLOCK,
@@ -98,7 +99,8 @@ static bool open_events(struct perf_ring *ring, pid_t tid, const struct perf_set
 struct perf_ring *perf_ring_open(pid_t tid, const struct perf_setup *setup)
 {
     struct perf_ring *ring = xmalloc(sizeof *ring);
-    *ring = (struct perf_ring){.leaving_fd = -1,
+    *ring = (struct perf_ring){.tid = tid,
+                               .leaving_fd = -1,
                                .page = MAP_FAILED,
                                .mapped_size = (size_t)getpagesize() + perf_ring_size(setup),
                                .sample_size =
@@ -173,24 +175,27 @@ bool perf_ring_next(struct perf_ring *ring, uint64_t until_ns, struct perf_recor
 {
     while (!perf_ring_is_empty(ring)) {
         const struct perf_event_header *header = at(ring, ring->position);
-        /* The time, id and processor begin a sample, and end any other record. */
+        /* The thread, time, id and processor begin a sample, and end any other record. */
         const uint64_t word = sizeof(uint64_t);
         uint64_t stamp =
-            ring->position + (header->type == PERF_RECORD_SAMPLE ? word : header->size - 3 * word);
+            ring->position + (header->type == PERF_RECORD_SAMPLE ? 2 * word : header->size - 3 * word);
         *record = (struct perf_record){.time_ns = word_at(ring, stamp),
                                        .processor = (int)(uint32_t)word_at(ring, stamp + 2 * word),
                                        .position = ring->position};
         if (record->time_ns > until_ns)
             return false;
         ring->position += header->size;
-        if (header->type == PERF_RECORD_SAMPLE)
+        /* The events stay with a thread that execs, but its id is then that of the main thread. */
+        if (header->type == PERF_RECORD_EXIT || (pid_t)(word_at(ring, stamp - word) >> 32) != ring->tid)
+            record->kind = PERF_EXITED;
+        else if (header->type == PERF_RECORD_SAMPLE)
             record->kind = word_at(ring, stamp + word) == ring->running_id ? PERF_RAN : PERF_LEFT;
         else if (header->type == PERF_RECORD_SWITCH && !(header->misc & PERF_RECORD_MISC_SWITCH_OUT))
             record->kind = PERF_SWITCHED_IN;
         else if (header->type == PERF_RECORD_SWITCH)
             record->kind = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? PERF_PREEMPTED : PERF_SLEPT;
-        else if (header->type == PERF_RECORD_LOST || header->type == PERF_RECORD_EXIT)
-            record->kind = header->type == PERF_RECORD_LOST ? PERF_LOST : PERF_EXITED;
+        else if (header->type == PERF_RECORD_LOST)
+            record->kind = PERF_LOST;
         else
             continue;
         return true;
