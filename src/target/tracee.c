@@ -35,6 +35,7 @@ struct tracee {
         CALLS_INSIDE,  /* it has been let into one, and will stop at its exit */
     } calls;
     bool is_at_entry;
+    unsigned stops_met;
     uint64_t borrowed; /* a signal, as a mask */
     bool (*halt)(pid_t tid, struct tracee_stop *stop);
     struct mend mend;
@@ -196,6 +197,11 @@ bool tracee_guard(pid_t tid)
     return (find(tid) || seize(tid) == 0) && find_or_add(tid);
 }
 
+unsigned tracee_stops_met(pid_t tid)
+{
+    return find(tid) ? find(tid)->stops_met : 0;
+}
+
 bool tracee_is_finishing(pid_t tid)
 {
     return find(tid) && mend_is_finishing(&find(tid)->mend);
@@ -270,6 +276,7 @@ enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
     if (!read_stop(tid, info.si_status, stop))
         return TRACEE_PENDING; /* killed while stopped: its death is reported next */
     struct tracee *tracee = find_or_add(tid);
+    tracee->stops_met++;
     return_signal(tracee);
     tracee->calls = CALLS_UNSEEN;
     tracee->is_at_entry = stop->at == AT_CALL_ENTRY;

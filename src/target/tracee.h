@@ -54,6 +54,9 @@ bool tracee_guard(pid_t tid);
 /* Never blocks, and reports a stop until the thread is resumed. It never reaps a child of tprof's own. */
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop);
 
+/* Grows with each stop that tracee_poll meets, also with those that it deals with and does not report. */
+unsigned tracee_stops_met(pid_t tid);
+
 /* Whether its stop has to wait for the end of a transfer, which may take any time. */
 bool tracee_is_finishing(pid_t tid);
 

@@ -30,6 +30,7 @@
 /* We may have pushed a thread off its processor this long before we could read the clock. */
 #define WAKING_NS (100 * NS_PER_US)
 
+#define LATE_STOP_NS (5 * NS_PER_MS)
 #define LAST_STOP_NS (100 * NS_PER_MS)
 
 /* A child that means to exec has done so before it has run for this long. */
@@ -175,8 +176,10 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     struct capture capture = {.registers = registers_from_user(&stop->registers)};
     uint64_t noticed_ns = clock_now_ns();
 
-    /* A sleeper loses nothing by being held, and must not be stopped a second time. */
-    bool held = extent->hold_for || asked->of_sleeper || stop->in_wait || !extent->deepest;
+    /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
+     * coming stands for too much time to leave that to the next stack. */
+    bool held = extent->hold_for || asked->of_sleeper || stop->in_wait || !extent->deepest ||
+                noticed_ns - asked->asked_ns > LATE_STOP_NS;
     proc_reread_schedstat(thread->schedstat_fd, &after);
     capture_copy(sampler, thread, &capture);
     if (held && capture_unwind_still(sampler, thread, &capture, false) && capture.copy.count > 1)
@@ -337,11 +340,11 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
     thread->process->stirred = true;
     bool is_read = proc_reread_schedstat(thread->schedstat_fd, &glance.counts) &&
                    sleeper_read_call(sampler, thread, &glance.call);
-    if (poll_stop(sampler, thread)) {
-        if (!tracing->is_followed || sampler->pace.done.ns == thread->looked.ns)
-            return sampler->pace.done.ns == thread->looked.ns;
+    unsigned stops_met = tracee_stops_met(thread->tid);
+    if (poll_stop(sampler, thread) && (!tracing->is_followed || sampler->pace.done.ns == thread->looked.ns))
+        return sampler->pace.done.ns == thread->looked.ns;
+    if (tracee_stops_met(thread->tid) != stops_met)
         glance.call.running = true;
-    }
     if (!is_read) {
         if (!tracing->is_awaited)
             ledger_blind(sampler, thread, BLIND_REFUSED, due_now(sampler, thread));
