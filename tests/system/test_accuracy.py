@@ -36,7 +36,7 @@ def test_an_ordinary_user_gets_the_same(build, start, tprof):
     assert_true(start(build("phases.c"), as_user=True), tprof.as_user)
 
 
-@pytest.mark.parametrize("way", ["clock", "kernel", "doze", "dive"])
+@pytest.mark.parametrize("way", ["clock", "kernel", "fork", "doze", "dive"])
 def test_rhythms_that_mislead(build, start, tprof, engine, way):
     assert_true(start(build("rhythms.c"), way), tprof, "--engine", engine, seconds=2)
 

@@ -1,4 +1,8 @@
 /* Two lines that take turns in a way that misleads a simple sampler. The argument says which way. */
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+
 #include "target.h"
 
 static volatile int calls;
@@ -24,6 +28,19 @@ static void fault_in(int second)
         spin_us(4000);
     else
         munmap(mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), size);
+}
+
+/* Likewise, and asleep at the end of it: the kernel copies many mappings, and then waits for the child. */
+static void bear(int second)
+{
+    static int mappings;
+    for (; mappings < 20000; mappings++)
+        mmap(NULL, 1, mappings % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    signal(SIGCHLD, SIG_IGN);
+    if (second)
+        spin_us(20000);
+    else if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0)
+        _exit(usleep(3000));
 }
 
 /* Awake again while it is being read. */
@@ -57,6 +74,7 @@ int main(int argc, char **argv)
     const char *way = argc > 1 ? argv[1] : "";
     void (*volatile turn)(int) = strcmp(way, "clock") == 0    ? keep_time
                                  : strcmp(way, "kernel") == 0 ? fault_in
+                                 : strcmp(way, "fork") == 0   ? bear
                                  : strcmp(way, "doze") == 0   ? doze
                                                               : dive;
     prctl(PR_SET_TIMERSLACK, 1);

@@ -50,7 +50,8 @@ struct tracing {
     bool is_awaited, of_sleeper;
     uint64_t tick_ns, asked_ns; /* on the monotonic clock */
     struct proc_schedstat before;
-    unsigned spin_again_in; /* stops */
+    struct mark seen_running; /* the last tick that found it so while its stop was awaited */
+    unsigned spin_again_in;   /* stops */
 
     bool is_followed, is_in_call;
     struct user_regs_struct entry;
@@ -253,6 +254,7 @@ static int ask(struct sampler *sampler, struct watched_thread *thread, const str
     tracing->asked_ns = asked_ns;
     tracing->before = *before;
     tracing->of_sleeper = of_sleeper;
+    tracing->seen_running = of_sleeper ? thread->looked : sampler->pace.done;
     set_traced(sampler, tracing, true, tracing->is_followed);
     if (tracing->spin_again_in) {
         tracing->spin_again_in--;
@@ -315,18 +317,18 @@ static bool sample(struct sampler *sampler, struct watched_thread *thread, const
     return true;
 }
 
-/* The thread cannot leave the call without us, so its stack stands still. */
-static void sample_call(struct sampler *sampler, struct watched_thread *thread, const struct glance *glance)
+/* The thread cannot leave the kernel without us, so its stack stands still. */
+static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thread,
+                             struct registers registers, struct due due)
 {
-    struct tracing *tracing = thread->engine_state;
-    struct capture capture = {.registers = registers_from_user(&tracing->entry)};
-    struct due due = due_now(sampler, thread);
+    struct capture capture = {.registers = registers};
+    if (!due.weight_ns)
+        return;
     capture_copy(sampler, thread, &capture);
-    capture_unwind_still(sampler, thread, &capture, false);
+    capture_unwind_still(sampler, thread, &capture, true);
     capture_keep(sampler, thread, &capture, false);
     ledger_credit(sampler, thread, STATE_RUNNING, due);
     sampler->progress.ptrace_ticks += due.ticks;
-    thread->seen = glance->counts;
 }
 
 /* To /proc a thread that has stopped for us is a sleeper, so the stop is looked for after each glance. */
@@ -354,11 +356,16 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         tracee_abandon(thread->tid);
         return false;
     } else if (!glance.call.running) {
+        sample_in_kernel(sampler, thread, proc_syscall_registers(&glance.call),
+                         due_until(thread, tracing->seen_running));
         sleeper_look(sampler, thread, &glance, NULL);
         tracing->before = glance.counts;
     } else if (tracing->is_in_call) {
-        sample_call(sampler, thread, &glance);
-    } else if (!tracing->is_awaited && !sample(sampler, thread, &glance.counts)) {
+        sample_in_kernel(sampler, thread, registers_from_user(&tracing->entry), due_now(sampler, thread));
+        thread->seen = glance.counts;
+    } else if (tracing->is_awaited) {
+        tracing->seen_running = sampler->pace.done;
+    } else if (!sample(sampler, thread, &glance.counts)) {
         ledger_pass(thread, STATE_RUNNING, due_now(sampler, thread));
     }
     return true;
