@@ -36,19 +36,19 @@ def print_row(row: Row) -> bool:
 def main() -> int:
     groups = {group.__name__: group for group in GROUPS}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="of which the median is taken (default: 5)")
+    parser.add_argument("--rounds", type=int, help="of which the median is taken (default: by group)")
     parser.add_argument("groups", nargs="*", help=f"{', '.join(groups)} (default: all)")
     options = parser.parse_args()
     if unknown := set(options.groups) - set(groups):
         parser.error(f"no such group: {', '.join(unknown)}")
 
-    print(f"Linux {os.uname().release}, {os.cpu_count()} processors, medians of {options.rounds} rounds\n")
+    print(f"Linux {os.uname().release}, {os.cpu_count()} processors\n")
     print_cells("what", "tprof", "peer", "ratio", "goal", "met")
     print_cells(*["---"] * 6)
     all_met = True
     with tempfile.TemporaryDirectory(prefix="tprof-bench-") as folder:
         for name in options.groups or groups:
-            for row in groups[name](Bench(Path(folder), options.rounds)):
+            for row in groups[name](Bench(Path(folder), options.rounds or GROUPS[groups[name]])):
                 all_met &= print_row(row)
     return 0 if all_met else 1
 

@@ -150,16 +150,18 @@ def jvm_lines(bench: Bench) -> Iterator[Row]:
 
 
 def perf_report(bench: Bench) -> Iterator[Row]:
-    """One round, since perf takes minutes."""
-    for name, command in ("python3.11", PYTHON), ("the JVM", java(bench)):
+    def ours(target: Target) -> Figures:
         shutil.rmtree(bench.cache, ignore_errors=True)
+        return bench.cost(report(target, 1))
+
+    def theirs(target: Target) -> Figures:
+        by_line = ["perf", "report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline"]
+        return {"s": bench.cost(perf_record(target, 1))["s"] + bench.cost(by_line)["s"]}
+
+    for name, command in ("python3.11", PYTHON), ("the JVM", java(bench)):
         with bench.running(*command) as target:
-            ours = bench.cost(report(target, 1))["s"]
-            theirs = bench.cost(perf_record(target, 1))["s"]
-        theirs += bench.cost(
-            ["perf", "report", "--stdio", "--no-children", "-g", "none", "--sort", "srcline"]
-        )["s"]
-        yield Row(f"1 s of {name}, reported by line", "s", ours, "perf report", theirs)
+            tprof, perf = bench.medians(partial(ours, target), partial(theirs, target))
+        yield Row(f"1 s of {name}, reported by line", "s", tprof["s"], "perf report", perf["s"])
 
 
 def sleepers(bench: Bench) -> Iterator[Row]:
@@ -280,30 +282,30 @@ def queries(bench: Bench) -> Iterator[Row]:
 
 
 def a_day(bench: Bench) -> Iterator[Row]:
-    """One round, since memory does not vary."""
     with bench.running(*VARIED_PYTHON) as target:
         bench.cost([PROGRAM, "record", "-o", "varied", "-d", 20, "-p", target.pid])
-    figures = program_figures(Bench(bench.folder, 1), "day_bench", str(bench.folder / "varied"), "24")
+    figures = program_figures(bench, "day_bench", str(bench.folder / "varied"), "24")
     yield Row("memory after a day's samples of python3.11", "MB", figures["at last"], at_most=100)
     yield Row("  the most on the way", "MB", figures["at most"], at_most=100)
 
 
-GROUPS: list[Callable[[Bench], Iterator[Row]]] = [
-    perf_engine,
-    ptrace_engine,
-    unwinding,
-    first_rows,
-    live_screen,
-    python_lines,
-    jvm_lines,
-    perf_report,
-    sleepers,
-    switching,
-    first_second,
-    pool,
-    keys,
-    queries,
-    a_day,
-    dump,
-    recording_size,
-]
+# With their rounds: more where a row is a small difference, one where it is slow and does not vary.
+GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
+    perf_engine: 15,
+    ptrace_engine: 15,
+    unwinding: 5,
+    first_rows: 5,
+    live_screen: 5,
+    python_lines: 5,
+    jvm_lines: 5,
+    perf_report: 1,
+    sleepers: 5,
+    switching: 7,
+    first_second: 9,
+    pool: 9,
+    keys: 5,
+    queries: 5,
+    a_day: 1,
+    dump: 5,
+    recording_size: 5,
+}
