@@ -302,7 +302,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     sleepers: 5,
     switching: 7,
     first_second: 9,
-    pool: 9,
+    pool: 25,
     keys: 5,
     queries: 5,
     a_day: 1,
