@@ -12,14 +12,13 @@
 /* A cold thread's sleep is sent at about this length, so that it is on the screen in time. */
 #define RUN_NS (50 * NS_PER_MS)
 
-#define EAGER_NS NS_PER_S
+#define WORK_MEMORY_NS (500 * NS_PER_MS)
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
-/* Visits take this many thousandths of the time. While they find that work is done, they are the only way to
- * meet it, and take what ticks leave of the sampler's budget. */
 enum {
-    USUAL_VISITING = 20,
+    USUAL_VISITING = 20, /* thousandths of the time */
     LEFT_TO_TICKS = 40,
+    VISITING_PER_WORK = 8,
 };
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
@@ -78,7 +77,7 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
         credit_last_sleep(sampler, thread, last);
         look_at(sampler, thread);
         if (tally_has_worked(thread))
-            sampler->cold_work_ns = sampler->tick_ns;
+            sampler->cold_work_ns += thread->seen.run_ns - thread->tally.before.run_ns;
         engine_offer(sampler, thread, sampler->pace.done.ns - last.ns);
         if (thread->ended || thread->engine || !crowd_is_there(sampler) ||
             tally_is_busy(thread, sampler->pace.done.ns - last.ns))
@@ -101,13 +100,21 @@ static void visit_next(struct sampler *sampler)
     VEC_PUSH(&sampler->hot, thread);
 }
 
+/* Visits are the only way to meet a crowd's work, but they delay its wake-ups. So they take time in
+ * proportion to the work that they have lately found, up to what ticks leave of the sampler's budget. */
+static uint64_t time_for_visits(struct sampler *sampler, uint64_t elapsed_ns)
+{
+    uint64_t work_ns = sampler->cold_work_ns / (1 + WORK_MEMORY_NS / MAX(elapsed_ns, 1));
+    sampler->cold_work_ns -= work_ns;
+    uint64_t budget = sampler->pace.own_budget, least = MIN(USUAL_VISITING, budget);
+    uint64_t most = crowd_is_there(sampler) ? MAX(budget, least + LEFT_TO_TICKS) - LEFT_TO_TICKS : least;
+    return MIN(MAX(work_ns * VISITING_PER_WORK, elapsed_ns * least / 1000), elapsed_ns * most / 1000);
+}
+
 void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 {
     int64_t *allowance_ns = &sampler->visit_allowance_ns;
-    uint64_t budget = MAX(sampler->pace.own_budget, USUAL_VISITING + LEFT_TO_TICKS) - LEFT_TO_TICKS;
-    bool is_eager = sampler->tick_ns - sampler->cold_work_ns < EAGER_NS && crowd_is_there(sampler);
-    budget = MIN(is_eager ? budget : USUAL_VISITING, sampler->pace.own_budget);
-    *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)(elapsed_ns * budget / 1000);
+    *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)time_for_visits(sampler, elapsed_ns);
     if (!sampler->cold.count)
         return;
     bool was_calm = sampler->is_calm;

@@ -149,7 +149,7 @@ struct sampler {
     size_t cold_cursor;
     int64_t visit_allowance_ns;
     uint64_t visiting_ns;  /* since the last review */
-    uint64_t cold_work_ns; /* when a visit last found that work had been done; monotonic */
+    uint64_t cold_work_ns; /* the work that visits have found, which fades with time */
     bool any_ended;
     VEC(uint32_t) free_keys;
     uint32_t key_count;
