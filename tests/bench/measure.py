@@ -117,23 +117,6 @@ class Bench:
 
         return self.cost(command, watch)
 
-    def wake_up_delay(self, target: Target, command: Command) -> Figures:
-        """The 99th percentile of the pool's, in the middle of the command's 3 s."""
-
-        def watch(pid: int) -> Figures:
-            delays = self.folder / "delays"
-            time.sleep(0.7)
-            first = target.tallies()["wake_ups"]
-            time.sleep(2)
-            last = target.tallies()["wake_ups"]
-            ring = memoryview(delays.read_bytes()).cast("I")
-            return {
-                "us": statistics.quantiles((ring[n % len(ring)] for n in range(first, last)), n=100)[-1]
-                / 1000
-            }
-
-        return self.cost(command, watch)
-
     def first_second_kept(self, target: Target, command: Command) -> Figures:
         """The target's rate in the command's first second, over its rate in the half seconds around that."""
 
@@ -144,24 +127,36 @@ class Bench:
 
         return {"percent": statistics.median(pair() for _ in range(3))}
 
+    def watched_and_not(self, command: Command, figure: Callable[[], float]) -> tuple[float, float]:
+        """Just before the command is killed, and just after: a host's speed swings within seconds."""
+        quiet = subprocess.DEVNULL
+        with subprocess.Popen(
+            words(command), cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet, process_group=0
+        ) as process:
+            time.sleep(1)
+            watched = figure()
+            if process.poll() is not None:
+                raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")
+            os.killpg(process.pid, signal.SIGKILL)
+        time.sleep(0.01)
+        return watched, figure()
+
     def throughput_kept(self, target: Target, command: Command) -> Figures:
-        """The target's rate just before the command is killed, over its rate just after: a host's speed
-        swings within seconds."""
+        pairs = [self.watched_and_not(command, lambda: rate_of(target, 0.15)) for _ in range(PAIRS)]
+        return {"percent": statistics.median(100 * watched / alone for watched, alone in pairs)}
 
-        def pair() -> float:
-            quiet = subprocess.DEVNULL
-            with subprocess.Popen(
-                words(command), cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet, process_group=0
-            ) as process:
-                time.sleep(1)
-                watched = rate_of(target, 0.15)
-                if process.poll() is not None:
-                    raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")
-                os.killpg(process.pid, signal.SIGKILL)
-            time.sleep(0.01)
-            return 100 * watched / rate_of(target, 0.15)
+    def wake_up_delay(self, target: Target, command: Command) -> Figures:
+        """The 99th percentile of the pool's, in microseconds."""
 
-        return {"percent": statistics.median(pair() for _ in range(PAIRS))}
+        def over_half_a_second() -> float:
+            first = target.tallies()["wake_ups"]
+            time.sleep(0.5)
+            last = target.tallies()["wake_ups"]
+            ring = memoryview((self.folder / "delays").read_bytes()).cast("I")
+            return statistics.quantiles((ring[n % len(ring)] / 1000 for n in range(first, last)), n=100)[-1]
+
+        watched, alone = self.watched_and_not(command, over_half_a_second)
+        return {"watched": watched, "alone": alone}
 
     @contextlib.contextmanager
     def screen(self, *arguments: object) -> Iterator["Pty"]:

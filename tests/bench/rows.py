@@ -194,14 +194,10 @@ def first_second(bench: Bench) -> Iterator[Row]:
 
 def pool(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "pool") as target:
-        commands = report(target, 3), report(target, 3, "--engine=ptrace"), ["sleep", 3]
-        perf, ptrace, alone = bench.medians(
-            *(partial(bench.wake_up_delay, target, each) for each in commands)
-        )
-    yield Row(
-        "1,000 timed waits: p99 of wake-up delay", "us", perf["us"], "unwatched", alone["us"], at_most=1.5
-    )
-    yield Row("  with the ptrace engine", "us", ptrace["us"], "unwatched", alone["us"], at_most=1.5)
+        commands = report(target, 9), report(target, 9, "--engine=ptrace")
+        figures = bench.medians(*(partial(bench.wake_up_delay, target, each) for each in commands))
+    for what, us in zip(("1,000 timed waits: p99 of wake-up delay", "  with the ptrace engine"), figures):
+        yield Row(what, "us", us["watched"], "unwatched", us["alone"], at_most=1.5)
 
 
 def keys(bench: Bench) -> Iterator[Row]:
@@ -302,7 +298,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     sleepers: 5,
     switching: 7,
     first_second: 9,
-    pool: 25,
+    pool: 61,
     keys: 5,
     queries: 5,
     a_day: 1,
