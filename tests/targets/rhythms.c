@@ -35,7 +35,7 @@ static void bear(int second)
 {
     static int mappings;
     for (; mappings < 20000; mappings++)
-        mmap(NULL, 1, mappings % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        (void)mmap(NULL, 1, mappings % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     signal(SIGCHLD, SIG_IGN);
     if (second)
         spin_us(20000);
