@@ -6,6 +6,7 @@
 #include "sampler/ledger.h"
 #include "sampler/look.h"
 #include "sampler/sleeper.h"
+#include "target/tracee.h"
 
 #define COOLING_NS (100 * NS_PER_MS)
 
@@ -14,6 +15,10 @@
 
 #define WORK_MEMORY_NS (500 * NS_PER_MS)
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
+
+/* A thread that wakes on the sampler's processor has to wait for it, so visits are made in short spells. */
+#define SPELL_NS (50 * NS_PER_US)
+#define BREAK_NS (30 * NS_PER_US)
 
 enum {
     USUAL_VISITING = 20, /* thousandths of the time */
@@ -100,6 +105,32 @@ static void visit_next(struct sampler *sampler)
     VEC_PUSH(&sampler->hot, thread);
 }
 
+static void take_break(struct sampler *sampler)
+{
+    for (uint64_t until_ns = clock_now_ns() + BREAK_NS; clock_now_ns() < until_ns;) {
+        tracee_await(until_ns);
+        if (sampler->traced_count)
+            stops_collect(sampler);
+    }
+}
+
+/* Visits each one at most once. Returns the time that it took, breaks aside. */
+static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
+{
+    uint64_t spent_ns = 0, spell_began_ns = sampler->tick_ns, now_ns = clock_now_ns();
+    for (size_t left = sampler->cold.count; left > 0 && spent_ns < most_ns; left--) {
+        if (now_ns - spell_began_ns > SPELL_NS) {
+            take_break(sampler);
+            now_ns = spell_began_ns = clock_now_ns();
+        }
+        uint64_t began_ns = now_ns;
+        visit_next(sampler);
+        now_ns = clock_now_ns();
+        spent_ns += now_ns - began_ns;
+    }
+    return spent_ns;
+}
+
 /* Visits are the only way to meet a crowd's work, but they delay its wake-ups. So they take time in
  * proportion to the work that they have lately found, up to what ticks leave of the sampler's budget. */
 static uint64_t time_for_visits(struct sampler *sampler, uint64_t elapsed_ns)
@@ -115,14 +146,10 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 {
     int64_t *allowance_ns = &sampler->visit_allowance_ns;
     *allowance_ns = MIN(*allowance_ns, 0) + (int64_t)time_for_visits(sampler, elapsed_ns);
-    if (!sampler->cold.count)
+    if (!sampler->cold.count || *allowance_ns <= 0)
         return;
     bool was_calm = sampler->is_calm;
-    uint64_t began_ns = clock_now_ns(), spent_ns = 0;
-    for (size_t left = sampler->cold.count; left > 0 && (int64_t)spent_ns < *allowance_ns; left--) {
-        visit_next(sampler);
-        spent_ns = clock_now_ns() - began_ns;
-    }
+    uint64_t spent_ns = visit_for(sampler, (uint64_t)*allowance_ns);
     sampler->is_calm = was_calm;
     sampler->visiting_ns += spent_ns;
     /* One slow visit, as at the first meeting with a library, must not put off the others for long. */
@@ -132,6 +159,5 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 void crowd_finish(struct sampler *sampler)
 {
     sampler->cold_cursor = 0;
-    for (size_t left = sampler->cold.count; left > 0; left--)
-        visit_next(sampler);
+    visit_for(sampler, UINT64_MAX);
 }

@@ -29,9 +29,11 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
         return false;
     known->state_letter = stat.state;
     known->is_io_worker = stat.is_io_worker;
-    proc_read_link(executable, "%d/task/%d/exe", thread->process->pid, thread->tid);
-    proc_cut_deleted(executable);
     bool is_new = !known->executable, is_main = thread->tid == thread->process->pid;
+    *executable = '\0';
+    if (is_new || is_main) /* no other thread outlives an exec */
+        proc_read_link(executable, "%d/task/%d/exe", thread->process->pid, thread->tid);
+    proc_cut_deleted(executable);
     bool did_exec = !is_new && *executable && strcmp(executable, known->executable) != 0;
     if (!is_new && !did_exec && strcmp(stat.name, known->name) == 0 &&
         stat.is_mere_fork == known->is_mere_fork)

@@ -15,9 +15,9 @@
  * many times in a row, and one with 20,000 mappings cannot afford that. */
 #define RELOAD_SHARE 50
 #define RELOAD_BURST_NS (10 * NS_PER_MS)
-/* Changes that no look-up reveals are found this late, or later where that takes over 1/1000 of the time. */
+/* Changes that no look-up reveals are found this late, or later where that takes over 1/4000 of the time. */
 #define REFRESH_INTERVAL_NS NS_PER_S
-#define REFRESH_SHARE 1000
+#define REFRESH_SHARE 4000
 
 struct former_code {
     struct mapping mapping;

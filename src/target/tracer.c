@@ -49,6 +49,8 @@ static _Noreturn void finish_alone(void)
 {
     close_range(0, ~0U, CLOSE_RANGE_UNSHARE);
     tracees_release(UINT64_MAX);
+    /* Freeing tprof's memory takes long, and must not keep the target from a processor. */
+    sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &(struct sched_param){0});
     syscall(SYS_exit_group, 0);
     __builtin_unreachable();
 }

@@ -138,7 +138,7 @@ class Bench:
             if process.poll() is not None:
                 raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")
             os.killpg(process.pid, signal.SIGKILL)
-        time.sleep(0.01)
+        time.sleep(0.1)  # until the tracer has let go
         return watched, figure()
 
     def throughput_kept(self, target: Target, command: Command) -> Figures:
