@@ -128,6 +128,18 @@ static enum chain end_of_chain(struct walk *walk, struct candidate *candidate, c
     return CHAIN_OPEN;
 }
 
+/* A chain that stopped at the first frame with a frame pointer would never be found false. */
+static void supply_fp(struct walk *walk, struct cursor *cursor)
+{
+    const struct raw_frame *frame = &cursor->frame;
+    bool is_sure;
+    int32_t distance = functions_fp_distance(&walk->unwinder->functions, frame->module, frame->address,
+                                             frame->is_return, &is_sure);
+    if (distance >= 0 && is_sure)
+        registers_set(&cursor->registers, REGISTER_FP,
+                      cursor_value(cursor, REGISTER_SP) + (uint64_t)distance);
+}
+
 static enum chain follow_chain(struct search *search, struct candidate *candidate)
 {
     struct walk *walk = search->walk;
@@ -151,6 +163,8 @@ static enum chain follow_chain(struct search *search, struct candidate *candidat
             return CHAIN_WHOLE;
         if (rule.kind != RULE_PLAIN && rule.kind != RULE_INDIRECT && rule.kind != RULE_SIGNAL)
             return CHAIN_OPEN;
+        if (rule.base == REGISTER_FP && !registers_has(&cursor.registers, REGISTER_FP))
+            supply_fp(walk, &cursor);
         struct cursor callee = cursor;
         enum step step = rule.kind == RULE_SIGNAL ? step_over_signal(walk, &cursor)
                                                   : step_by_rule(walk, &cursor, &rule, true);

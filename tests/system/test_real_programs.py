@@ -186,4 +186,5 @@ def test_java_without_frame_pointers_gets_no_callers_from_stale_words(start, tpr
     pid = start_until_ready(start, "java", "Churn.java").pid
     for row in tprof.report("-p", pid, "-d", 1, "--view=stacks", "--metric=cpu")["rows"]:
         names = [frame["function"] for frame in row["frames"]]
-        assert names[0] != "[jit]" or not any("OptoRuntime" in name for name in names), names
+        allocators = [name for name in names if name.startswith(("OptoRuntime", "CardTable", "G1Alloc"))]
+        assert names[0] != "[jit]" or not allocators, names
