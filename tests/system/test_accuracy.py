@@ -93,8 +93,10 @@ def test_threads_beyond_the_limit_on_open_files_are_said_to_be_left_out(build, s
 
 def test_a_command_is_watched_from_its_first_instruction(tprof):
     report = tprof.report("--repeat", 30, "--view=stacks", "--", "true")
-    roots = [(row["frames"][-1]["module"], row["percent"]) for row in report["rows"]]
-    assert sum(percent for module, percent in roots if module.startswith("ld-")) > 20
+    # How long the exec takes depends on the size of the tprof that it replaces.
+    roots = [(row["frames"][-1], row["percent"]) for row in report["rows"]]
+    after_exec = sum(percent for root, percent in roots if root["function"] != "[exec or exit]")
+    assert sum(percent for root, percent in roots if root["module"].startswith("ld-")) > after_exec / 2
     assert "tprof" not in {frame["module"] for row in report["rows"] for frame in row["frames"]}
 
 
