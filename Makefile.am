@@ -157,14 +157,17 @@ AM_DISTCHECK_CONFIGURE_FLAGS = --quiet
 
 check-local: check-TESTS po/tprof.pot
 	$(RUN_PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
+# These spend long on a figure or a timeout, in code that other tests run too. The sanitizers leave them out.
+LENGTHY_TESTS = (test_accuracy and not pool) or test_brief_work or test_long_sleeps or silent_server or endless \
+	or gdb_sees_the_same
 check-asan:
-	+$(call build_copy,asan,CFLAGS='$(SANITIZING) -fsanitize=address -fsanitize=undefined') && $(MAKE) check
+	+$(call build_copy,asan,CFLAGS='$(SANITIZING) -fsanitize=address -fsanitize=undefined') && \
+		$(MAKE) check PYTEST_FLAGS="-k 'not ($(LENGTHY_TESTS))'"
 # The tests in which tprof's threads meet. ThreadSanitizer holds back the signal that frees a blocked seize.
-THREADED_TESTS = (screen or inspector or counting or recordings or started or symbols or harmless) \
-	and not exec_among_traced
+THREADED_TESTS = (screen or inspector or counting or started or symbols) and not exec_among_traced
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
-		$(MAKE) check PYTEST_FLAGS="-k '$(THREADED_TESTS)'"
+		$(MAKE) check PYTEST_FLAGS="-k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
 check-dist:
 	$(MAKE) distcheck DISTCHECK_CONFIGURE_FLAGS="CC=clang CFLAGS='-O1 -g -Werror'" PYTEST_FLAGS='-k test_commands'
 check-install: dist
