@@ -7,6 +7,7 @@
 
 /* Makes the calling thread preempt others when it wakes. False if neither kernel nor privilege allows it. */
 bool priority_preempt(void);
+void priority_give_up(void);
 
 /* The next best: takes the calling thread off the processors that a process may use, if that leaves any. */
 void priority_keep_off(pid_t pid);

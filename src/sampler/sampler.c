@@ -220,18 +220,28 @@ static void meet_threads(struct sampler *sampler)
     pace_expect(&sampler->pace, costs.runnable_ticks, &costs);
 }
 
-static void let_go(struct sampler *sampler)
+static void let_hot_go(struct sampler *sampler, size_t first)
 {
-    sampler->is_ticking = false;
-    crowd_finish(sampler);
     stops_finish(sampler);
-    VEC_EACH (each, &sampler->hot) {
-        struct watched_thread *thread = *each;
+    for (size_t i = first; i < sampler->hot.count; i++) {
+        struct watched_thread *thread = sampler->hot.items[i];
         engine_end(sampler, thread);
         if (!thread->ended)
             ledger_blind(sampler, thread, BLIND_UNSEEN, due_now(sampler, thread));
         ledger_settle(sampler, thread, true);
     }
+}
+
+/* The last visit to a crowd takes a while too, and is made at no priority. It may make some threads hot. */
+static void let_go(struct sampler *sampler)
+{
+    size_t hot_count = sampler->hot.count;
+    sampler->is_ticking = false;
+    let_hot_go(sampler, 0);
+    if (crowd_is_there(sampler))
+        priority_give_up();
+    crowd_finish(sampler);
+    let_hot_go(sampler, hot_count);
     family_bury(sampler);
 }
 
