@@ -20,34 +20,22 @@ struct scheduling {
     uint64_t runtime_ns, deadline_ns, period_ns;
 };
 
-/* Makes the calling thread an ordinary one. A slice of 0 is the usual one. */
-static bool set_slice(uint64_t slice_ns)
+bool priority_take_turns(void)
 {
     struct scheduling wanted = {.size = sizeof wanted,
                                 .policy = SCHED_OTHER,
                                 .flags = SCHED_FLAG_RESET_ON_FORK,
                                 .nice = getpriority(PRIO_PROCESS, 0),
-                                .runtime_ns = slice_ns};
-    return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0;
-}
-
-/* From Linux 6.12 a short slice makes a thread preempt on waking. Earlier kernels ignore the request. */
-static bool ask_for_short_slice(void)
-{
+                                .runtime_ns = SHORTEST_SLICE_NS};
     struct scheduling got = {0};
-    return set_slice(SHORTEST_SLICE_NS) && syscall(SYS_sched_getattr, 0, &got, sizeof got, 0) == 0 &&
-           got.runtime_ns == SHORTEST_SLICE_NS;
+    return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0 &&
+           syscall(SYS_sched_getattr, 0, &got, sizeof got, 0) == 0 && got.runtime_ns == wanted.runtime_ns;
 }
 
 bool priority_preempt(void)
 {
     const struct sched_param lowest = {.sched_priority = 1};
-    return sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest) == 0 || ask_for_short_slice();
-}
-
-void priority_give_up(void)
-{
-    set_slice(0);
+    return sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &lowest) == 0 || priority_take_turns();
 }
 
 void priority_keep_off(pid_t pid)

@@ -7,9 +7,13 @@
 
 /* Makes the calling thread preempt others when it wakes. False if neither kernel nor privilege allows it. */
 bool priority_preempt(void);
-void priority_give_up(void);
 
-/* The next best: takes the calling thread off the processors that a process may use, if that leaves any. */
+/* Makes it an ordinary thread with a short slice, which preempts others when it wakes and soon gives way to
+ * those that do. False before Linux 6.12, where the slice stays as it is. */
+bool priority_take_turns(void);
+
+/* For a thread that cannot preempt: takes it off the processors that a process may use, if that leaves any.
+ */
 void priority_keep_off(pid_t pid);
 
 /* Moves the calling thread off the processor of another, if it is there. The kernel wakes a SCHED_FIFO thread

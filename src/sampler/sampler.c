@@ -239,7 +239,7 @@ static void let_go(struct sampler *sampler)
     sampler->is_ticking = false;
     let_hot_go(sampler, 0);
     if (crowd_is_there(sampler))
-        priority_give_up();
+        priority_take_turns();
     crowd_finish(sampler);
     let_hot_go(sampler, hot_count);
     family_bury(sampler);
@@ -303,6 +303,8 @@ static void run(void *argument)
         take_priority(sampler);
         sem_post(&sampler->is_running);
         await_exec(sampler);
+    } else {
+        priority_take_turns();
     }
     meet_threads(sampler);
     if (!is_launching)
