@@ -12,9 +12,10 @@
 #define LESSON_AGE_NS NS_PER_S
 
 enum {
-    /* Above this many switches a second, perf costs a thread more than stops do. */
+    /* Above this many switches a second, perf costs a thread or a processor more than stops do. */
     MOST_SWITCH_HZ = 12000,
-    FREE_LESSONS = 3, /* stops for one frame's sake, before they are rationed */
+    FEW_SWITCH_HZ = 100, /* a thread with fewer has no part in a processor's */
+    FREE_LESSONS = 3,    /* stops for one frame's sake, before they are rationed */
 };
 
 /* Where perf is allowed, a thread is stopped for no other reason. */
@@ -65,8 +66,21 @@ bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const
     return thread->engine->sample(sampler, thread, now);
 }
 
+/* Returns the thread's own rate. */
+static uint64_t judge_switches(const struct sampler *sampler, struct watched_thread *thread,
+                               uint64_t elapsed_ns)
+{
+    uint64_t own_hz = tally_switch_hz(thread, MAX(elapsed_ns, BURST_NS));
+    uint64_t judged_hz = MAX(own_hz, own_hz > FEW_SWITCH_HZ ? sampler->processor_switch_hz : 0);
+    /* The way back is at a lower rate, so that the choice does not flap. */
+    thread->switches_fast = judged_hz > (thread->switches_fast ? MOST_SWITCH_HZ * 2 / 3 : MOST_SWITCH_HZ);
+    return own_hz;
+}
+
 void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
 {
+    if (thread->is_cold)
+        judge_switches(sampler, thread, elapsed_ns);
     if (!thread->engine && !thread->ended && suiting(sampler, thread) == &perf_engine &&
         (tally_has_worked(thread) || tally_is_busy(thread, elapsed_ns)))
         begin(sampler, thread, &perf_engine);
@@ -76,9 +90,7 @@ void engine_review(struct sampler *sampler, struct watched_thread *thread, uint6
 {
     if (thread->engine == &perf_engine) /* which has no use for the counts from tick to tick */
         proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
-    /* The way back is at a lower rate, so that the choice does not flap. */
-    thread->switches_fast = tally_switch_hz(thread, MAX(elapsed_ns, BURST_NS)) >
-                            (thread->switches_fast ? MOST_SWITCH_HZ * 2 / 3 : MOST_SWITCH_HZ);
+    sampler->summed_switch_hz += judge_switches(sampler, thread, elapsed_ns);
     const struct engine_kind *engine = suiting(sampler, thread);
     if (thread->engine && !thread->engine->review(sampler, thread, elapsed_ns, thread->engine != engine))
         engine_end(sampler, thread);
