@@ -91,7 +91,8 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
     const struct watched_thread *busiest = NULL;
     VEC_EACH (thread, &sampler->hot) {
         const struct tally *tally = &(*thread)->tally;
-        costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns);
+        /* One that switches fast takes turns with another, and waits through that one's stops too. */
+        costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns * ((*thread)->switches_fast ? 2 : 1));
         costs.fixed_lost_ns = MAX(costs.fixed_lost_ns, tally->fixed_ns);
         costs.runnable_ticks += tally->runnable_ticks;
         if (tally->runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
