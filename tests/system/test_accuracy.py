@@ -107,6 +107,13 @@ def test_threads_that_wake_faster_than_a_crowd_is_visited_get_no_more_than_their
     assert report.at(target.place("dormant")) == pytest.approx(100 * 6001 / 6041, abs=0.2)
 
 
+@needs_root
+def test_a_crowd_whose_switches_add_up_is_spared_the_cost_of_perf_at_each(build, start, tprof):
+    target = start(*ONE_PROCESSOR, build("fidgets.c"))
+    result = tprof.under(*ONE_PROCESSOR).run("report", "-p", target.pid, "-d", 3)
+    assert "Threads that switch very often are sampled by stops" in result.stdout + result.stderr
+
+
 def test_a_crowd_takes_one_descriptor_for_each_thread(build, start, tprof):
     target = start(build("workers.c"), 0, 0, 1000)
     report = tprof.under("prlimit", "--nofile=1500:1500").report("-p", target.pid, "-d", 0.2)
