@@ -132,6 +132,7 @@ check_PROGRAMS = \
 	tests/unit/search_test \
 	tests/unit/space_test \
 	tests/unit/symbols_test \
+	tests/unit/turns_test \
 	tests/unit/ui_test \
 	tests/unit/unwind_test \
 	tests/unit/views_test
@@ -372,6 +373,7 @@ libtprof_a_SOURCES += \
 	src/sampler/engines/perf.c \
 	src/sampler/engines/perf_ring.c src/sampler/engines/perf_ring.h \
 	src/sampler/engines/ptrace.c \
+	src/sampler/engines/turns.c src/sampler/engines/turns.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/feed.c src/sampler/feed.h \
 	src/sampler/ledger.c src/sampler/ledger.h \

@@ -9,6 +9,7 @@
 #include "sampler/crowd.h"
 #include "sampler/engines/engine.h"
 #include "sampler/engines/perf_ring.h"
+#include "sampler/engines/turns.h"
 #include "sampler/ledger.h"
 
 /* What the events cost their thread, as measured in a virtual machine, where they cost most. */
@@ -36,6 +37,7 @@ enum {
     SAMPLES_TO_TUNE =
         8,           /* a new period is begun from its start, so a thread that runs little would get none */
     SHARE_STEPS = 4, /* in a period */
+    HEIR_ODDS = 8,   /* one switch in so many takes an overdue sample */
     FEW_THREADS = 16,
     MOST_RING_BYTES = 64 << 20,
 };
@@ -55,6 +57,8 @@ struct events {
     uint64_t ours_ns;    /* of its present time off the processor, for which we have that */
     bool is_placed;      /* the present stack is that of this time */
     uint64_t stands_for; /* so many such times */
+    struct turns turns;
+    unsigned overdue; /* samples that no switch has taken yet */
     uint64_t last_tick_ns, sampled_ns;
     unsigned samples; /* since the period was set */
     bool is_tuned, is_busy, fell_short;
@@ -156,21 +160,44 @@ static void pass_running(struct watched_thread *thread, struct events *events)
     events->ran_ns = 0;
 }
 
+static void credit_running(struct sampler *sampler, struct watched_thread *thread,
+                           const struct perf_record *record, uint64_t ran_ns)
+{
+    struct capture capture = {0};
+    uint64_t step_ns = usual_period_ns(sampler, thread->engine_state) / SHARE_STEPS;
+    uint64_t share_ns = MAX((ran_ns + step_ns / 2) / step_ns, 1) * step_ns;
+    uint64_t time_ns = record->time_ns - MIN(record->time_ns, sampler->origin_ns + share_ns / 2);
+    if (take_stack(sampler, thread, record, &capture, false))
+        ledger_sample(sampler, thread, STATE_RUNNING, (struct due){time_ns, share_ns, 1});
+}
+
 static void take_running(struct sampler *sampler, struct watched_thread *thread,
                          const struct perf_record *record)
 {
     struct events *events = thread->engine_state;
-    struct capture capture = {0};
-    uint64_t step_ns = usual_period_ns(sampler, events) / SHARE_STEPS, time_ns = record->time_ns;
-    uint64_t share_ns = MAX((events->ran_ns + step_ns / 2) / step_ns, 1) * step_ns;
+    uint64_t ran_ns = events->ran_ns;
     pass_running(thread, events);
     thread->tally.lost_ns += SAMPLE_COST_NS;
     events->samples++;
-    events->sampled_ns = time_ns;
+    events->sampled_ns = record->time_ns;
     sampler->progress.perf_ticks++;
-    time_ns -= MIN(time_ns, sampler->origin_ns + share_ns / 2);
-    if (take_stack(sampler, thread, record, &capture, false))
-        ledger_sample(sampler, thread, STATE_RUNNING, (struct due){time_ns, share_ns, 1});
+    if (turns_sample(&events->turns, record->time_ns, usual_period_ns(sampler, events)))
+        events->overdue++;
+    else
+        credit_running(sampler, thread, record, ran_ns);
+}
+
+/* An overdue sample may have been put off by several switches, and each is as likely to put one off. So it
+ * goes to one that is drawn by lot. */
+static void take_leaving(struct sampler *sampler, struct watched_thread *thread,
+                         const struct perf_record *record)
+{
+    struct events *events = thread->engine_state;
+    thread->tally.fixed_ns += LEAVING_COST_NS;
+    if (random_below(&sampler->random, HEIR_ODDS) >= events->overdue)
+        return;
+    events->overdue--;
+    credit_running(sampler, thread, record, usual_period_ns(sampler, events));
 }
 
 /* The time in the run queue is taken from the records too, since our own ticks tend to end it. What we push
@@ -190,11 +217,15 @@ static void take_record(struct sampler *sampler, struct watched_thread *thread,
                         const struct perf_record *record)
 {
     struct events *events = thread->engine_state;
-    if (record->kind == PERF_SWITCHED_IN && (events->state == UNKNOWN || events->state == PREEMPTED))
-        pass_queueing(thread, events, record->time_ns);
-    else if (record->kind != PERF_SWITCHED_IN && record->kind != PERF_LOST && events->state <= ON_PROCESSOR)
+    if (record->kind == PERF_SWITCHED_IN) {
+        if (events->state == UNKNOWN || events->state == PREEMPTED)
+            pass_queueing(thread, events, record->time_ns);
+        thread->tally.fixed_ns += SWITCH_COST_NS;
+        turns_begin(&events->turns, record->time_ns);
+    } else if (record->kind != PERF_LOST && events->state <= ON_PROCESSOR) {
         events->ran_ns += record->time_ns - MIN(events->since_ns, record->time_ns);
-    thread->tally.fixed_ns += record->kind == PERF_SWITCHED_IN ? SWITCH_COST_NS : 0;
+        turns_run(&events->turns, events->since_ns, record->time_ns);
+    }
     events->since_ns = record->time_ns;
     events->is_placed = false;
     thread->place = PLACE_UNKNOWN;
@@ -216,9 +247,10 @@ static void take_record(struct sampler *sampler, struct watched_thread *thread,
         break;
     default:
         events->state = ON_PROCESSOR;
-        thread->tally.fixed_ns += record->kind == PERF_LEFT ? LEAVING_COST_NS : 0;
         if (record->kind == PERF_RAN)
             take_running(sampler, thread, record);
+        else if (record->kind == PERF_LEFT)
+            take_leaving(sampler, thread, record);
     }
 }
 
