@@ -167,7 +167,7 @@ static void tick(struct sampler *sampler)
     pace_plan(&sampler->pace, sampler->is_calm);
 }
 
-/* False if it is to halt instead. */
+/* False if it is to halt instead. Stops that came at the very moment are left to the caller. */
 static bool await_moment(struct sampler *sampler, uint64_t moment_ns)
 {
     while (!atomic_load(&sampler->must_halt)) {
@@ -176,7 +176,8 @@ static bool await_moment(struct sampler *sampler, uint64_t moment_ns)
             return true;
         tracee_await(sampler->origin_ns + moment_ns);
         sampler->tick_ns = clock_now_ns();
-        if (sampler->traced_count || sampler->tick_ns < sampler->origin_ns + moment_ns)
+        /* A tick that is due goes first, or it would miss where a stopped thread stands. */
+        if (sampler->tick_ns < sampler->origin_ns + moment_ns)
             stops_collect(sampler);
     }
     return false;
@@ -264,6 +265,7 @@ static void stand_still(struct sampler *sampler)
             engine_end(sampler, *thread);
     }
     await_moment(sampler, profile_now_ns(sampler) + LONGEST_REVIEW_NS);
+    stops_collect(sampler);
     skip_time(sampler);
     VEC_EACH (thread, &sampler->hot)
         ledger_settle(sampler, *thread, false);

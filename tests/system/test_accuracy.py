@@ -129,6 +129,19 @@ def test_a_sampler_that_gets_its_turn_late_does_not_take_work_for_sleep(build, s
     assert report.at(target.place("asleep")) < target.true_percents(since)["asleep"] + 25  # uncorrected: 42
 
 
+@needs_root
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+def test_a_tick_that_waits_for_the_end_of_a_transfer_belongs_to_it(build, start, tprof):
+    """At the lowest priority on the reader's processor, the sampler runs when the write is over."""
+    writer = ("env", f"READER_PROCESSOR={ONE_PROCESSOR[-1]}", "taskset", "-c", max(os.sched_getaffinity(0)))
+    target = start(*writer, build("rhythms.c"), "pour", as_user=True)
+    since = target.tallies()
+    late = tprof.as_user.under(*ONE_PROCESSOR, "chrt", "--idle", 0)
+    report = late.report("-p", target.pid, "-d", 2, "--engine=ptrace")
+    true_percent = target.true_percents(since)["first"]
+    assert report.at(target.place("first")) == pytest.approx(true_percent, abs=20)  # uncorrected: 35 less
+
+
 def kernel_cpu_seconds(target):
     tasks = [task for task in Path(f"/proc/{target.pid}/task").iterdir() if int(task.name) != target.pid]
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9

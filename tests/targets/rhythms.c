@@ -1,5 +1,6 @@
 /* Two lines that take turns in a way that misleads a simple sampler. The argument says which way. */
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -69,6 +70,26 @@ static void dive(int second)
     dig(second ? 2 : 2500);
 }
 
+/* In one long write, which a stop would cut, to a slow reader on processor $READER_PROCESSOR. */
+static void pour(int second)
+{
+    static char bytes[1 << 20];
+    static int ends[2];
+    if (!ends[1] && pipe(ends) == 0 && fork() == 0) {
+        cpu_set_t processors = {0};
+        CPU_SET(strtoul(getenv("READER_PROCESSOR") ?: "0", NULL, 10), &processors);
+        sched_setaffinity(0, sizeof processors, &processors);
+        close(ends[1]);
+        while (read(ends[0], bytes, 1 << 14) > 0)
+            spin_us(8);
+        _exit(0);
+    }
+    if (second)
+        spin_us(1000);
+    else
+        calls += write(ends[1], bytes, sizeof bytes) > 0;
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -76,6 +97,7 @@ int main(int argc, char **argv)
                                  : strcmp(way, "kernel") == 0 ? fault_in
                                  : strcmp(way, "fork") == 0   ? bear
                                  : strcmp(way, "doze") == 0   ? doze
+                                 : strcmp(way, "pour") == 0   ? pour
                                                               : dive;
     prctl(PR_SET_TIMERSLACK, 1);
     READY();

@@ -221,6 +221,20 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     thread->sleep.call.sp = stop->registers.rsp;
 }
 
+/* The thread cannot leave the kernel without us, so its stack stands still. */
+static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thread,
+                             struct registers registers, struct due due)
+{
+    struct capture capture = {.registers = registers};
+    if (!due.weight_ns)
+        return;
+    capture_copy(sampler, thread, &capture);
+    capture_unwind_still(sampler, thread, &capture, true);
+    capture_keep(sampler, thread, &capture, false);
+    ledger_credit(sampler, thread, STATE_RUNNING, due);
+    sampler->progress.ptrace_ticks += due.ticks;
+}
+
 /* Deals with the thread's stop or death, if that has come. Returns whether it had. */
 static bool poll_stop(struct sampler *sampler, struct watched_thread *thread)
 {
@@ -234,6 +248,8 @@ static bool poll_stop(struct sampler *sampler, struct watched_thread *thread)
     } else if (status == TRACEE_STOPPED && tracing->is_awaited) {
         take_sample(sampler, thread, &stop);
     } else if (status == TRACEE_STOPPED) {
+        if (tracing->is_in_call) /* a tick that is due came before this end of the call */
+            sample_in_kernel(sampler, thread, registers_from_user(&tracing->entry), due_now(sampler, thread));
         let_go_on(sampler, thread, &stop);
         thread->tally.fixed_ns += UNTIMED_NS;
         thread->place = PLACE_UNKNOWN;
@@ -315,20 +331,6 @@ static bool sample(struct sampler *sampler, struct watched_thread *thread, const
     thread->seen = *now;
     ledger_blind(sampler, thread, why, due_now(sampler, thread));
     return true;
-}
-
-/* The thread cannot leave the kernel without us, so its stack stands still. */
-static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thread,
-                             struct registers registers, struct due due)
-{
-    struct capture capture = {.registers = registers};
-    if (!due.weight_ns)
-        return;
-    capture_copy(sampler, thread, &capture);
-    capture_unwind_still(sampler, thread, &capture, true);
-    capture_keep(sampler, thread, &capture, false);
-    ledger_credit(sampler, thread, STATE_RUNNING, due);
-    sampler->progress.ptrace_ticks += due.ticks;
 }
 
 /* To /proc a thread that has stopped for us is a sleeper, so the stop is looked for after each glance. */
