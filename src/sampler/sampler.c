@@ -110,7 +110,7 @@ static void review_threads(struct sampler *sampler, struct review *review)
     uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool forgets = now_ns / MEMORY_NS != review->since.ns / MEMORY_NS;
     adapt_pace(sampler, sampler->pace.done.ticks - review->since.ticks, own_ns - review->own_ns);
-    sampler->summed_switch_hz = 0;
+    uint64_t switch_hz = 0;
     VEC_EACH (each, &sampler->hot) {
         struct watched_thread *thread = *each;
         if (sampler->traced_count)
@@ -118,9 +118,9 @@ static void review_threads(struct sampler *sampler, struct review *review)
         thread->lacks_ring &= !forgets;
         if (forgets && thread->extent.deepest > PERF_MAX_STACK / 2)
             thread->extent.deepest /= 2;
-        engine_review(sampler, thread, elapsed_ns);
+        switch_hz += engine_review(sampler, thread, elapsed_ns);
     }
-    sampler->processor_switch_hz = sampler->summed_switch_hz / priority_processors();
+    sampler->processor_switch_hz = switch_hz / priority_processors();
     VEC_EACH (thread, &sampler->hot)
         ledger_settle(sampler, *thread, false);
     crowd_cool(sampler, elapsed_ns);

@@ -151,8 +151,7 @@ struct sampler {
     uint64_t visiting_ns;  /* since the last review */
     uint64_t cold_work_ns; /* the work that visits have found, which fades with time */
     bool any_ended;
-    uint64_t summed_switch_hz;    /* of the hot threads, as a review goes through them */
-    uint64_t processor_switch_hz; /* that sum for each processor, at the last review */
+    uint64_t processor_switch_hz; /* the hot threads' switches for each processor, at the last review */
     VEC(uint32_t) free_keys;
     uint32_t key_count;
     int loadavg_fd;

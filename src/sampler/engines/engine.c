@@ -77,24 +77,29 @@ static uint64_t judge_switches(const struct sampler *sampler, struct watched_thr
     return own_hz;
 }
 
-void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
+static void offer_perf(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
 {
-    if (thread->is_cold)
-        judge_switches(sampler, thread, elapsed_ns);
     if (!thread->engine && !thread->ended && suiting(sampler, thread) == &perf_engine &&
         (tally_has_worked(thread) || tally_is_busy(thread, elapsed_ns)))
         begin(sampler, thread, &perf_engine);
 }
 
-void engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
+void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
+{
+    judge_switches(sampler, thread, elapsed_ns);
+    offer_perf(sampler, thread, elapsed_ns);
+}
+
+uint64_t engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns)
 {
     if (thread->engine == &perf_engine) /* which has no use for the counts from tick to tick */
         proc_reread_schedstat(thread->schedstat_fd, &thread->seen);
-    sampler->summed_switch_hz += judge_switches(sampler, thread, elapsed_ns);
+    uint64_t switch_hz = judge_switches(sampler, thread, elapsed_ns);
     const struct engine_kind *engine = suiting(sampler, thread);
     if (thread->engine && !thread->engine->review(sampler, thread, elapsed_ns, thread->engine != engine))
         engine_end(sampler, thread);
-    engine_offer(sampler, thread, elapsed_ns);
+    offer_perf(sampler, thread, elapsed_ns);
+    return switch_hz;
 }
 
 /* One stop gives all registers, from which the unwinder learns to cross that frame without them. */

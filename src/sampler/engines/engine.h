@@ -33,8 +33,8 @@ bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const
 /* Begins perf, which also meets work that is too brief for any look, if the tally shows some. */
 void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
 
-/* Begins, changes or ends the thread's engine, by its tally. */
-void engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
+/* Begins, changes or ends the thread's engine, by its tally. Returns its switches a second. */
+uint64_t engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
 
 void engine_end(struct sampler *sampler, struct watched_thread *thread);
 
