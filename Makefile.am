@@ -200,6 +200,9 @@ fuzz: $(PPROF_GENERATED)
 # The sources, a list for each folder.
 
 libtprof_a_SOURCES += \
+	src/arch/x86_64/registers.h
+
+libtprof_a_SOURCES += \
 	src/base/activity.c src/base/activity.h \
 	src/base/alloc.h \
 	src/base/clock.h \
@@ -207,7 +210,10 @@ libtprof_a_SOURCES += \
 	src/base/error.c src/base/error.h \
 	src/base/i18n.h \
 	src/base/location.c src/base/location.h \
+	src/base/memory.h \
+	src/base/phrase.c src/base/phrase.h \
 	src/base/random.h \
+	src/base/reader.h \
 	src/base/strings.c src/base/strings.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h \
@@ -232,23 +238,51 @@ libtprof_a_SOURCES += \
 	src/cli/sampling.c src/cli/sampling.h
 
 libtprof_a_SOURCES += \
-	src/formats/dump_json.c \
-	src/formats/dump_report.h \
-	src/formats/dump_text.c src/formats/dump_text.h \
-	src/formats/dump_verdict.c \
+	src/control/breakpoint.c src/control/breakpoint.h \
+	src/control/entry_points.c src/control/entry_points.h \
+	src/control/instruction.c src/control/instruction.h \
+	src/control/line_table.c src/control/line_table.h \
+	src/control/live_process.c src/control/live_process.h \
+	src/control/loader.c src/control/loader.h \
+	src/control/loop_place.c src/control/loop_place.h \
+	src/control/loop_progress.c src/control/loop_progress.h \
+	src/control/loop_state.c src/control/loop_state.h \
+	src/control/loop_step.c src/control/loop_step.h \
+	src/control/loop_watch.c src/control/loop_watch.h \
+	src/control/pause.c src/control/pause.h \
+	src/control/step.c src/control/step.h \
+	src/control/stepper.c src/control/stepper.h
+
+libtprof_a_SOURCES += \
+	src/count/counters.c src/count/counters.h \
+	src/count/paths.c src/count/paths.h \
+	src/count/probes.c src/count/probes.h \
+	src/count/uprobes.c src/count/uprobes.h
+
+libtprof_a_SOURCES += \
+	src/elf/debug_file.c src/elf/debug_file.h \
+	src/elf/elf_file.c src/elf/elf_file.h \
+	src/elf/go_table.c src/elf/go_table.h \
+	src/elf/module.c src/elf/module.h \
+	src/elf/module_file.c \
+	src/elf/module_image.c src/elf/module_image.h \
+	src/elf/module_rebuild.c \
+	src/elf/module_set.h
+
+libtprof_a_SOURCES += \
 	src/formats/export.c src/formats/export.h \
 	src/formats/foreign.h \
 	src/formats/input.c src/formats/input.h \
 	src/formats/merge.c src/formats/merge.h \
 	src/formats/output.c src/formats/output.h \
 	src/formats/reader.c src/formats/reader.h \
-	src/formats/recorder.c src/formats/recorder.h \
-	src/formats/report.c src/formats/report.h \
-	src/formats/report_csv.c \
-	src/formats/report_frames.c \
-	src/formats/report_json.c src/formats/report_json.h \
-	src/formats/report_text.c \
-	src/formats/report_writers.h
+	src/formats/recorder.c src/formats/recorder.h
+
+libtprof_a_SOURCES += \
+	src/formats/dump/json.c \
+	src/formats/dump/report.h \
+	src/formats/dump/text.c src/formats/dump/text.h \
+	src/formats/dump/verdict.c
 
 libtprof_a_SOURCES += \
 	src/formats/export/callgrind.c \
@@ -277,103 +311,72 @@ libtprof_a_SOURCES += \
 	src/formats/recording/writer.c src/formats/recording/writer.h
 
 libtprof_a_SOURCES += \
-	src/inspect/arguments.c src/inspect/arguments.h \
-	src/inspect/breakpoint.c src/inspect/breakpoint.h \
-	src/inspect/call_sites.c src/inspect/call_sites.h \
-	src/inspect/call_text.c src/inspect/call_text.h \
-	src/inspect/call_waits.c src/inspect/call_waits.h \
-	src/inspect/counters.c src/inspect/counters.h \
-	src/inspect/cycles.c src/inspect/cycles.h \
-	src/inspect/deadlock_watch.c src/inspect/deadlock_watch.h \
-	src/inspect/dump.c src/inspect/dump.h \
-	src/inspect/entry_points.c src/inspect/entry_points.h \
-	src/inspect/expression.c src/inspect/expression.h \
-	src/inspect/frame_scope.c src/inspect/frame_scope.h \
-	src/inspect/futex.c src/inspect/futex.h \
-	src/inspect/holders.c src/inspect/holders.h \
-	src/inspect/inspection.c src/inspect/inspection.h \
-	src/inspect/instruction.c src/inspect/instruction.h \
-	src/inspect/line_table.c src/inspect/line_table.h \
-	src/inspect/live_process.c src/inspect/live_process.h \
-	src/inspect/loader.c src/inspect/loader.h \
-	src/inspect/lock_names.c src/inspect/lock_names.h \
-	src/inspect/lock_waits.c src/inspect/lock_waits.h \
-	src/inspect/loop_place.c src/inspect/loop_place.h \
-	src/inspect/loop_progress.c src/inspect/loop_progress.h \
-	src/inspect/loop_state.c src/inspect/loop_state.h \
-	src/inspect/loop_step.c src/inspect/loop_step.h \
-	src/inspect/loop_watch.c src/inspect/loop_watch.h \
-	src/inspect/object.c src/inspect/object.h \
-	src/inspect/operands.c src/inspect/operands.h \
-	src/inspect/paths.c src/inspect/paths.h \
-	src/inspect/pause.c src/inspect/pause.h \
-	src/inspect/phrase.c src/inspect/phrase.h \
-	src/inspect/place.c src/inspect/place.h \
-	src/inspect/probes.c src/inspect/probes.h \
-	src/inspect/sockets.c src/inspect/sockets.h \
-	src/inspect/step.c src/inspect/step.h \
-	src/inspect/stepper.c src/inspect/stepper.h \
-	src/inspect/thread_ids.c src/inspect/thread_ids.h \
-	src/inspect/types.c src/inspect/types.h \
-	src/inspect/uprobes.c src/inspect/uprobes.h \
-	src/inspect/value_text.c src/inspect/value_text.h \
-	src/inspect/variables.c src/inspect/variables.h \
-	src/inspect/waits.c src/inspect/waits.h
+	src/formats/report/csv.c \
+	src/formats/report/frames.c \
+	src/formats/report/json.c src/formats/report/json.h \
+	src/formats/report/report.c src/formats/report/report.h \
+	src/formats/report/text.c \
+	src/formats/report/writers.h
 
 libtprof_a_SOURCES += \
-	src/profile/alignment.c src/profile/alignment.h \
+	src/inspect/call_waits.c src/inspect/call_waits.h \
+	src/inspect/dump.c src/inspect/dump.h \
+	src/inspect/inspection.c src/inspect/inspection.h \
+	src/inspect/lock_waits.c src/inspect/lock_waits.h
+
+libtprof_a_SOURCES += \
 	src/profile/attachments.c \
-	src/profile/blocks.c src/profile/blocks.h \
-	src/profile/cells.c \
-	src/profile/columns.c src/profile/columns.h \
 	src/profile/contents.c src/profile/contents.h \
 	src/profile/corrections.c \
-	src/profile/diff.c \
-	src/profile/disassembly.c src/profile/disassembly.h \
-	src/profile/inquiry.h \
-	src/profile/matching.c \
 	src/profile/merging.c \
-	src/profile/owner_lines.c src/profile/owner_lines.h \
-	src/profile/places.c src/profile/places.h \
 	src/profile/profile.c src/profile/profile.h \
-	src/profile/query.c src/profile/query.h \
-	src/profile/query_clone.c \
-	src/profile/ranking.c \
-	src/profile/rows.c \
 	src/profile/samples.c \
-	src/profile/scope.c \
-	src/profile/selection.c src/profile/selection.h \
-	src/profile/selector_bits.h \
-	src/profile/selectors.c src/profile/selectors.h \
-	src/profile/sites.c \
 	src/profile/snapshots.c \
 	src/profile/store.h \
-	src/profile/summary.c src/profile/summary.h \
-	src/profile/sums.c src/profile/sums.h \
-	src/profile/thinning.c src/profile/thinning.h \
-	src/profile/trust.c \
-	src/profile/view_callers.c \
-	src/profile/view_calls.c \
-	src/profile/view_instructions.c \
-	src/profile/view_lines.c \
-	src/profile/view_samples.c \
-	src/profile/view_source.c \
-	src/profile/view_stacks.c \
-	src/profile/view_threads.c \
-	src/profile/view_tree.c \
-	src/profile/view_waits.c \
-	src/profile/views.c src/profile/views.h \
-	src/profile/walk.c src/profile/walk.h
+	src/profile/thinning.c src/profile/thinning.h
+
+libtprof_a_SOURCES += \
+	src/query/alignment.c src/query/alignment.h \
+	src/query/blocks.c src/query/blocks.h \
+	src/query/cells.c \
+	src/query/columns.c src/query/columns.h \
+	src/query/diff.c \
+	src/query/disassembly.c src/query/disassembly.h \
+	src/query/inquiry.h \
+	src/query/matching.c \
+	src/query/owner_lines.c src/query/owner_lines.h \
+	src/query/places.c src/query/places.h \
+	src/query/query.c src/query/query.h \
+	src/query/query_clone.c \
+	src/query/ranking.c \
+	src/query/rows.c \
+	src/query/scope.c \
+	src/query/selection.c src/query/selection.h \
+	src/query/selector_bits.h \
+	src/query/selectors.c src/query/selectors.h \
+	src/query/sites.c \
+	src/query/summary.c src/query/summary.h \
+	src/query/sums.c src/query/sums.h \
+	src/query/trust.c \
+	src/query/views.c src/query/views.h \
+	src/query/walk.c src/query/walk.h
+
+libtprof_a_SOURCES += \
+	src/query/views/callers.c \
+	src/query/views/calls.c \
+	src/query/views/instructions.c \
+	src/query/views/lines.c \
+	src/query/views/samples.c \
+	src/query/views/source.c \
+	src/query/views/stacks.c \
+	src/query/views/threads.c \
+	src/query/views/tree.c \
+	src/query/views/waits.c
 
 libtprof_a_SOURCES += \
 	src/sampler/account.c src/sampler/account.h \
 	src/sampler/capture.c src/sampler/capture.h \
 	src/sampler/crowd.c src/sampler/crowd.h \
-	src/sampler/engines/engine.c src/sampler/engines/engine.h \
-	src/sampler/engines/perf.c \
-	src/sampler/engines/perf_ring.c src/sampler/engines/perf_ring.h \
-	src/sampler/engines/ptrace.c \
-	src/sampler/engines/turns.c src/sampler/engines/turns.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/feed.c src/sampler/feed.h \
 	src/sampler/ledger.c src/sampler/ledger.h \
@@ -385,6 +388,13 @@ libtprof_a_SOURCES += \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/sleeper.c src/sampler/sleeper.h \
 	src/sampler/watch.h
+
+libtprof_a_SOURCES += \
+	src/sampler/engines/engine.c src/sampler/engines/engine.h \
+	src/sampler/engines/perf.c \
+	src/sampler/engines/perf_ring.c src/sampler/engines/perf_ring.h \
+	src/sampler/engines/ptrace.c \
+	src/sampler/engines/turns.c src/sampler/engines/turns.h
 
 libtprof_a_SOURCES += \
 	src/session/aggregator.c src/session/aggregator.h \
@@ -434,23 +444,13 @@ libtprof_a_SOURCES += \
 	src/target/calls.c src/target/calls.h \
 	src/target/core.c src/target/core.h \
 	src/target/core_notes.c src/target/core_notes.h \
-	src/target/debug_file.c src/target/debug_file.h \
-	src/target/elf_file.c src/target/elf_file.h \
 	src/target/file_memory.c src/target/file_memory.h \
-	src/target/go_table.c src/target/go_table.h \
 	src/target/launch.c src/target/launch.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
 	src/target/mend.c src/target/mend.h \
-	src/target/module.c src/target/module.h \
-	src/target/module_file.c \
-	src/target/module_image.c src/target/module_image.h \
-	src/target/module_rebuild.c \
-	src/target/module_set.h \
 	src/target/proc.c src/target/proc.h \
 	src/target/processes.c src/target/processes.h \
-	src/target/reader.h \
-	src/target/registers.h \
 	src/target/rights.c src/target/rights.h \
 	src/target/space.c src/target/space.h \
 	src/target/space_layout.c src/target/space_layout.h \
@@ -483,6 +483,29 @@ libtprof_a_SOURCES += \
 	src/unwind/x86_explore.c \
 	src/unwind/x86_patterns.c \
 	src/unwind/x86_pointers.c
+
+libtprof_a_SOURCES += \
+	src/values/arguments.c src/values/arguments.h \
+	src/values/call_sites.c src/values/call_sites.h \
+	src/values/expression.c src/values/expression.h \
+	src/values/frame_scope.c src/values/frame_scope.h \
+	src/values/object.c src/values/object.h \
+	src/values/operands.c src/values/operands.h \
+	src/values/place.c src/values/place.h \
+	src/values/types.c src/values/types.h \
+	src/values/value_text.c src/values/value_text.h \
+	src/values/variables.c src/values/variables.h
+
+libtprof_a_SOURCES += \
+	src/waits/call_text.c src/waits/call_text.h \
+	src/waits/cycles.c src/waits/cycles.h \
+	src/waits/deadlock_watch.c src/waits/deadlock_watch.h \
+	src/waits/futex.c src/waits/futex.h \
+	src/waits/holders.c src/waits/holders.h \
+	src/waits/lock_names.c src/waits/lock_names.h \
+	src/waits/sockets.c src/waits/sockets.h \
+	src/waits/thread_ids.c src/waits/thread_ids.h \
+	src/waits/waits.c src/waits/waits.h
 
 libtprof_a_SOURCES += \
 	ui/actions.c ui/actions.h \

@@ -2,8 +2,8 @@
  * which samples count, and how each view is sorted. */
 #pragma once
 
-#include "profile/summary.h"
-#include "profile/views.h"
+#include "query/summary.h"
+#include "query/views.h"
 #include "ui/ui.h"
 #include "ui/view.h"
 

@@ -1,7 +1,7 @@
 /* The list in which the user chooses a view's columns. */
 #pragma once
 
-#include "profile/views.h"
+#include "query/views.h"
 #include "ui/view.h"
 
 /* Changes `columns` as the user goes. */

@@ -1,7 +1,7 @@
 /* The frames of one stack as a list, innermost first, with recursion collapsed. Zeroed, it shows none. */
 #pragma once
 
-#include "profile/query.h"
+#include "query/query.h"
 #include "ui/view.h"
 
 /* A frame that shows. In a recursion, those of its innermost turn stand for all turns. */

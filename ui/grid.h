@@ -1,7 +1,7 @@
 /* A page's table as columns: which of them fit, how wide each is, its heading and its cells. */
 #pragma once
 
-#include "profile/columns.h"
+#include "query/columns.h"
 #include "ui/view.h"
 
 struct page;

@@ -93,13 +93,13 @@ void header_draw_title(struct view *view, struct pen *pen)
     mouse_on_action(pen, from_x, ACTION_METRIC);
 }
 
-struct flow {
+struct text_flow {
     struct rect area;
     struct pen pen;
     int lines;
 };
 
-static void flow_fact(struct flow *flow, enum style style, const char *text)
+static void flow_fact(struct text_flow *flow, enum style style, const char *text)
 {
     if (flow->lines && draw_width(text) + SEPARATOR_WIDTH <= pen_room(&flow->pen))
         pen_format(&flow->pen, STYLE_DIM, " %s ", glyph(GLYPH_DOT));
@@ -112,7 +112,7 @@ static void flow_fact(struct flow *flow, enum style style, const char *text)
 
 static void draw_facts(const struct browser *browser, struct rect *area)
 {
-    struct flow flow = {.area = *area};
+    struct text_flow flow = {.area = *area};
     VEC_EACH (remark, &browser->remarks)
         if (remark->kind == REMARK_FACT)
             flow_fact(&flow, STYLE_DIM, remark->text);

@@ -11,7 +11,7 @@ enum {
 };
 
 /* A title, a key, a colour, or with no text a blank line. */
-struct entry {
+struct help_entry {
     const char *text;
     enum action action;
     enum style style;
@@ -19,22 +19,23 @@ struct entry {
 
 struct help {
     struct view view;
-    VEC(struct entry) entries;
+    VEC(struct help_entry) entries;
     struct list lines; /* its selection is the first line in sight */
 };
 
 static void add_group(struct help *help, enum key_group group)
 {
-    VEC_PUSH(&help->entries, (struct entry){.text = key_group_title(group), .style = STYLE_TITLE});
+    VEC_PUSH(&help->entries, (struct help_entry){.text = key_group_title(group), .style = STYLE_TITLE});
     for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++)
         if (action_info(action)->group == group)
-            VEC_PUSH(&help->entries, (struct entry){.text = action_info(action)->help, .action = action});
-    VEC_PUSH(&help->entries, (struct entry){0});
+            VEC_PUSH(&help->entries,
+                     (struct help_entry){.text = action_info(action)->help, .action = action});
+    VEC_PUSH(&help->entries, (struct help_entry){0});
 }
 
 static void add_colours(struct help *help)
 {
-    static const struct entry colours[] = {
+    static const struct help_entry colours[] = {
         {.text = N_("Colours"), .style = STYLE_TITLE},
         {.text = N_("running, in the kernel too"), .style = STYLE_RUNNING},
         {.text = N_("queued for a processor"), .style = STYLE_QUEUED},
@@ -44,7 +45,7 @@ static void add_colours(struct help *help)
     VEC_APPEND(&help->entries, colours, ARRAY_SIZE(colours));
 }
 
-static void draw_entry(const struct entry *entry, struct pen *pen)
+static void draw_entry(const struct help_entry *entry, struct pen *pen)
 {
     pen_skip(pen, 1);
     if (entry->style == STYLE_TITLE) {

@@ -1,7 +1,7 @@
 /* What the keys do on every page: drill in, sort, filter, unfold, and those "of this row". */
 #include "base/clock.h"
 #include "base/i18n.h"
-#include "inspect/paths.h"
+#include "count/paths.h"
 #include "ui/column_chooser.h"
 #include "ui/page.h"
 

@@ -9,7 +9,7 @@
 #define REFRESH_NS (3 * NS_PER_S / 2)
 #define FIRST_REFRESH_NS (NS_PER_S / 4) /* until then, the shares are those of whole lives */
 
-enum field {
+enum picker_field {
     FIELD_PID,
     FIELD_USER,
     FIELD_CPU,
@@ -36,14 +36,14 @@ struct picker {
     struct process_list all;
     VEC(const struct process *) shown;
     char *filter;
-    enum field sort;
+    enum picker_field sort;
     bool reverse;
     pid_t selected; /* 0 while the selection is the first row, whichever that is */
     const char *notice;
     pid_t *choice;
 };
 
-static int compare_field(const struct process *a, const struct process *b, enum field field)
+static int compare_field(const struct process *a, const struct process *b, enum picker_field field)
 {
     switch (field) {
     case FIELD_USER:
@@ -104,7 +104,7 @@ static void wake(struct view *view)
         moved(view);
 }
 
-static void draw_field(struct pen *pen, enum style style, enum field field, const char *text)
+static void draw_field(struct pen *pen, enum style style, enum picker_field field, const char *text)
 {
     pen_field(pen, style, fields[field].width, fields[field].alignment, text);
     pen_skip(pen, 2);
@@ -136,7 +136,7 @@ static void draw(struct view *view, struct rect area)
     }
 
     pen = pen_on(rect_take_top(&area, 1), 0, GROUND_HEADING);
-    for (enum field field = 0; field < FIELD_COUNT; field++) {
+    for (enum picker_field field = 0; field < FIELD_COUNT; field++) {
         bool descends = (field == FIELD_CPU) != picker->reverse;
         const char *arrow = field != picker->sort ? "" : glyph(descends ? GLYPH_DESCENDING : GLYPH_ASCENDING);
         AUTO_FREE char *title = xasprintf("%s%s", _(fields[field].title), arrow);

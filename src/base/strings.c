@@ -9,7 +9,7 @@ enum {
 };
 
 /* At 128 bits, equal hashes are equal strings. */
-struct entry {
+struct interned {
     XXH128_hash_t hash;
     const char *text;
 };
@@ -40,9 +40,9 @@ static const char *keep(struct strings *strings, const char *text, size_t length
 const char *strings_intern_bytes(struct strings *strings, const char *text, size_t length)
 {
     if (!strings->by_hash.record_size)
-        strings->by_hash = DICT_OF(struct entry, text);
+        strings->by_hash = DICT_OF(struct interned, text);
     XXH128_hash_t hash = XXH3_128bits(text, length);
-    struct entry *entry = dict_put(&strings->by_hash, &hash, NULL);
+    struct interned *entry = dict_put(&strings->by_hash, &hash, NULL);
     if (!entry->text)
         entry->text = keep(strings, text, length);
     return entry->text;

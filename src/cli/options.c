@@ -2,8 +2,8 @@
 
 #include "base/i18n.h"
 #include "formats/export.h"
-#include "formats/report.h"
-#include "profile/views.h"
+#include "formats/report/report.h"
+#include "query/views.h"
 #include "sampler/options.h"
 
 enum {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/arguments.h"
-#include "formats/report.h"
-#include "profile/views.h"
+#include "formats/report/report.h"
+#include "query/views.h"
 #include "session/session.h"
 
 /* It points into its arguments and into itself, so it must not move. */

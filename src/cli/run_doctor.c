@@ -9,7 +9,7 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
-#include "inspect/breakpoint.h"
+#include "control/breakpoint.h"
 #include "target/access.h"
 #include "target/proc.h"
 #include "target/processes.h"

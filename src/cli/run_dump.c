@@ -5,7 +5,7 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
-#include "formats/dump_report.h"
+#include "formats/dump/report.h"
 #include "inspect/dump.h"
 #include "target/access.h"
 #include "target/processes.h"

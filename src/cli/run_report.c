@@ -6,7 +6,7 @@
 #include "cli/console.h"
 #include "cli/files.h"
 #include "cli/sampling.h"
-#include "profile/summary.h"
+#include "query/summary.h"
 
 /* CSV has no place for them. */
 static void say_warnings(const struct table *table)

@@ -6,7 +6,7 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
-#include "inspect/paths.h"
+#include "count/paths.h"
 #include "target/processes.h"
 
 enum {

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
-#include "profile/query.h"
+#include "query/query.h"
 
 struct export_options {
     struct query query; /* which samples count, and by which metric; its view and rows do not matter */

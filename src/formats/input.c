@@ -15,7 +15,7 @@ enum {
 
 struct input {
     struct reading reading;
-    struct reader *reader; /* NULL once it has ended */
+    struct file_reader *reader; /* NULL once it has ended */
     char *name;
     int fd;
     uint8_t buffer[READ_SIZE];

@@ -57,18 +57,18 @@ struct error *reading_unknown_format(const struct reading *reading)
                      reading->name);
 }
 
-void reader_destroy(struct reader *reader)
+void reader_destroy(struct file_reader *reader)
 {
     if (reader)
         reader->destroy(reader);
 }
 
-struct chooser {
-    struct reader reader;
+struct format_chooser {
+    struct file_reader reader;
     struct reading *reading;
     bool may_be_gzipped;
     byte_list start;
-    struct reader *chosen;
+    struct file_reader *chosen;
 };
 
 static bool starts_with(const byte_list *start, const char *magic)
@@ -85,7 +85,7 @@ static bool is_text(const byte_list *start)
 }
 
 /* Files that people may well try, and what to do instead. */
-static struct error *refuse_known(const struct chooser *chooser)
+static struct error *refuse_known(const struct format_chooser *chooser)
 {
     static const char utf16[] = N_("%s is UTF-16 text; convert it with: iconv -f utf-16 -t utf-8");
     static const char packed[] = N_("%s is compressed, but not with gzip; unpack it first");
@@ -108,7 +108,7 @@ static struct error *refuse_known(const struct chooser *chooser)
     return NULL;
 }
 
-static struct error *choose(struct chooser *chooser)
+static struct error *choose(struct format_chooser *chooser)
 {
     const byte_list *start = &chooser->start;
     if (!start->count)
@@ -125,35 +125,35 @@ static struct error *choose(struct chooser *chooser)
     return chooser->chosen->take(chooser->chosen, start->items, start->count);
 }
 
-static struct error *take(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *take(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
-    struct chooser *chooser = (struct chooser *)reader;
+    struct format_chooser *chooser = (struct format_chooser *)reader;
     if (chooser->chosen)
         return chooser->chosen->take(chooser->chosen, bytes, size);
     VEC_APPEND(&chooser->start, bytes, size);
     return chooser->start.count < TELLING_SIZE ? NULL : choose(chooser);
 }
 
-static struct error *finish(struct reader *reader)
+static struct error *finish(struct file_reader *reader)
 {
-    struct chooser *chooser = (struct chooser *)reader;
+    struct format_chooser *chooser = (struct format_chooser *)reader;
     if (!chooser->chosen)
         TRY(choose(chooser));
     return chooser->chosen ? chooser->chosen->finish(chooser->chosen) : NULL;
 }
 
-static void destroy(struct reader *reader)
+static void destroy(struct file_reader *reader)
 {
-    struct chooser *chooser = (struct chooser *)reader;
+    struct format_chooser *chooser = (struct format_chooser *)reader;
     reader_destroy(chooser->chosen);
     VEC_FREE(&chooser->start);
     free(chooser);
 }
 
-struct reader *reader_of_any_format(struct reading *reading, bool may_be_gzipped)
+struct file_reader *reader_of_any_format(struct reading *reading, bool may_be_gzipped)
 {
-    struct chooser *chooser = xmalloc(sizeof *chooser);
-    *chooser =
-        (struct chooser){{take, finish, destroy}, .reading = reading, .may_be_gzipped = may_be_gzipped};
+    struct format_chooser *chooser = xmalloc(sizeof *chooser);
+    *chooser = (struct format_chooser){
+        {take, finish, destroy}, .reading = reading, .may_be_gzipped = may_be_gzipped};
     return &chooser->reader;
 }

@@ -37,19 +37,19 @@ MUST_USE struct error *reading_check_inflation(const struct reading *reading, ui
 MUST_USE struct error *reading_unknown_format(const struct reading *reading);
 
 /* The first member of each reader's state. */
-struct reader {
-    struct error *(*take)(struct reader *reader, const uint8_t *bytes, size_t size);
-    struct error *(*finish)(struct reader *reader);
-    void (*destroy)(struct reader *reader);
+struct file_reader {
+    struct error *(*take)(struct file_reader *reader, const uint8_t *bytes, size_t size);
+    struct error *(*finish)(struct file_reader *reader);
+    void (*destroy)(struct file_reader *reader);
 };
 
 /* Chooses one of the others by the first bytes. */
-struct reader *reader_of_any_format(struct reading *reading, bool may_be_gzipped);
+struct file_reader *reader_of_any_format(struct reading *reading, bool may_be_gzipped);
 
-struct reader *reader_of_gzip(struct reading *reading);
-struct reader *reader_of_recording(struct reading *reading);
-struct reader *reader_of_pprof(struct reading *reading);
-struct reader *reader_of_text(struct reading *reading);
+struct file_reader *reader_of_gzip(struct reading *reading);
+struct file_reader *reader_of_recording(struct reading *reading);
+struct file_reader *reader_of_pprof(struct reading *reading);
+struct file_reader *reader_of_text(struct reading *reading);
 
 /* Takes NULL too. */
-void reader_destroy(struct reader *reader);
+void reader_destroy(struct file_reader *reader);

@@ -9,11 +9,11 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
-#include "inspect/call_text.h"
-#include "inspect/holders.h"
-#include "inspect/sockets.h"
-#include "inspect/waits.h"
 #include "target/calls.h"
+#include "waits/call_text.h"
+#include "waits/holders.h"
+#include "waits/sockets.h"
+#include "waits/waits.h"
 
 enum {
     MOST_LISTED = 4, /* descriptors or children */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/i18n.h"
+#include "control/pause.h"
 #include "inspect/call_waits.h"
-#include "inspect/pause.h"
 #include "target/memory_copy.h"
 
 enum {

@@ -1,12 +1,12 @@
-/* Collects what `tprof dump` prints (see formats/dump_report.h). */
+/* Collects what `tprof dump` prints (see formats/dump/report.h). */
 #pragma once
 
 #include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "control/loop_watch.h"
 #include "inspect/inspection.h"
-#include "inspect/loop_watch.h"
 #include "symbols/source.h"
 #include "symbols/symbols.h"
 

@@ -2,10 +2,10 @@
 
 #include <xxhash.h>
 
-#include "inspect/call_text.h"
 #include "inspect/call_waits.h"
 #include "inspect/lock_waits.h"
 #include "target/calls.h"
+#include "waits/call_text.h"
 
 struct subject subject_of_core(const struct core *core, struct symbols *symbols, struct unwinder *unwinder)
 {

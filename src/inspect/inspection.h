@@ -11,11 +11,11 @@
 #include "base/activity.h"
 #include "base/location.h"
 #include "base/strings.h"
-#include "inspect/cycles.h"
-#include "inspect/variables.h"
 #include "target/core.h"
 #include "target/thread_image.h"
 #include "unwind/unwind.h"
+#include "values/variables.h"
+#include "waits/cycles.h"
 
 /* What is looked at. It is only borrowed, for the length of a call. */
 struct subject {

@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 
 #include "base/i18n.h"
-#include "inspect/futex.h"
-#include "inspect/lock_names.h"
-#include "inspect/thread_ids.h"
+#include "waits/futex.h"
+#include "waits/lock_names.h"
+#include "waits/thread_ids.h"
 
 enum {
     MOST_SEARCHED_FRAMES = 12, /* of the program's own, for a lock's name */

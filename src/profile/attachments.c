@@ -16,7 +16,7 @@ struct count_record {
     struct call_count count;
 };
 
-struct path_record {
+struct stored_path {
     const char *function, *file;
     XXH128_hash_t lines_hash;
 
@@ -27,7 +27,7 @@ void store_init_attachments(struct profile *profile)
 {
     profile->sources = DICT_OF(struct source_record, source);
     profile->call_counts = DICT_OF(struct count_record, count);
-    profile->paths = DICT_OF(struct path_record, path);
+    profile->paths = DICT_OF(struct stored_path, path);
 }
 
 void store_free_attachments(struct profile *profile)
@@ -138,13 +138,13 @@ void profile_add_path(struct profile *profile, const char *function, const char 
                       size_t length, uint64_t count)
 {
     size_t size = length * sizeof *lines;
-    struct path_record key = {
+    struct stored_path key = {
         .function = strings_intern(&profile->strings, function),
         .file = strings_intern(&profile->strings, file),
         .lines_hash = XXH3_128bits(lines, size),
     };
     bool added;
-    struct path_record *record = dict_put(&profile->paths, &key, &added);
+    struct stored_path *record = dict_put(&profile->paths, &key, &added);
     if (added)
         record->path = (struct profile_path){key.function, key.file, size ? xmemdup(lines, size, size) : NULL,
                                              length, 0};
@@ -153,5 +153,5 @@ void profile_add_path(struct profile *profile, const char *function, const char 
 
 const struct profile_path *profile_path(const struct profile *profile, uint32_t number)
 {
-    return &((struct path_record *)dict_at(&profile->paths, number))->path;
+    return &((struct stored_path *)dict_at(&profile->paths, number))->path;
 }

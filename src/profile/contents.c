@@ -1,7 +1,7 @@
 /* Reads samples and totals back out. */
 #include <sys/param.h>
 
-#include "profile/selection.h"
+#include "query/selection.h"
 
 struct profile_counts profile_counts(const struct profile *profile)
 {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
-#include "profile/query.h"
+#include "query/query.h"
 
 /* Each table is numbered from 0, and only grows. */
 struct profile_counts {

@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "profile/blocks.h"
+#include "query/blocks.h"
 
 enum {
     LAST_EPOCH = (1 << 24) - 1

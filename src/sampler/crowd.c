@@ -78,7 +78,7 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
             return true;
         sleeper_extend(sampler, thread, due_now(sampler, thread));
     } else {
-        thread->tally = (struct tally){.before = thread->seen};
+        thread->tally = (struct thread_tally){.before = thread->seen};
         credit_last_sleep(sampler, thread, last);
         look_at(sampler, thread);
         if (tally_has_worked(thread))

@@ -90,7 +90,7 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
     sampler->visiting_ns = 0;
     const struct watched_thread *busiest = NULL;
     VEC_EACH (thread, &sampler->hot) {
-        const struct tally *tally = &(*thread)->tally;
+        const struct thread_tally *tally = &(*thread)->tally;
         /* One that switches fast takes turns with another, and waits through that one's stops too. */
         costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns * ((*thread)->switches_fast ? 2 : 1));
         costs.fixed_lost_ns = MAX(costs.fixed_lost_ns, tally->fixed_ns);
@@ -125,7 +125,7 @@ static void review_threads(struct sampler *sampler, struct review *review)
         ledger_settle(sampler, *thread, false);
     crowd_cool(sampler, elapsed_ns);
     VEC_EACH (thread, &sampler->hot)
-        (*thread)->tally = (struct tally){.before = (*thread)->seen};
+        (*thread)->tally = (struct thread_tally){.before = (*thread)->seen};
     hand_over(sampler);
     *review = begin_review(sampler, MIN(review->length_ns * 2, LONGEST_REVIEW_NS), own_ns);
 }

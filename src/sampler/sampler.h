@@ -7,9 +7,9 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "elf/module.h"
 #include "sampler/feed.h"
 #include "sampler/options.h"
-#include "target/module.h"
 
 struct sampler_setup {
     struct sampler_options options;

@@ -32,7 +32,7 @@ struct stack_extent {
 };
 
 /* What a thread has done and suffered since the last review. */
-struct tally {
+struct thread_tally {
     uint32_t runnable_ticks, stops;
     struct proc_schedstat before; /* at that review */
     uint64_t lost_ns;             /* to samples, and so less at a lower rate */
@@ -90,7 +90,7 @@ struct watched_thread {
     struct sleep sleep;
     struct stack_extent extent;
     struct books books;
-    struct tally tally;
+    struct thread_tally tally;
 
     const struct engine_kind *engine; /* or NULL: see engines/engine.h */
     void *engine_state;

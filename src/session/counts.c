@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
-#include "inspect/paths.h"
+#include "count/paths.h"
 #include "session/desk.h"
 #include "session/intake.h"
 

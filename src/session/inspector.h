@@ -2,8 +2,8 @@
  * for the one thread that opened it, and only those marked so wait for anything. */
 #pragma once
 
+#include "control/loop_step.h"
 #include "inspect/inspection.h"
-#include "inspect/loop_step.h"
 #include "session/session.h"
 
 struct inspector;

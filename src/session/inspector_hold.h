@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "inspect/pause.h"
+#include "control/pause.h"
 
 struct hold;
 

@@ -17,7 +17,7 @@ struct remembered {
     uint64_t value_hash;
 };
 
-struct reading {
+struct value_reading {
     struct value_tree *tree;
     const struct inspection *inspection;
     const struct subject *subject;
@@ -67,7 +67,7 @@ static uint64_t id_of(const variable_list *variables, size_t index, uint64_t par
     return id;
 }
 
-static bool has_changed(struct reading *reading, const struct value_row *row)
+static bool has_changed(struct value_reading *reading, const struct value_row *row)
 {
     struct remembered value = {row->id, reading->cfa, hash_text(0, row->variable.value)};
     const struct remembered *earlier = dict_get(&reading->tree->earlier, &value);
@@ -75,7 +75,7 @@ static bool has_changed(struct reading *reading, const struct value_row *row)
     return earlier && row->variable.known && earlier->value_hash != value.value_hash;
 }
 
-static void read_level(struct reading *reading, unsigned depth, uint64_t parent_id)
+static void read_level(struct value_reading *reading, unsigned depth, uint64_t parent_id)
 {
     struct inspector_frame *frame = reading->frame;
     variable_list variables = {0};
@@ -101,7 +101,7 @@ void value_tree_read(struct value_tree *tree, const struct inspection *inspectio
 {
     const struct inspected_thread *thread = &inspection->threads.items[frame->thread];
     const struct inspected_frame *inspected = &thread->frames.items[frame->frame];
-    struct reading reading = {
+    struct value_reading reading = {
         tree, inspection, subject, frame, thread->unwound.items[inspected->physical].cfa, {0}};
     read_level(&reading, 0, hash_text(0, inspected->location.function));
 }

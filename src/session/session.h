@@ -8,7 +8,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
-#include "profile/query.h"
+#include "query/query.h"
 #include "sampler/options.h"
 #include "symbols/source.h"
 #include "symbols/symbols.h"

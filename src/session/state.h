@@ -9,14 +9,14 @@
 
 #include "base/strings.h"
 #include "base/thread.h"
+#include "count/counters.h"
 #include "formats/input.h"
 #include "formats/recorder.h"
-#include "inspect/counters.h"
-#include "inspect/variables.h"
-#include "inspect/waits.h"
 #include "sampler/sampler.h"
 #include "session/backlog.h"
 #include "session/session.h"
+#include "values/variables.h"
+#include "waits/waits.h"
 
 /* A thread of a target, under the sampler's key. */
 struct known_thread {

@@ -4,10 +4,10 @@
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "inspect/arguments.h"
 #include "profile/contents.h"
 #include "session/intake.h"
 #include "session/requests.h"
+#include "values/arguments.h"
 
 /* A JIT's map grows all the time. */
 #define RENAMING_NS NS_PER_S

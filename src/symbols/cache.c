@@ -91,7 +91,7 @@ int cache_begin(int cache_fd, uint64_t size)
     return openat(cache_fd, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-struct entry {
+struct cache_file {
     char *name;
     time_t used_s;
     uint64_t size;
@@ -99,7 +99,7 @@ struct entry {
 
 static int compare_latest_first(const void *first, const void *second)
 {
-    const struct entry *a = first, *b = second;
+    const struct cache_file *a = first, *b = second;
     return COMPARE(b->used_s, a->used_s);
 }
 
@@ -111,13 +111,13 @@ static void trim(int cache_fd)
         close_descriptor(&fd);
         return;
     }
-    VEC(struct entry) entries = {0};
+    VEC(struct cache_file) entries = {0};
     struct stat status;
     for (const struct dirent *file; (file = readdir(folder));)
         if (strstr(file->d_name, ".debug_") &&
             fstatat(cache_fd, file->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             VEC_PUSH(&entries,
-                     (struct entry){xstrdup(file->d_name), status.st_mtime, (uint64_t)status.st_size});
+                     (struct cache_file){xstrdup(file->d_name), status.st_mtime, (uint64_t)status.st_size});
     closedir(folder);
 
     VEC_SORT(&entries, compare_latest_first);

@@ -5,8 +5,8 @@
 #include <stdatomic.h>
 
 #include "base/strings.h"
+#include "elf/debug_file.h"
 #include "symbols/elf_names.h"
-#include "target/debug_file.h"
 
 struct debug_info;
 

@@ -10,7 +10,7 @@ enum {
     MAX_NESTING = 32,
 };
 
-struct known_name {
+struct named_die {
     const void *die;
     const char *name;
 };
@@ -23,7 +23,7 @@ struct family {
 
 struct die_names die_names_in(struct strings *pool)
 {
-    return (struct die_names){pool, DICT_OF(struct known_name, name), DICT_OF(struct family, children)};
+    return (struct die_names){pool, DICT_OF(struct named_die, name), DICT_OF(struct family, children)};
 }
 
 void die_names_deinit(struct die_names *names)
@@ -136,13 +136,13 @@ static const char *name_from_parents(struct die_names *names, Dwarf_Die *die, in
 static const char *qualified_name(struct die_names *names, Dwarf_Die *die, int depth)
 {
     Dwarf_Die declaration = first_declaration(*die);
-    const struct known_name *known = dict_get(&names->names, &declaration.addr);
+    const struct named_die *known = dict_get(&names->names, &declaration.addr);
     if (known)
         return known->name;
     const char *name = dwarf_tag(&declaration) == DW_TAG_subprogram ? demangled_name(names, die) : NULL;
     if (!name)
         name = name_from_parents(names, &declaration, depth);
-    ((struct known_name *)dict_put(&names->names, &declaration.addr, NULL))->name = name;
+    ((struct named_die *)dict_put(&names->names, &declaration.addr, NULL))->name = name;
     return name;
 }
 

@@ -7,8 +7,8 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "elf/debug_file.h"
 #include "symbols/background.h"
-#include "target/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define BYTES_PER_MB 1e6

@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "target/elf_file.h"
+#include "elf/elf_file.h"
 
 struct download;
 

@@ -10,10 +10,10 @@
 #include <xxhash.h>
 
 #include "base/alloc.h"
+#include "base/reader.h"
 #include "symbols/background.h"
 #include "symbols/cache.h"
 #include "symbols/inflate.h"
-#include "target/reader.h"
 
 #define MAX_SECTION_SIZE (UINT64_C(8) << 30)
 
@@ -64,7 +64,7 @@ struct part {
     bool is_unreadable;
 };
 
-struct loader {
+struct section_loader {
     struct dwarf_image *image;
     enum group group;
     struct background job;
@@ -76,7 +76,7 @@ struct dwarf_image {
     char *cache_prefix; /* NULL for a file without a build id */
     const atomic_bool *cancelled;
     struct part parts[KIND_COUNT];
-    struct loader loaders[GROUP_COUNT];
+    struct section_loader loaders[GROUP_COUNT];
     uint8_t *bytes;
     size_t size, page_size;
     Elf *elf;
@@ -134,7 +134,7 @@ static bool map_part(const struct dwarf_image *image, size_t kind)
 
 static void load_group(void *context)
 {
-    const struct loader *loader = context;
+    const struct section_loader *loader = context;
     for (size_t kind = 0; kind < KIND_COUNT; kind++) {
         struct part *part = &loader->image->parts[kind];
         if (KINDS[kind].group == loader->group && part->packed.size)
@@ -144,7 +144,7 @@ static void load_group(void *context)
 
 static void finish_group(struct dwarf_image *image, enum group group)
 {
-    struct loader *loader = &image->loaders[group];
+    struct section_loader *loader = &image->loaders[group];
     if (loader->job.work)
         background_finish(&loader->job);
     else if (!loader->is_done)
@@ -197,8 +197,8 @@ struct dwarf_image *dwarf_image_create(const struct elf_file *file, const atomic
     image->bytes = bytes;
     memcpy(bytes, file->image.data, MIN(sizeof(Elf64_Ehdr), file->image.size));
     for (enum group group = 0; group < GROUP_COUNT; group++) {
-        struct loader *loader = &image->loaders[group];
-        *loader = (struct loader){.image = image, .group = group};
+        struct section_loader *loader = &image->loaders[group];
+        *loader = (struct section_loader){.image = image, .group = group};
         if (group != GROUP_VALUES && image->parts[KIND_INFO].packed.compression != COMPRESSION_NONE)
             background_start(&loader->job, load_group, loader);
     }

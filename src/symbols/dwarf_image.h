@@ -6,7 +6,7 @@
 #include <elfutils/libdw.h>
 #include <stdatomic.h>
 
-#include "target/elf_file.h"
+#include "elf/elf_file.h"
 
 struct dwarf_image;
 

@@ -3,20 +3,20 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "base/reader.h"
 #include "base/text.h"
+#include "elf/go_table.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
 #include "symbols/unwind_entries.h"
 #include "symbols/x86_branches.h"
-#include "target/go_table.h"
-#include "target/reader.h"
 
 enum {
     MAX_CODE_SIZE = 16 << 20
 };
 
 /* A slot of the GOT. It has the name of a symbol, or else the address of a function. */
-struct slot {
+struct import_slot {
     uint64_t address;
     const char *raw_name;
     uint64_t function;
@@ -66,7 +66,7 @@ struct elf_names *elf_names_create(const struct elf_file *binary, const struct e
         .embedded = debug ? NULL : elf_file_open_embedded(binary),
         .pool = pool,
         .is_go = elf_file_section(binary, ".go.buildinfo").handle,
-        .slots = DICT_OF(struct slot, raw_name),
+        .slots = DICT_OF(struct import_slot, raw_name),
     };
     names->is_complete = debug || names->embedded || elf_file_section(binary, ".symtab").bytes.size;
     add_files(names, &names->functions, SYMBOL_FUNCTION);
@@ -121,7 +121,7 @@ static void add_slots(struct elf_names *names, struct section relocations)
         if (kind == SLOT_OTHER ||
             (kind == SLOT_OF_ADDRESS && relocation.r_offset - got.sh_addr >= got.sh_size))
             continue;
-        struct slot *slot = dict_put(&names->slots, &relocation.r_offset, NULL);
+        struct import_slot *slot = dict_put(&names->slots, &relocation.r_offset, NULL);
         GElf_Sym symbol;
         if (kind != SLOT_OF_SYMBOL)
             slot->function = (uint64_t)relocation.r_addend;
@@ -138,7 +138,7 @@ static const char *slot_name(struct elf_names *names, uint64_t address)
         add_slots(names, elf_file_section(names->binary, tables[i]));
     names->has_slots = true;
 
-    const struct slot *slot = dict_get(&names->slots, &address);
+    const struct import_slot *slot = dict_get(&names->slots, &address);
     if (!slot)
         return NULL;
     if (slot->raw_name && *slot->raw_name)
@@ -150,7 +150,7 @@ static const char *slot_name(struct elf_names *names, uint64_t address)
 /* Linkers lay out an entry of the PLT in many ways, but each has a jump through the function's slot. */
 static bool find_stub(struct elf_names *names, uint64_t address, struct named_range *found)
 {
-    const struct range *section = ranges_find(&names->stubs, address);
+    const struct address_range *section = ranges_find(&names->stubs, address);
     if (!section)
         return false;
     uint64_t start = address - (address - section->start) % section->value, slot;
@@ -167,7 +167,7 @@ static bool find_stub(struct elf_names *names, uint64_t address, struct named_ra
     return true;
 }
 
-static const struct range *find_unwind_entry(struct elf_names *names, uint64_t address)
+static const struct address_range *find_unwind_entry(struct elf_names *names, uint64_t address)
 {
     if (!names->has_unwind_entries) {
         unwind_entries_read(names->binary, &names->unwind_entries);
@@ -199,7 +199,7 @@ static struct named_range find_function(struct elf_names *names, uint64_t addres
     if (symbol && !symbol->is_label)
         return range_of(names, symbol, symbol->address + symbol->size);
 
-    const struct range *entry = find_unwind_entry(names, address);
+    const struct address_range *entry = find_unwind_entry(names, address);
     if (entry) {
         if (!symbol || symbol->address < entry->start)
             symbol = symbol_table_find(&names->functions, entry->start);

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "base/strings.h"
+#include "elf/elf_file.h"
 #include "symbols/symbols.h"
-#include "target/elf_file.h"
 
 struct elf_names;
 

@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "base/alloc.h"
-#include "target/reader.h"
+#include "base/reader.h"
 
 enum {
     COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which glibc 2.36 does not name */

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "target/elf_file.h"
+#include "elf/elf_file.h"
 
 enum compression {
     COMPRESSION_NONE,

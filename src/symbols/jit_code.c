@@ -14,14 +14,14 @@ struct jit_link {
     uint32_t earlier; /* a link's index plus one, or 0 */
 };
 
-struct page {
+struct jit_page {
     uint64_t number;
     uint64_t latest;
 };
 
 struct jit_code jit_code_in(struct strings *pool)
 {
-    return (struct jit_code){.pool = pool, .pages = DICT_OF(struct page, latest)};
+    return (struct jit_code){.pool = pool, .pages = DICT_OF(struct jit_page, latest)};
 }
 
 void jit_code_deinit(struct jit_code *code)
@@ -39,7 +39,7 @@ void jit_code_add(struct jit_code *code, struct jit_piece piece)
         return;
     for (uint64_t number = piece.start >> PAGE_BITS; number <= (piece.start + piece.size - 1) >> PAGE_BITS;
          number++) {
-        struct page *page = dict_put(&code->pages, &number, NULL);
+        struct jit_page *page = dict_put(&code->pages, &number, NULL);
         VEC_PUSH(&code->links, (struct jit_link){(uint32_t)code->pieces.count, (uint32_t)page->latest});
         page->latest = code->links.count;
     }
@@ -49,7 +49,7 @@ void jit_code_add(struct jit_code *code, struct jit_piece piece)
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address)
 {
     uint64_t number = address >> PAGE_BITS;
-    const struct page *page = dict_get(&code->pages, &number);
+    const struct jit_page *page = dict_get(&code->pages, &number);
     for (uint64_t link = page ? page->latest : 0; link; link = code->links.items[link - 1].earlier) {
         const struct jit_piece *piece = &code->pieces.items[code->links.items[link - 1].piece];
         if (address - piece->start < piece->size)

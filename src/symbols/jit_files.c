@@ -3,7 +3,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-#include "target/reader.h"
+#include "base/reader.h"
 
 #define DUMP_MAGIC UINT32_C(0x4a695444)
 #define V8_PADDING UINT32_C(0xdeadbeef)

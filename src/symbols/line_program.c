@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "target/reader.h"
+#include "base/reader.h"
 
 enum {
     FIRST_VERSION = 2,
@@ -153,7 +153,7 @@ void line_program_deinit(struct line_program *program)
 
 static const struct line_row INITIAL_ROW = {.file = 1, .line = 1};
 
-struct machine {
+struct line_machine {
     struct line_program *program;
     struct reader reader;
     struct line_row row;
@@ -162,7 +162,7 @@ struct machine {
 };
 
 /* Of rows at one address the last counts, and a row that changes only the column is of no use. */
-static void add_row(struct machine *machine)
+static void add_row(struct line_machine *machine)
 {
     struct line_program *program = machine->program;
     const struct line_row *row = &machine->row, *rows = program->rows.items;
@@ -173,7 +173,7 @@ static void add_row(struct machine *machine)
         VEC_PUSH(&program->rows, *row);
 }
 
-static void end_sequence(struct machine *machine)
+static void end_sequence(struct line_machine *machine)
 {
     struct line_program *program = machine->program;
     VEC_PUSH(&program->rows, machine->row);
@@ -187,7 +187,7 @@ static void end_sequence(struct machine *machine)
     machine->row = INITIAL_ROW;
 }
 
-static void run_extended(struct machine *machine)
+static void run_extended(struct line_machine *machine)
 {
     struct reader operands = reader_of(read_bytes(&machine->reader, read_uleb(&machine->reader)), 0);
     uint8_t opcode = read_u8(&operands);
@@ -202,7 +202,7 @@ static uint64_t special_advance(const struct line_program *program, uint8_t opco
     return (uint64_t)((opcode - program->opcode_base) / program->line_range) * program->address_step;
 }
 
-static void run_standard(struct machine *machine, uint8_t opcode)
+static void run_standard(struct line_machine *machine, uint8_t opcode)
 {
     const struct line_program *program = machine->program;
     struct reader *reader = &machine->reader;
@@ -236,7 +236,7 @@ static void run_standard(struct machine *machine, uint8_t opcode)
 
 void line_program_run(struct line_program *program, uint64_t first_code)
 {
-    struct machine machine = {program, reader_of(program->instructions, 0), INITIAL_ROW, 0, first_code};
+    struct line_machine machine = {program, reader_of(program->instructions, 0), INITIAL_ROW, 0, first_code};
     if (!machine.reader.left)
         return;
     while (machine.reader.left) {
@@ -256,7 +256,7 @@ void line_program_run(struct line_program *program, uint64_t first_code)
 
 const struct line_row *line_program_find(const struct line_program *program, uint64_t address)
 {
-    const struct range *sequence = ranges_find(&program->sequences, address);
+    const struct address_range *sequence = ranges_find(&program->sequences, address);
     if (!sequence)
         return NULL;
     size_t low = sequence->value ? program->ends.items[sequence->value - 1] + 1 : 0;

@@ -6,7 +6,7 @@
 #include "symbols/line_program.h"
 #include "symbols/names.h"
 
-struct table {
+struct unit_lines {
     const Dwarf_CU *cu;
     const char *folder; /* of the compilation, or NULL */
     struct line_program program;
@@ -24,23 +24,23 @@ struct line_tables line_tables_in(struct strings *pool, uint64_t first_code, str
     return (struct line_tables){pool,
                                 first_code,
                                 {image, shared_image},
-                                DICT_OF(struct table, folder),
+                                DICT_OF(struct unit_lines, folder),
                                 DICT_OF(struct known_path, path)};
 }
 
 void line_tables_deinit(struct line_tables *tables)
 {
     for (uint32_t i = 0; i < tables->tables.count; i++)
-        line_program_deinit(&((struct table *)dict_at(&tables->tables, i))->program);
+        line_program_deinit(&((struct unit_lines *)dict_at(&tables->tables, i))->program);
     dict_deinit(&tables->tables);
     dict_deinit(&tables->paths);
 }
 
 /* A split unit has the table of its skeleton. Valid until the next call. */
-static struct table *table_of(struct line_tables *tables, Dwarf_CU *cu)
+static struct unit_lines *table_of(struct line_tables *tables, Dwarf_CU *cu)
 {
     bool added;
-    struct table *table = dict_put(&tables->tables, &cu, &added);
+    struct unit_lines *table = dict_put(&tables->tables, &cu, &added);
     Dwarf_Die unit;
     Dwarf_Attribute attribute;
     Dwarf_Word offset;
@@ -82,7 +82,7 @@ static const char *path_of(struct line_tables *tables, const struct line_program
 struct code_span line_tables_find(struct line_tables *tables, Dwarf_Die *unit, uint64_t address,
                                   uint64_t *end)
 {
-    struct table *table = table_of(tables, unit->cu);
+    struct unit_lines *table = table_of(tables, unit->cu);
     line_program_run(&table->program, tables->first_code);
     const struct line_row *row = line_program_find(&table->program, address);
     *end = row ? row[1].address : ranges_next_start(&table->program.sequences, address);
@@ -96,7 +96,7 @@ const char *line_tables_file(struct line_tables *tables, Dwarf_Die *unit, Dwarf_
     if (dwarf_formudata(attribute, &index) != 0)
         return "";
     const char *code_folder = table_of(tables, unit->cu)->folder;
-    const struct table *table = table_of(tables, attribute->cu);
+    const struct unit_lines *table = table_of(tables, attribute->cu);
     /* Under LTO, -ffile-prefix-map reaches the units with the declarations, and not those with the code. A
      * file must have one path in both. */
     bool is_lost = !table->folder || (*table->folder != '/' && code_folder && *code_folder == '/');

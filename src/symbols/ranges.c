@@ -3,12 +3,12 @@
 void ranges_add(range_table *table, uint64_t start, uint64_t end, size_t value)
 {
     if (start < end)
-        VEC_PUSH(table, (struct range){.start = start, .end = end, .value = (uint32_t)value});
+        VEC_PUSH(table, (struct address_range){.start = start, .end = end, .value = (uint32_t)value});
 }
 
 static int compare_ranges(const void *first, const void *second)
 {
-    const struct range *a = first, *b = second;
+    const struct address_range *a = first, *b = second;
     if (a->start != b->start)
         return COMPARE(a->start, b->start);
     return a->end != b->end ? COMPARE(b->end, a->end) : COMPARE(a->value, b->value);
@@ -42,18 +42,19 @@ static size_t count_started(const range_table *table, uint64_t address)
     return low;
 }
 
-static const struct range *last_holding(const range_table *table, size_t count, uint64_t address)
+static const struct address_range *last_holding(const range_table *table, size_t count, uint64_t address)
 {
     count = drop_ended(table, count, address);
     return count ? &table->items[count - 1] : NULL;
 }
 
-const struct range *ranges_find(const range_table *table, uint64_t address)
+const struct address_range *ranges_find(const range_table *table, uint64_t address)
 {
     return last_holding(table, count_started(table, address), address);
 }
 
-const struct range *ranges_find_outer(const range_table *table, const struct range *found, uint64_t address)
+const struct address_range *ranges_find_outer(const range_table *table, const struct address_range *found,
+                                              uint64_t address)
 {
     return last_holding(table, (size_t)(found - table->items), address);
 }

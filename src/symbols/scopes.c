@@ -15,7 +15,7 @@ struct scope {
     uint32_t caller, depth;
 };
 
-struct function {
+struct function_scopes {
     Dwarf_Die die;
     VEC(struct scope) scopes; /* itself first; empty until indexed */
     range_table ranges;
@@ -35,7 +35,7 @@ struct unit {
     Dwarf_Die root; /* the same, or the split unit */
     enum thoroughness indexed;
     bool has_root;
-    VEC(struct function) functions;
+    VEC(struct function_scopes) functions;
     range_table ranges;
 };
 
@@ -136,7 +136,7 @@ static struct unit *open_unit(struct scopes *scopes, uint32_t number)
 
 static struct unit *find_unit(struct scopes *scopes, uint64_t address)
 {
-    const struct range *range = ranges_find(&scopes->listed, address);
+    const struct address_range *range = ranges_find(&scopes->listed, address);
     if (!range) {
         list_all_units(scopes);
         range = ranges_find(&scopes->all, address);
@@ -164,12 +164,12 @@ static Dwarf_Die *root_of(struct scopes *scopes, struct unit *unit)
 }
 
 /* Goes through the descendants of a DIE, each before its own. */
-struct walk {
+struct die_walk {
     Dwarf_Die path[MAX_DIE_DEPTH];
     size_t depth; /* of the current DIE */
 };
 
-static Dwarf_Die *walk_on(struct walk *walk, bool enter)
+static Dwarf_Die *walk_on(struct die_walk *walk, bool enter)
 {
     Dwarf_Die *die = &walk->path[walk->depth];
     if (enter && walk->depth + 1 < MAX_DIE_DEPTH && dwarf_child(die, die + 1) == 0)
@@ -180,7 +180,7 @@ static Dwarf_Die *walk_on(struct walk *walk, bool enter)
     return NULL;
 }
 
-static Dwarf_Die *walk_begin(struct walk *walk, const Dwarf_Die *root)
+static Dwarf_Die *walk_begin(struct die_walk *walk, const Dwarf_Die *root)
 {
     walk->path[0] = *root;
     walk->depth = 0;
@@ -208,21 +208,21 @@ static void index_unit(struct scopes *scopes, struct unit *unit)
 {
     forget_functions(unit);
     unit->indexed++;
-    struct walk walk;
+    struct die_walk walk;
     for (Dwarf_Die *die = walk_begin(&walk, root_of(scopes, unit)); die;) {
         int tag = dwarf_tag(die);
         if (tag == DW_TAG_subprogram && add_ranges(scopes, die, &unit->ranges, unit->functions.count))
-            VEC_PUSH(&unit->functions, (struct function){.die = *die});
+            VEC_PUSH(&unit->functions, (struct function_scopes){.die = *die});
         die = walk_on(&walk, unit->indexed == INDEXED_NESTED ? may_hold_code(tag) : is_namespace(tag));
     }
     ranges_sort(&unit->ranges);
 }
 
-static void index_function(const struct scopes *scopes, struct function *function)
+static void index_function(const struct scopes *scopes, struct function_scopes *function)
 {
     VEC_PUSH(&function->scopes, (struct scope){.die = function->die, .caller = NO_CALLER});
     uint32_t scope_at_depth[MAX_DIE_DEPTH] = {0};
-    struct walk walk;
+    struct die_walk walk;
     for (Dwarf_Die *die = walk_begin(&walk, &function->die); die;) {
         int tag = dwarf_tag(die);
         uint32_t caller = scope_at_depth[walk.depth] = scope_at_depth[walk.depth - 1];
@@ -243,12 +243,12 @@ size_t scopes_find(struct scopes *scopes, uint64_t address, Dwarf_Die found[MAX_
     struct unit *unit = find_unit(scopes, address);
     if (!unit)
         return 0;
-    const struct range *range;
+    const struct address_range *range;
     while (!(range = ranges_find(&unit->ranges, address)) && unit->indexed != INDEXED_NESTED)
         index_unit(scopes, unit);
     if (!range)
         return 0;
-    struct function *function = &unit->functions.items[range->value];
+    struct function_scopes *function = &unit->functions.items[range->value];
     if (!function->scopes.count)
         index_function(scopes, function);
 
@@ -272,7 +272,7 @@ void scopes_each_inlined(struct scopes *scopes, void (*visit)(void *context, Dwa
         struct unit *unit = open_unit(scopes, i);
         /* Types are most of a unit, and but for Rust's only those inside functions hold code. */
         bool is_rust = unit && dwarf_srclang(root_of(scopes, unit)) == DW_LANG_Rust;
-        struct walk walk;
+        struct die_walk walk;
         for (Dwarf_Die *die = unit ? walk_begin(&walk, root_of(scopes, unit)) : NULL; die;) {
             int tag = dwarf_tag(die);
             if (tag == DW_TAG_inlined_subroutine)

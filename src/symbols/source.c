@@ -63,7 +63,7 @@ struct source_origin source_origin_of(const struct module *module)
     return (struct source_origin){module->root_fd, module->rights, module->rights_here, module->modified_s};
 }
 
-struct search {
+struct source_search {
     struct source *source;
     struct source_origin origin;
 };
@@ -110,7 +110,7 @@ char *source_path(const struct source *source)
     return path_for_others(source->way->root_fd, source->way->path, &status);
 }
 
-static bool try_file(const struct search *search, int root_fd, const char *mapped, const char *path)
+static bool try_file(const struct source_search *search, int root_fd, const char *mapped, const char *path)
 {
     struct source *source = search->source;
     const struct source_origin *origin = &search->origin;
@@ -166,7 +166,7 @@ static const char *after_prefix(const char *file, const char *prefix)
     return prefix[length - 1] == '/' || file[length] == '/' || !file[length] ? file + length : NULL;
 }
 
-static bool try_map(const struct search *search, const char *file, const struct source_map *map)
+static bool try_map(const struct source_search *search, const char *file, const struct source_map *map)
 {
     const char *rest = after_prefix(file, map->old_prefix);
     if (!rest)
@@ -189,7 +189,7 @@ struct source *source_load(const char *file, const struct source_map *maps, size
         source->note = xstrdup(_("this code has no line numbers"));
         return source;
     }
-    struct search search = {source, origin};
+    struct source_search search = {source, origin};
     for (size_t i = 0; i < map_count; i++)
         if (try_map(&search, file, &maps[i]))
             return source;

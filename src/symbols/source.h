@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "base/vec.h"
-#include "target/module.h"
+#include "elf/module.h"
 
 /* --source-map OLD=NEW */
 struct source_map {

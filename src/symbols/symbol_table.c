@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "target/reader.h"
+#include "base/reader.h"
 
 enum {
     VERSION_HIDDEN = 0x8000
@@ -148,7 +148,7 @@ void symbol_table_deinit(struct symbol_table *table)
 
 struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-    const struct range *range = ranges_find(&table->ranges, address);
+    const struct address_range *range = ranges_find(&table->ranges, address);
     return range ? &table->symbols.items[range->value] : NULL;
 }
 

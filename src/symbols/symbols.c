@@ -8,7 +8,7 @@
 #define DOWNLOAD_POLL_NS (20 * NS_PER_MS)
 
 /* One of the two. An unreadable module is an ELF file that has nothing to say. */
-struct entry {
+struct module_symbols {
     struct elf_module *elf;
     struct jit_module *jit;
 };
@@ -17,7 +17,7 @@ struct symbols {
     struct symbols_options options;
     atomic_bool cancelled;
     pthread_mutex_t lock;
-    VEC(struct entry) entries; /* by the modules' indexes */
+    VEC(struct module_symbols) entries; /* by the modules' indexes */
 };
 
 struct symbols *symbols_create(const struct symbols_options *options)
@@ -46,12 +46,12 @@ void symbols_destroy(struct symbols *symbols)
     free(symbols);
 }
 
-static struct entry entry_of(struct symbols *symbols, const struct module *module)
+static struct module_symbols entry_of(struct symbols *symbols, const struct module *module)
 {
     LOCK_SCOPE(&symbols->lock);
     if (module->index >= symbols->entries.count)
         VEC_RESIZE(&symbols->entries, (size_t)module->index + 1);
-    struct entry *entry = &symbols->entries.items[module->index];
+    struct module_symbols *entry = &symbols->entries.items[module->index];
     if (module->kind == MODULE_JIT && !entry->jit)
         entry->jit = jit_module_create(module);
     if (module->kind != MODULE_JIT && !entry->elf)
@@ -61,7 +61,7 @@ static struct entry entry_of(struct symbols *symbols, const struct module *modul
 
 struct location symbols_name(struct symbols *symbols, const struct module *module, uint64_t address)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     const char *name =
         entry.jit ? jit_module_locate(entry.jit, address).function : elf_module_name(entry.elf, address);
     return (struct location){.function = name, .file = "", .function_file = ""};
@@ -70,19 +70,19 @@ struct location symbols_name(struct symbols *symbols, const struct module *modul
 const char *symbols_variable(struct symbols *symbols, const struct module *module, uint64_t address,
                              uint64_t *offset)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     return entry.elf ? elf_module_variable(entry.elf, address, offset) : NULL;
 }
 
 void symbols_prepare(struct symbols *symbols, const struct module *module)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     if (entry.elf)
         elf_module_prepare(entry.elf);
 }
 
 /* False past the last. */
-static bool entry_at(struct symbols *symbols, size_t index, struct entry *entry)
+static bool entry_at(struct symbols *symbols, size_t index, struct module_symbols *entry)
 {
     LOCK_SCOPE(&symbols->lock);
     if (index >= symbols->entries.count)
@@ -95,7 +95,7 @@ static bool entry_at(struct symbols *symbols, size_t index, struct entry *entry)
 void symbols_await_downloads(struct symbols *symbols)
 {
     const struct timespec pause = clock_timespec(DOWNLOAD_POLL_NS);
-    struct entry entry;
+    struct module_symbols entry;
     for (size_t i = 0; entry_at(symbols, i, &entry); i++)
         while (entry.elf && !symbols->cancelled && elf_module_is_worth_awaiting(entry.elf))
             nanosleep(&pause, NULL);
@@ -104,7 +104,7 @@ void symbols_await_downloads(struct symbols *symbols)
 size_t symbols_locate(struct symbols *symbols, const struct module *module, uint64_t address,
                       struct location chain[MAX_INLINE_DEPTH])
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     if (entry.elf)
         return elf_module_locate(entry.elf, address, chain);
     chain[0] = jit_module_locate(entry.jit, address);
@@ -113,33 +113,33 @@ size_t symbols_locate(struct symbols *symbols, const struct module *module, uint
 
 bool symbols_code(struct symbols *symbols, const struct module *module, uint64_t address, struct code *code)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     return entry.elf ? elf_module_code(entry.elf, address, code) : jit_module_code(entry.jit, address, code);
 }
 
 void symbols_find_functions(struct symbols *symbols, const struct module *module, const char *pattern,
                             function_symbols *found)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     if (entry.elf)
         elf_module_find_functions(entry.elf, pattern, found);
 }
 
 bool symbols_is_inlined(struct symbols *symbols, const struct module *module, const char *name)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     return entry.elf && elf_module_is_inlined(entry.elf, name);
 }
 
 struct symbols_status symbols_status(struct symbols *symbols, const struct module *module)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     return entry.elf ? elf_module_status(entry.elf) : jit_module_status(entry.jit);
 }
 
 Dwarf *symbols_lock_dwarf(struct symbols *symbols, const struct module *module)
 {
-    struct entry entry = entry_of(symbols, module);
+    struct module_symbols entry = entry_of(symbols, module);
     return entry.elf ? elf_module_lock_dwarf(entry.elf) : NULL;
 }
 

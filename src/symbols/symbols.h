@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 #include "base/location.h"
-#include "target/module.h"
+#include "elf/module.h"
 
 struct symbols_options {
     const char *const *debug_dirs; /* searched before the system's */

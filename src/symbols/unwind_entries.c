@@ -4,7 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/dict.h"
-#include "target/reader.h"
+#include "base/reader.h"
 
 enum {
     FORMAT_MASK = 0x0f,

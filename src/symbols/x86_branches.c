@@ -1,6 +1,6 @@
 #include "symbols/x86_branches.h"
 
-#include "target/reader.h"
+#include "base/reader.h"
 
 enum {
     OP_TWO_BYTES = 0x0f,

@@ -2,7 +2,7 @@
  * fast: the caller keeps only the addresses at which it knows something to start. */
 #pragma once
 
-#include "target/elf_file.h"
+#include "elf/elf_file.h"
 
 enum {
     PLT_ENTRY_SIZE = 16

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/i18n.h"
+#include "elf/module_image.h"
 #include "target/core_notes.h"
 #include "target/file_memory.h"
 #include "target/rights.h"

@@ -4,8 +4,8 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "elf/module.h"
 #include "target/memory.h"
-#include "target/module.h"
 #include "target/space.h"
 #include "target/thread_image.h"
 

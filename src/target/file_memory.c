@@ -2,12 +2,7 @@
 
 #include <sys/param.h>
 
-#include "target/module_set.h"
-
-bool file_read_at(int fd, uint64_t offset, void *buffer, size_t size)
-{
-    return offset <= INT64_MAX && pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
-}
+#include "elf/module_set.h"
 
 size_t file_memory_read(struct space *space, uint64_t address, void *buffer, size_t size)
 {

@@ -8,6 +8,3 @@
 
 /* Reads as struct memory does, but from the modules' files, and only code and constants. */
 size_t file_memory_read(struct space *space, uint64_t address, void *buffer, size_t size);
-
-/* False unless the file has all of those bytes. */
-bool file_read_at(int fd, uint64_t offset, void *buffer, size_t size);

@@ -1,21 +1,9 @@
-/* A target's memory, wherever it is kept: in a live process, in a copy of a stack, or in a core file. */
+/* The memory of a live process, and copies of its stacks. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
 
-/* Embedded as the first member of whatever implements it. */
-struct memory {
-    /* Returns how many bytes from `address` on could be read. Any address is safe. */
-    size_t (*read)(const struct memory *memory, uint64_t address, void *buffer, size_t size);
-};
-
-static inline bool memory_read(const struct memory *memory, uint64_t address, void *buffer, size_t size)
-{
-    return memory->read(memory, address, buffer, size) == size;
-}
+#include "base/memory.h"
 
 struct live_memory {
     struct memory memory;

@@ -21,7 +21,7 @@ enum {
     MOST_POINTED_BLOCKS = 16 * KIB, /* for each level of pointers */
 };
 
-struct block {
+struct copied_block {
     uint64_t address;
     const uint8_t *bytes; /* NULL if it could not be read */
 };
@@ -29,7 +29,7 @@ struct block {
 static size_t read_block(const struct memory_copy *copy, uint64_t address, void *buffer, size_t size)
 {
     uint64_t offset = address % BLOCK_SIZE, start = address - offset;
-    const struct block *block = dict_get(&copy->blocks, &start);
+    const struct copied_block *block = dict_get(&copy->blocks, &start);
     if (block && block->bytes) {
         size = MIN(size, BLOCK_SIZE - offset);
         memcpy(buffer, block->bytes + offset, size);
@@ -59,7 +59,7 @@ static void want(struct memory_copy *copy, uint64_t start, uint64_t size)
         dict_intern(&copy->blocks, &(uint64_t){start - offset + at}, NULL);
 }
 
-static struct block *block_at(const struct memory_copy *copy, size_t index)
+static struct copied_block *block_at(const struct memory_copy *copy, size_t index)
 {
     return dict_at(&copy->blocks, (uint32_t)index);
 }
@@ -129,14 +129,14 @@ static void want_module_data(struct memory_copy *copy)
                      mapping->module->is_executable ? PROGRAM_DATA_BYTES : LIBRARY_DATA_BYTES));
 }
 
-struct search {
+struct pointer_search {
     struct memory_copy *copy;
     size_t first;                     /* the first block of this level */
     struct dict pointers;             /* that it has followed */
     uint64_t stack_start, stack_size; /* what is being searched as a whole */
 };
 
-static void follow(struct search *search, uint64_t word)
+static void follow(struct pointer_search *search, uint64_t word)
 {
     if (word < LOWEST_ADDRESS || word - search->stack_start < search->stack_size ||
         search->copy->blocks.count - search->first >= MOST_POINTED_BLOCKS)
@@ -148,7 +148,7 @@ static void follow(struct search *search, uint64_t word)
     dict_intern(&search->pointers, &word, NULL);
 }
 
-static void follow_all_in(struct search *search, uint64_t start, uint64_t size)
+static void follow_all_in(struct pointer_search *search, uint64_t start, uint64_t size)
 {
     uint64_t words[BLOCK_SIZE / sizeof(uint64_t)];
     start -= start % sizeof *words;
@@ -178,7 +178,8 @@ static void want_home_stack(struct memory_copy *copy, const struct thread_image 
 
 static void copy_pointees(struct memory_copy *copy, const struct thread_image *threads, size_t thread_count)
 {
-    struct search near = {.copy = copy, .first = copy->blocks.count, .pointers = DICT_OF_KEYS(uint64_t)};
+    struct pointer_search near = {
+        .copy = copy, .first = copy->blocks.count, .pointers = DICT_OF_KEYS(uint64_t)};
     for (const struct thread_image *thread = threads; thread < threads + thread_count; thread++) {
         uint64_t size = measure_stack(copy->space, thread->registers.value[REGISTER_SP],
                                       thread->thread_pointer, &near.stack_start);
@@ -191,7 +192,8 @@ static void copy_pointees(struct memory_copy *copy, const struct thread_image *t
     }
     fetch(copy, near.first);
 
-    struct search far = {.copy = copy, .first = copy->blocks.count, .pointers = DICT_OF_KEYS(uint64_t)};
+    struct pointer_search far = {
+        .copy = copy, .first = copy->blocks.count, .pointers = DICT_OF_KEYS(uint64_t)};
     for (uint32_t i = 0; i < near.pointers.count && i < MOST_POINTED_BLOCKS; i++)
         follow_all_in(&far, *(const uint64_t *)dict_at(&near.pointers, i), POINTEE_BYTES);
     fetch(copy, far.first);
@@ -208,7 +210,7 @@ void memory_copy_init(struct memory_copy *copy, pid_t pid, pid_t live_tid, struc
                                  .main_stack =
                                      proc_read_auxv(live_tid, AT_RANDOM) /* which lies on the first stack */,
                                  .space = space,
-                                 .blocks = DICT_OF(struct block, bytes)};
+                                 .blocks = DICT_OF(struct copied_block, bytes)};
     for (const struct thread_image *thread = threads; thread < threads + thread_count; thread++) {
         want_stack(copy, thread->registers.value[REGISTER_SP], thread->thread_pointer);
         want_around(copy, thread->thread_pointer);

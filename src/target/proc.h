@@ -6,9 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arch/x86_64/registers.h"
 #include "base/alloc.h"
 #include "base/vec.h"
-#include "target/registers.h"
 
 enum {
     THREAD_NAME_SIZE = 64

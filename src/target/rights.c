@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/thread.h"
-#include "target/module.h"
+#include "elf/module.h"
 #include "target/proc.h"
 
 enum {

@@ -7,8 +7,7 @@
 
 #include <sys/types.h>
 
-/* For when nobody vouches for a name: what every user may read. Any text that is malformed means the same. */
-#define RIGHTS_OF_ANYONE ""
+#include "elf/module.h"
 
 /* Those of anyone if it is gone. A setuid program has those of the user who ran it. */
 char *rights_of_process(pid_t pid);

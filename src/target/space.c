@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "target/module_set.h"
+#include "elf/module_set.h"
 #include "target/proc.h"
 #include "target/space_layout.h"
 

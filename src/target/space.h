@@ -5,8 +5,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "elf/module.h"
 #include "target/memory.h"
-#include "target/module.h"
 
 struct mapping {
     uint64_t start, end;

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-#include "target/module_set.h"
+#include "elf/module_set.h"
 #include "target/proc.h"
 
 enum {

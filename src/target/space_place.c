@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 
 #include "base/i18n.h"
-#include "target/module_set.h"
+#include "elf/module_set.h"
 #include "target/proc.h"
+#include "target/rights.h"
 #include "target/space_layout.h"
 
 /* The ways to a file, the surest first. */
@@ -21,7 +22,7 @@ enum way {
     WAY_COUNT
 };
 
-struct search {
+struct module_search {
     const struct layout_source *source;
     const struct region *region;
     char path[PATH_MAX];  /* as we would name it */
@@ -54,10 +55,10 @@ static const struct region *first_file(const struct layout_source *source)
     return region;
 }
 
-static void search_init(struct search *search, const struct layout_source *source,
+static void search_init(struct module_search *search, const struct layout_source *source,
                         const struct region *region)
 {
-    *search = (struct search){.source = source, .region = region};
+    *search = (struct module_search){.source = source, .region = region};
     snprintf(search->path, sizeof search->path, "%s", region->path);
     for (char *at = search->path; (at = strstr(at, "\\012"));) {
         *at++ = '\n';
@@ -82,6 +83,15 @@ static struct module draft_of(const struct layout_source *source, enum module_ki
                            .root_fd = pin_link(source->tid, "root"),
                            .pid = source->pid,
                            .own_pid = status.own_tid};
+}
+
+/* The rights are read now, since the process may be gone when its sources are wanted. */
+static const struct module *add_module(const struct layout_source *source, struct file_id file,
+                                       struct module draft, struct image *image)
+{
+    AUTO_FREE char *rights = source->pid ? rights_of_process(source->pid) : NULL;
+    draft.rights = rights;
+    return module_set_add(source->modules, file, &draft, image);
 }
 
 static struct file_id file_of(const struct region *region)
@@ -141,7 +151,7 @@ static int keep_within_limit(const struct layout_source *source, int fd)
     return fd;
 }
 
-static int open_by(const struct search *search, enum way way)
+static int open_by(const struct module_search *search, enum way way)
 {
     pid_t tid = search->source->tid;
     if (way == BY_MAP_FILES) {
@@ -157,7 +167,7 @@ static int open_by(const struct search *search, enum way way)
     return root_fd < 0 ? -1 : open_regular_file(root_fd, search->its_path);
 }
 
-static bool is_the_file(const struct search *search, enum way way, const struct image *image,
+static bool is_the_file(const struct module_search *search, enum way way, const struct image *image,
                         enum image_match match, const struct stat *status)
 {
     if (match == IMAGE_DIFFERS)
@@ -172,7 +182,7 @@ static bool is_the_file(const struct search *search, enum way way, const struct 
 }
 
 /* Takes `fd` over. A way of WAY_COUNT stands for an image from memory. */
-static struct placement try_file(struct search *search, enum way way, int fd)
+static struct placement try_file(struct module_search *search, enum way way, int fd)
 {
     struct placement placement = {0};
     struct image image;
@@ -186,8 +196,7 @@ static struct placement try_file(struct search *search, enum way way, int fd)
             draft.fd = fd;
             draft.is_executable = search->is_executable;
             draft.modified_s = way == WAY_COUNT ? 0 : status.st_mtime;
-            placement.module =
-                module_set_add(search->source->modules, file_of(search->region), &draft, &image);
+            placement.module = add_module(search->source, file_of(search->region), draft, &image);
             return placement;
         }
         search->found_another = true;
@@ -199,7 +208,7 @@ static struct placement try_file(struct search *search, enum way way, int fd)
     return placement;
 }
 
-static struct placement place_unreadable(const struct search *search)
+static struct placement place_unreadable(const struct module_search *search)
 {
     AUTO_FREE char *problem =
         search->failure == EMFILE ? xstrdup(_("too many files are open; raise the limit with ulimit -n"))
@@ -209,11 +218,11 @@ static struct placement place_unreadable(const struct search *search)
     struct module draft = draft_of(search->source, MODULE_UNREADABLE, search->its_path);
     draft.problem = problem;
     draft.is_executable = search->is_executable;
-    return (struct placement){module_set_add(search->source->modules, (struct file_id){0}, &draft, NULL),
+    return (struct placement){add_module(search->source, (struct file_id){0}, draft, NULL),
                               search->region->start - search->region->offset};
 }
 
-static struct placement search_file(struct search *search)
+static struct placement search_file(struct module_search *search)
 {
     const struct layout_source *source = search->source;
     struct placement placement = {0};
@@ -239,7 +248,7 @@ static struct placement search_file(struct search *search)
 
 static struct placement place_vdso(const struct layout_source *source, const struct region *region)
 {
-    struct search search = {.source = source, .region = region, .its_path = region->path};
+    struct module_search search = {.source = source, .region = region, .its_path = region->path};
     int fd = image_copy(source->memory, region->start, region->end - region->start);
     return fd < 0 ? (struct placement){0} : try_file(&search, WAY_COUNT, fd);
 }
@@ -271,7 +280,7 @@ struct placement layout_place(const struct layout_source *source, const struct r
             (match == IMAGE_UNKNOWN && strcmp(region->path, first_file(source)->path) == 0))
             return given;
     }
-    struct search search;
+    struct module_search search;
     search_init(&search, source, region);
     return search_file(&search);
 }
@@ -284,14 +293,13 @@ struct placement layout_place_executable(const struct layout_source *source)
         uint64_t bias = proc_read_auxv(source->tid, AT_ENTRY) - image.header.e_entry;
         if (image_compare(&image, source->memory, bias) == IMAGE_SAME) {
             char path[PATH_MAX];
-            struct search search;
+            struct module_search search;
             proc_read_link(path, "%d/exe", source->tid);
             search_init(&search, source, &(struct region){.path = path});
             struct module draft = draft_of(source, MODULE_ELF, search.its_path);
             draft.fd = fd;
             draft.is_executable = true;
-            return (struct placement){module_set_add(source->modules, (struct file_id){0}, &draft, &image),
-                                      bias};
+            return (struct placement){add_module(source, (struct file_id){0}, draft, &image), bias};
         }
     }
     image_deinit(&image);
@@ -303,5 +311,5 @@ const struct module *layout_add_jit(const struct layout_source *source, const ch
 {
     struct module draft = draft_of(source, MODULE_JIT, "[jit]");
     draft.jitdump = jitdump ? within_root(source, jitdump) : NULL;
-    return module_set_add(source->modules, (struct file_id){0}, &draft, NULL);
+    return add_module(source, (struct file_id){0}, draft, NULL);
 }

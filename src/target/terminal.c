@@ -16,19 +16,19 @@ enum {
     BACKLOG_SIZE = 1 << 18,
 };
 
-struct backlog {
+struct unsent_output {
     char bytes[BACKLOG_SIZE];
     size_t size;
 };
 
-static void drop_oldest(struct backlog *backlog, size_t size)
+static void drop_oldest(struct unsent_output *backlog, size_t size)
 {
     backlog->size -= size;
     memmove(backlog->bytes, backlog->bytes + size, backlog->size);
 }
 
 /* False once no process has the slave open. */
-static bool fill(struct backlog *backlog, int master_fd)
+static bool fill(struct unsent_output *backlog, int master_fd)
 {
     if (backlog->size == BACKLOG_SIZE)
         drop_oldest(backlog, BACKLOG_SIZE / 2);
@@ -38,7 +38,7 @@ static bool fill(struct backlog *backlog, int master_fd)
     return size > 0 || (size < 0 && errno == EAGAIN);
 }
 
-static void pass_on(struct backlog *backlog, int pipe_fd)
+static void pass_on(struct unsent_output *backlog, int pipe_fd)
 {
     ssize_t size = write(pipe_fd, backlog->bytes, backlog->size);
     if (size > 0)
@@ -50,7 +50,7 @@ static void pass_on(struct backlog *backlog, int pipe_fd)
 /* The keeper is forked from a process with threads, so it makes only system calls. */
 static _Noreturn void keep(int master_fd, int pipe_fd)
 {
-    static struct backlog backlog;
+    static struct unsent_output backlog;
     setsid();
     prctl(PR_SET_NAME, "tprof-terminal");
     signal(SIGPIPE, SIG_IGN);

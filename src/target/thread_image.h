@@ -6,9 +6,9 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
+#include "arch/x86_64/registers.h"
 #include "base/activity.h"
 #include "target/proc.h"
-#include "target/registers.h"
 
 struct thread_image {
     pid_t tid;

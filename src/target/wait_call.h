@@ -1,5 +1,5 @@
 /* The evidence about a blocked system call: plain data, taken while the thread is still in the call, and
- * judged later (see inspect/waits.h). Nothing here wakes or stops a thread. */
+ * judged later (see waits/waits.h). Nothing here wakes or stops a thread. */
 #pragma once
 
 #include <stdbool.h>

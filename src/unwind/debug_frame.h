@@ -4,7 +4,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "target/debug_file.h"
+#include "elf/debug_file.h"
 
 struct debug_frame;
 

@@ -2,7 +2,7 @@
  * tables through the module's file. */
 #include <libunwind.h>
 
-#include "target/module_set.h"
+#include "elf/module_set.h"
 #include "unwind/walk.h"
 
 /* libunwind exports this for accessors such as these, and declares it in no header. */

@@ -1,7 +1,7 @@
 #include "unwind/go_rules.h"
 
 #include "base/alloc.h"
-#include "target/reader.h"
+#include "base/reader.h"
 
 struct go_function {
     uint64_t start;

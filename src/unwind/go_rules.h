@@ -1,7 +1,7 @@
 /* Rules for Go code, from the runtime's own table: it survives stripping, and is never compressed. */
 #pragma once
 
-#include "target/go_table.h"
+#include "elf/go_table.h"
 #include "unwind/rule.h"
 
 /* The rule for the instruction at `address`; RULE_NONE if it is not Go's. */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "target/registers.h"
+#include "arch/x86_64/registers.h"
 
 enum {
     WORD_SIZE = 8,

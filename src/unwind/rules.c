@@ -3,8 +3,8 @@
 #include <dwarf.h>
 #include <sys/mman.h>
 
-#include "target/module_set.h"
-#include "target/reader.h"
+#include "base/reader.h"
+#include "elf/module_set.h"
 #include "unwind/cfi.h"
 #include "unwind/debug_frame.h"
 #include "unwind/go_rules.h"

@@ -4,7 +4,7 @@
 
 #include "base/dict.h"
 #include "base/vec.h"
-#include "target/module.h"
+#include "elf/module.h"
 #include "unwind/rule.h"
 #include "unwind/x86.h"
 

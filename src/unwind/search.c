@@ -14,7 +14,7 @@ enum {
 };
 
 /* How far the callers of a candidate could be followed. */
-enum chain {
+enum chain_verdict {
     CHAIN_FALSE,
     CHAIN_OPEN,  /* to a frame that no rule passes */
     CHAIN_CUT,   /* to the end of the copy */
@@ -24,7 +24,7 @@ enum chain {
 struct candidate {
     struct cursor caller;
     enum fit fit; /* of its own call */
-    enum chain chain;
+    enum chain_verdict chain;
     unsigned doubts; /* the links of its chain that are unlikely */
     uint64_t top;    /* the stack pointer of the last frame of its chain */
     bool is_learned;
@@ -36,7 +36,7 @@ struct outcome {
     uint64_t sp;
     uint64_t fp;
     bool used_fp; /* then a chain that brings another frame pointer to this frame may fare otherwise */
-    enum chain chain;
+    enum chain_verdict chain;
     unsigned doubts;
     uint64_t top;
 };
@@ -115,8 +115,8 @@ static bool step_by_rule_to_slot(struct walk *walk, struct cursor *cursor, struc
 }
 
 /* How a chain ends whose frame at `sp` has given `step`. */
-static enum chain end_of_chain(struct walk *walk, struct candidate *candidate, const struct rule *rule,
-                               enum step step, uint64_t sp)
+static enum chain_verdict end_of_chain(struct walk *walk, struct candidate *candidate,
+                                       const struct rule *rule, enum step step, uint64_t sp)
 {
     if (step == STEP_NEEDS_REGISTERS)
         return CHAIN_OPEN;
@@ -140,7 +140,7 @@ static void supply_fp(struct walk *walk, struct cursor *cursor)
                       cursor_value(cursor, REGISTER_SP) + (uint64_t)distance);
 }
 
-static enum chain follow_chain(struct search *search, struct candidate *candidate)
+static enum chain_verdict follow_chain(struct search *search, struct candidate *candidate)
 {
     struct walk *walk = search->walk;
     search->passed.count = 0;

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "arch/x86_64/registers.h"
 #include "base/vec.h"
 #include "target/memory.h"
-#include "target/registers.h"
 #include "target/space.h"
 
 /* A deeper stack keeps its innermost frames, and is cut. */

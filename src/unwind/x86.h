@@ -1,7 +1,7 @@
 /* What x86-64 instructions say about the stack, where there are no tables. */
 #pragma once
 
-#include "target/elf_file.h"
+#include "elf/elf_file.h"
 #include "unwind/rule.h"
 
 enum {

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "profile/contents.h"
-#include "profile/views.h"
+#include "query/views.h"
 
 enum {
     FUNCTIONS = 2000,

@@ -5,9 +5,9 @@ FUZZ_TARGETS = $(notdir $(wildcard $(srcdir)/tests/fuzz/corpus/*))
 
 VPATH = $(srcdir)
 found = $(sort $(patsubst $(srcdir)/%,%,$(wildcard $(addprefix $(srcdir)/,$(1)))))
-folders = src/base src/profile src/formats src/formats/* tests/fuzz
+folders = src/base src/profile src/query src/query/* src/formats src/formats/* tests/fuzz
 headers = $(call found,$(addsuffix /*.h,$(folders)))
-sources = $(filter-out src/formats/dump%,$(sort src/formats/pprof.pb-c.c $(call found,$(addsuffix /*.c,$(folders)))))
+sources = $(filter-out src/formats/dump/%,$(sort src/formats/pprof.pb-c.c $(call found,$(addsuffix /*.c,$(folders)))))
 flags = -std=gnu11 -g -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 
 fuzz: $(addprefix fuzz-,$(FUZZ_TARGETS))

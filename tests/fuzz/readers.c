@@ -50,7 +50,7 @@ static void read_records(struct reading *reading, const uint8_t *bytes, size_t s
     }
 }
 
-static struct error *read_in_halves(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *read_in_halves(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
     TRY(reader->take(reader, bytes, size / 2));
     TRY(reader->take(reader, bytes + size / 2, size - size / 2));
@@ -64,7 +64,7 @@ void fuzz_reader(const char *target, const uint8_t *bytes, size_t size, bool tho
     if (strcmp(target, "records") == 0) {
         read_records(&reading, bytes, size);
     } else {
-        struct reader *reader =
+        struct file_reader *reader =
             strcmp(target, "pprof") == 0 ? reader_of_pprof(&reading) : reader_of_any_format(&reading, true);
         error = read_in_halves(reader, bytes, size);
         reader_destroy(reader);

@@ -1,7 +1,7 @@
 /* Random profiles against a naive count, also after thinning and saving. */
 #include "profile/store.h"
-#include "profile/views.h"
 #include "profile_fixture.h"
+#include "query/views.h"
 
 enum {
     FUNCTIONS = 7,

@@ -17,9 +17,9 @@
 #include <cmocka.h>
 
 #include "base/random.h"
-#include "inspect/instruction.h"
-#include "inspect/pause.h"
-#include "inspect/stepper.h"
+#include "control/instruction.h"
+#include "control/pause.h"
+#include "control/stepper.h"
 #include "target/tracer.h"
 
 #define PATIENCE_NS (30 * NS_PER_S)

@@ -7,8 +7,8 @@
 
 #include "base/random.h"
 #include "base/thread.h"
+#include "elf/elf_file.h"
 #include "symbols/cache.h"
-#include "target/elf_file.h"
 
 enum {
     PATIENCE_S = 900, /* the alarm ends a test that hangs on a FIFO */

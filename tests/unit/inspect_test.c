@@ -9,12 +9,12 @@
 #include <cmocka.h>
 
 #include "base/text.h"
-#include "inspect/arguments.h"
-#include "inspect/cycles.h"
-#include "inspect/operands.h"
-#include "inspect/types.h"
-#include "inspect/variables.h"
 #include "target/core_notes.h"
+#include "values/arguments.h"
+#include "values/operands.h"
+#include "values/types.h"
+#include "values/variables.h"
+#include "waits/cycles.h"
 
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 #ifdef __clang__

@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
-#include "inspect/stepper.h"
+#include "control/stepper.h"
 #include "target/launch.h"
 #include "target/proc.h"
 

@@ -79,7 +79,7 @@ static void ranges_are_found_as_by_a_plain_search(void **state)
         }
         ranges_sort(&table);
         for (uint64_t address = 0; address < 150; address++) {
-            const struct range *found = ranges_find(&table, address);
+            const struct address_range *found = ranges_find(&table, address);
             for (size_t i = table.count; i--;) {
                 if (address < table.items[i].start || address >= table.items[i].end)
                     continue;

@@ -13,7 +13,7 @@
 
 #include "base/clock.h"
 #include "profile/contents.h"
-#include "profile/query.h"
+#include "query/query.h"
 
 #define assert_near(got, wanted, tolerance) \
     do { \

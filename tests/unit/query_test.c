@@ -1,6 +1,6 @@
 /* What the numbers mean: scope, metrics, narrowings, margins, folds and own code. */
-#include "profile/views.h"
 #include "profile_fixture.h"
+#include "query/views.h"
 
 static void a_line_counts_once_on_a_stack(void **state)
 {

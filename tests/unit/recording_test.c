@@ -305,7 +305,7 @@ static void a_stream_may_arrive_byte_by_byte(void **state)
 {
     const byte_list *bytes = *state;
     struct reading reading = {.profile = profile_create(), .name = "stream"};
-    struct reader *reader = reader_of_any_format(&reading, true);
+    struct file_reader *reader = reader_of_any_format(&reading, true);
     VEC_EACH (byte, bytes)
         assert_null(reader->take(reader, byte, 1));
     assert_int_equal(profile_facts(reading.profile)->watched_ns, ROUNDS * ROUND_NS);

@@ -2,9 +2,9 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "formats/report.h"
-#include "profile/views.h"
+#include "formats/report/report.h"
 #include "profile_fixture.h"
+#include "query/views.h"
 
 static char *write_report(struct fixture *fixture, struct query query, struct report_options options)
 {

@@ -1,7 +1,7 @@
 #include "cli/reference/reference.h"
 
 #include "cli/options.h"
-#include "profile/views.h"
+#include "query/views.h"
 #include "ui/actions.h"
 
 /* Text as one line of roff. */

@@ -10,7 +10,7 @@
 #define UNKNOWN "???"
 #define ROOT "[all stacks]" /* so that a function's total is whole even if some stacks begin with it */
 
-struct function {
+struct callgrind_function {
     const char *name, *file;
     uint64_t module;
     uint32_t line;
@@ -40,9 +40,10 @@ struct name {
 
 static uint32_t function_of(struct callgrind *out, const struct export_place *place)
 {
-    struct function key = {.name = place->function, .file = place->function_file, .module = place->module};
+    struct callgrind_function key = {
+        .name = place->function, .file = place->function_file, .module = place->module};
     uint32_t number = dict_intern(&out->functions, &key, NULL);
-    ((struct function *)dict_at(&out->functions, number))->line = place->function_line;
+    ((struct callgrind_function *)dict_at(&out->functions, number))->line = place->function_line;
     return number;
 }
 
@@ -68,7 +69,7 @@ static void add_costs(struct callgrind *out)
             const struct export_place *place = &data->places.items[*each];
             at.callee = function_of(out, place);
             struct cost *call = dict_put(&out->costs, &at, NULL);
-            struct function *callee = dict_at(&out->functions, at.callee);
+            struct callgrind_function *callee = dict_at(&out->functions, at.callee);
             if (callee->last_sample != number)
                 charge(call, sample);
             callee->last_sample = number;
@@ -94,7 +95,7 @@ static void write_name(struct callgrind *out, const char *field, char kind, cons
     fputc('\n', out->stream);
 }
 
-static void write_function(struct callgrind *out, const struct function *function, bool callee)
+static void write_function(struct callgrind *out, const struct callgrind_function *function, bool callee)
 {
     bool known = function->module != DICT_NONE;
     write_name(out, callee ? "cob" : "ob", 'o',
@@ -127,7 +128,7 @@ static void write_costs(struct callgrind *out)
     const char *file = NULL;
     for (const struct cost *cost = costs; cost < costs + out->costs.count; cost++) {
         if (cost == costs || cost->function != cost[-1].function) {
-            const struct function *function = dict_at(&out->functions, cost->function);
+            const struct callgrind_function *function = dict_at(&out->functions, cost->function);
             fputc('\n', out->stream);
             write_function(out, function, false);
             file = function->file;
@@ -135,7 +136,7 @@ static void write_costs(struct callgrind *out)
         if (cost->file != file)
             write_name(out, "fi", 'f', file = cost->file);
         if (cost->callee != DICT_NONE) {
-            const struct function *callee = dict_at(&out->functions, cost->callee);
+            const struct callgrind_function *callee = dict_at(&out->functions, cost->callee);
             write_function(out, callee, true);
             fprintf(out->stream, "calls=%" PRIu64 " %" PRIu32 "\n", MAX(cost->count, 1), callee->line);
         }
@@ -161,7 +162,7 @@ void write_callgrind(const struct export_data *data, FILE *stream)
     struct callgrind out = {
         .data = data,
         .stream = stream,
-        .functions = DICT_OF(struct function, line),
+        .functions = DICT_OF(struct callgrind_function, line),
         .costs = DICT_OF(struct cost, wall_ns),
         .names = DICT_OF_KEYS(struct name),
     };

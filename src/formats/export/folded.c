@@ -15,24 +15,24 @@ static char *stack_text(const struct dict *tree, const struct export_node *leaf)
     return text;
 }
 
-struct line {
+struct folded_line {
     char *stack;
     uint64_t weight_ns;
 };
 
 static int by_stack(const void *a, const void *b)
 {
-    return strcmp(((const struct line *)a)->stack, ((const struct line *)b)->stack);
+    return strcmp(((const struct folded_line *)a)->stack, ((const struct folded_line *)b)->stack);
 }
 
 void write_folded(const struct export_data *data, FILE *stream)
 {
     AUTO(dict_deinit) struct dict tree = export_tree(data);
-    VEC(struct line) lines = {0};
+    VEC(struct folded_line) lines = {0};
     for (uint32_t number = 1; number < tree.count; number++) {
         const struct export_node *node = dict_at(&tree, number);
         if (node->self_ns)
-            VEC_PUSH(&lines, (struct line){stack_text(&tree, node), node->self_ns});
+            VEC_PUSH(&lines, (struct folded_line){stack_text(&tree, node), node->self_ns});
     }
     VEC_SORT(&lines, by_stack);
     VEC_EACH (line, &lines) {

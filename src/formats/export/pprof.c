@@ -12,11 +12,11 @@ enum {
     MAPPING_BITS = 40,
 };
 
-struct function {
+struct pprof_function {
     const char *name, *file;
 };
 
-struct pprof {
+struct pprof_export {
     const struct export_data *data;
     struct strings pool;
     struct dict text_numbers, function_numbers;
@@ -30,21 +30,21 @@ struct pprof {
     VEC(Pprof__Sample *) samples;
 };
 
-static void *allocate(struct pprof *out, size_t count, size_t size)
+static void *allocate(struct pprof_export *out, size_t count, size_t size)
 {
     void *memory = xcalloc(count, size);
     VEC_PUSH(&out->owned, memory);
     return memory;
 }
 
-static void *new_message(struct pprof *out, const ProtobufCMessageDescriptor *descriptor)
+static void *new_message(struct pprof_export *out, const ProtobufCMessageDescriptor *descriptor)
 {
     void *message = allocate(out, 1, descriptor->sizeof_message);
     protobuf_c_message_init(descriptor, message);
     return message;
 }
 
-static int64_t text_number(struct pprof *out, const char *text)
+static int64_t text_number(struct pprof_export *out, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text);
     const char *kept = strings_intern(&out->pool, printable);
@@ -55,7 +55,7 @@ static int64_t text_number(struct pprof *out, const char *text)
     return number;
 }
 
-static Pprof__ValueType *value_type(struct pprof *out, const char *type, const char *unit)
+static Pprof__ValueType *value_type(struct pprof_export *out, const char *type, const char *unit)
 {
     Pprof__ValueType *message = new_message(out, &pprof__value_type__descriptor);
     message->type_text = text_number(out, type);
@@ -68,7 +68,7 @@ static uint64_t mapping_start(module_id module)
     return ((uint64_t)module + 1) << MAPPING_BITS;
 }
 
-static void add_mapping(struct pprof *out, module_id id)
+static void add_mapping(struct pprof_export *out, module_id id)
 {
     const struct profile_module *module = profile_module(out->data->profile, id);
     Pprof__Mapping *mapping = new_message(out, &pprof__mapping__descriptor);
@@ -83,7 +83,7 @@ static void add_mapping(struct pprof *out, module_id id)
 }
 
 /* pprof takes the first for the program. */
-static void add_mappings(struct pprof *out)
+static void add_mappings(struct pprof_export *out)
 {
     for (int executable = 1; executable >= 0; executable--)
         for (module_id id = 0; id < profile_counts(out->data->profile).modules; id++)
@@ -92,11 +92,11 @@ static void add_mappings(struct pprof *out)
 }
 
 /* A line has no file but its function's. */
-static uint64_t function_id(struct pprof *out, const struct export_place *place)
+static uint64_t function_id(struct pprof_export *out, const struct export_place *place)
 {
     bool added;
     uint64_t id =
-        dict_intern(&out->function_numbers, &(struct function){place->function, place->file}, &added);
+        dict_intern(&out->function_numbers, &(struct pprof_function){place->function, place->file}, &added);
     if (added) {
         Pprof__Function *function = new_message(out, &pprof__function__descriptor);
         function->id = id + 1;
@@ -108,7 +108,7 @@ static uint64_t function_id(struct pprof *out, const struct export_place *place)
     return id + 1;
 }
 
-static void add_location(struct pprof *out, frame_id id)
+static void add_location(struct pprof_export *out, frame_id id)
 {
     const struct export_frame *frame = &out->data->frames.items[id];
     const struct profile_frame *held = profile_frame(out->data->profile, id);
@@ -128,7 +128,7 @@ static void add_location(struct pprof *out, frame_id id)
     VEC_PUSH(&out->locations, location);
 }
 
-static void add_label(struct pprof *out, Pprof__Sample *sample, const char *key, const char *value,
+static void add_label(struct pprof_export *out, Pprof__Sample *sample, const char *key, const char *value,
                       int64_t number)
 {
     if (!*value && !number)
@@ -139,7 +139,7 @@ static void add_label(struct pprof *out, Pprof__Sample *sample, const char *key,
     label->number = number;
 }
 
-static void add_sample(struct pprof *out, const struct export_sample *sample)
+static void add_sample(struct pprof_export *out, const struct export_sample *sample)
 {
     const struct export_data *data = out->data;
     Pprof__Sample *message = new_message(out, &pprof__sample__descriptor);
@@ -172,7 +172,7 @@ static void add_sample(struct pprof *out, const struct export_sample *sample)
     VEC_PUSH(&out->samples, message);
 }
 
-static void describe_values(struct pprof *out, Pprof__Profile *profile)
+static void describe_values(struct pprof_export *out, Pprof__Profile *profile)
 {
     const struct run_facts *facts = out->data->facts;
     if (weighs_counts(facts)) {
@@ -216,10 +216,10 @@ static void write_gzipped(const Pprof__Profile *profile, FILE *stream)
 
 void write_pprof(const struct export_data *data, FILE *stream)
 {
-    struct pprof out = {
+    struct pprof_export out = {
         .data = data,
         .text_numbers = DICT_OF_KEYS(const char *),
-        .function_numbers = DICT_OF_KEYS(struct function),
+        .function_numbers = DICT_OF_KEYS(struct pprof_function),
     };
     Pprof__Profile profile = PPROF__PROFILE__INIT;
     text_number(&out, "");

@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "formats/export/data.h"
-#include "formats/report_json.h"
+#include "formats/report/json.h"
 #include "profile/contents.h"
 
-struct frame {
+struct speedscope_frame {
     const char *label, *file;
 };
 
-struct thread {
+struct speedscope_thread {
     thread_id id;
     uint64_t weight_ns;
     VEC(struct export_sample) runs; /* of samples with the same stack */
@@ -26,7 +26,7 @@ static void write_string(FILE *stream, const char *text)
 /* Gives the number of each place's frame. */
 static uint32_t *write_frames(const struct export_data *data, FILE *stream)
 {
-    AUTO(dict_deinit) struct dict frames = DICT_OF_KEYS(struct frame);
+    AUTO(dict_deinit) struct dict frames = DICT_OF_KEYS(struct speedscope_frame);
     uint32_t *numbers = xcalloc(data->places.count, sizeof *numbers);
     bool any_cut = false;
     VEC_EACH (sample, &data->samples)
@@ -36,7 +36,7 @@ static uint32_t *write_frames(const struct export_data *data, FILE *stream)
         const char *file = data->options->lines ? place->file : place->function_file;
         uint32_t line = data->options->lines ? place->line : place->function_line;
         bool added;
-        numbers[i] = dict_intern(&frames, &(struct frame){place->label, file}, &added);
+        numbers[i] = dict_intern(&frames, &(struct speedscope_frame){place->label, file}, &added);
         if (!added)
             continue;
         fputs(numbers[i] ? ",\n{\"name\":" : "\n{\"name\":", stream);
@@ -54,16 +54,16 @@ static uint32_t *write_frames(const struct export_data *data, FILE *stream)
 
 static int heaviest_first(const void *a, const void *b)
 {
-    const struct thread *first = a, *second = b;
+    const struct speedscope_thread *first = a, *second = b;
     int order = COMPARE(second->weight_ns, first->weight_ns);
     return order ? order : COMPARE(first->id, second->id);
 }
 
-static struct thread *threads_of(const struct export_data *data, size_t count)
+static struct speedscope_thread *threads_of(const struct export_data *data, size_t count)
 {
-    struct thread *threads = xcalloc(count, sizeof *threads);
+    struct speedscope_thread *threads = xcalloc(count, sizeof *threads);
     VEC_EACH (sample, &data->samples) {
-        struct thread *thread = &threads[sample->thread];
+        struct speedscope_thread *thread = &threads[sample->thread];
         struct export_sample *last = thread->runs.count ? &thread->runs.items[thread->runs.count - 1] : NULL;
         thread->id = sample->thread;
         thread->weight_ns += sample->weight_ns;
@@ -76,8 +76,8 @@ static struct thread *threads_of(const struct export_data *data, size_t count)
     return threads;
 }
 
-static void write_stacks(const struct export_data *data, const struct thread *thread, const uint32_t *numbers,
-                         FILE *stream)
+static void write_stacks(const struct export_data *data, const struct speedscope_thread *thread,
+                         const uint32_t *numbers, FILE *stream)
 {
     place_list places = {0};
     VEC_EACH (run, &thread->runs) {
@@ -96,8 +96,8 @@ static const char *unit_of(const struct export_data *data)
     return !weighs_counts(data->facts) ? "nanoseconds" : strcmp(data->unit, "bytes") == 0 ? "bytes" : "none";
 }
 
-static void write_thread(const struct export_data *data, const struct thread *thread, const uint32_t *numbers,
-                         FILE *stream)
+static void write_thread(const struct export_data *data, const struct speedscope_thread *thread,
+                         const uint32_t *numbers, FILE *stream)
 {
     const struct profile_thread *about = profile_thread(data->profile, thread->id);
     AUTO_FREE char *name = about->tid ? xasprintf("%s (%s%s%" PRId32 ")", about->name, about->host,
@@ -129,7 +129,7 @@ void write_speedscope(const struct export_data *data, FILE *stream)
     AUTO_FREE uint32_t *numbers = write_frames(data, stream);
     fputs("]},\n\"profiles\":[", stream);
     size_t count = profile_counts(data->profile).threads;
-    AUTO_FREE struct thread *threads = threads_of(data, count);
+    AUTO_FREE struct speedscope_thread *threads = threads_of(data, count);
     for (size_t i = 0; i < count && threads[i].weight_ns; i++) {
         fputs(i ? "," : "", stream);
         write_thread(data, &threads[i], numbers, stream);

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "profile/contents.h"
 
-struct known_module {
+struct imported_module {
     uint64_t hash;
     module_id id;
 };
@@ -20,7 +20,7 @@ void builder_init(struct builder *builder, struct reading *reading, const char *
                   .untimed = true,
                   .quantity = QUANTITY_SAMPLES,
                   .unit = UNIT_COUNT},
-        .modules = DICT_OF(struct known_module, id),
+        .modules = DICT_OF(struct imported_module, id),
     };
 }
 
@@ -45,7 +45,7 @@ module_id builder_module(struct builder *builder, const char *path, const char *
 {
     bool added;
     uint64_t hash = hash_text(path, hash_text(build_id, 0));
-    struct known_module *known = dict_put(&builder->modules, &hash, &added);
+    struct imported_module *known = dict_put(&builder->modules, &hash, &added);
     /* Lines are missing from an import because its tool left them out: no debug package would bring them. */
     if (added)
         known->id = profile_put_module(builder->reading->profile,

@@ -20,7 +20,7 @@ enum {
     MAX_FRAME_SIZE = 1 << 20,
 };
 
-struct frame {
+struct dumped_frame {
     uint64_t address;
     const char *module;
     struct location location;
@@ -82,7 +82,7 @@ static void join_lines(char *text)
         *end = ' ';
 }
 
-static bool parse_gdb_frame(char *text, struct frame *frame)
+static bool parse_gdb_frame(char *text, struct dumped_frame *frame)
 {
     join_lines(text);
     frame->location.function = text;
@@ -100,7 +100,7 @@ static bool parse_gdb_frame(char *text, struct frame *frame)
     return true;
 }
 
-static void parse_eu_stack_frame(char *text, struct frame *frame)
+static void parse_eu_stack_frame(char *text, struct dumped_frame *frame)
 {
     char *first = strsep(&text, "\n");
     for (char *more; (more = strsep(&text, "\n"));)
@@ -118,9 +118,9 @@ static void parse_eu_stack_frame(char *text, struct frame *frame)
     frame->location.function = first;
 }
 
-static bool parse_frame(char *text, struct frame *frame)
+static bool parse_frame(char *text, struct dumped_frame *frame)
 {
-    *frame = (struct frame){.module = ""};
+    *frame = (struct dumped_frame){.module = ""};
     if (!scan_literal(&text, "0x")) {
         frame->holds_previous = *text != '<';
         return parse_gdb_frame(text, frame);
@@ -153,7 +153,7 @@ static void make_plain(char *line)
 static bool recognises(char *line)
 {
     uint64_t number;
-    struct frame frame;
+    struct dumped_frame frame;
     make_plain(line);
     line = skip_blanks(line);
     return scan_frame_number(&line, &number) && parse_frame(line, &frame);
@@ -183,7 +183,7 @@ static void end_frame(struct dumps *dumps, struct text_import *import)
         return;
     char *text = xstrndup(dumps->text.items, dumps->text.count);
     dumps->text.count = 0;
-    struct frame frame;
+    struct dumped_frame frame;
     if (!parse_frame(text, &frame)) {
         free(text);
         dumps->cut = true;

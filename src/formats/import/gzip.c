@@ -13,9 +13,9 @@ enum {
 };
 
 struct gzip {
-    struct reader reader;
+    struct file_reader reader;
     struct reading *reading;
-    struct reader *inner;
+    struct file_reader *inner;
     z_stream stream;
     int status;
     uint64_t compressed_size, inflated_size;
@@ -34,7 +34,7 @@ static struct error *pass_on(struct gzip *gzip)
     return size ? gzip->inner->take(gzip->inner, gzip->held.items, size) : NULL;
 }
 
-static struct error *take(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *take(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
     struct gzip *gzip = (struct gzip *)reader;
     z_stream *stream = &gzip->stream;
@@ -59,7 +59,7 @@ static struct error *take(struct reader *reader, const uint8_t *bytes, size_t si
     return NULL;
 }
 
-static struct error *finish(struct reader *reader)
+static struct error *finish(struct file_reader *reader)
 {
     struct gzip *gzip = (struct gzip *)reader;
     const char *name = gzip->reading->name;
@@ -78,7 +78,7 @@ static struct error *finish(struct reader *reader)
     return NULL;
 }
 
-static void destroy(struct reader *reader)
+static void destroy(struct file_reader *reader)
 {
     struct gzip *gzip = (struct gzip *)reader;
     inflateEnd(&gzip->stream);
@@ -87,10 +87,10 @@ static void destroy(struct reader *reader)
     free(gzip);
 }
 
-struct reader *reader_of_gzip(struct reading *reading)
+struct file_reader *reader_of_gzip(struct reading *reading)
 {
     struct gzip *gzip = xcalloc(1, sizeof *gzip);
-    gzip->reader = (struct reader){take, finish, destroy};
+    gzip->reader = (struct file_reader){take, finish, destroy};
     gzip->reading = reading;
     gzip->inner = reader_of_any_format(reading, false);
     gzip->status = inflateInit2(&gzip->stream, GZIP_WINDOW_BITS);

@@ -28,7 +28,7 @@ struct header {
     char *rest;
 };
 
-struct frame {
+struct perf_script_frame {
     uint64_t address;
     const char *module;
     struct location location;
@@ -43,7 +43,7 @@ struct perf_script {
 
     bool in_sample; /* else frames are read, and dropped */
     struct sample sample;
-    VEC(struct frame) frames;
+    VEC(struct perf_script_frame) frames;
     bool frame_from_header;
 };
 
@@ -130,10 +130,10 @@ static void cut_offset(char *symbol)
         *plus = '\0';
 }
 
-static bool parse_frame(char *line, struct frame *frame)
+static bool parse_frame(char *line, struct perf_script_frame *frame)
 {
     char *symbol = skip_blanks(line);
-    *frame = (struct frame){.module = ""};
+    *frame = (struct perf_script_frame){.module = ""};
     if (!scan_hex(&symbol, &frame->address) || !ends_word(symbol))
         return false;
     frame->inlined = cut_suffix(symbol, " (inlined)");
@@ -163,7 +163,7 @@ static bool recognises(char *line)
 
 static bool take_frame(struct perf_script *perf, char *line)
 {
-    struct frame frame;
+    struct perf_script_frame frame;
     if (!parse_frame(line, &frame))
         return false;
     frame.module = strings_intern(&perf->strings, frame.module);
@@ -176,7 +176,7 @@ static bool take_frame(struct perf_script *perf, char *line)
 /* Where perf finds no line it writes module[offset] or symbol+offset. */
 static void take_place(struct perf_script *perf, char *text)
 {
-    struct frame *frame = &perf->frames.items[perf->frames.count - 1];
+    struct perf_script_frame *frame = &perf->frames.items[perf->frames.count - 1];
     frame->inlined |= cut_suffix(text, " (inlined)");
     char *discriminator = strstr(text, " (discriminator");
     if (discriminator)
@@ -190,7 +190,7 @@ static void end_sample(void *state, struct text_import *import)
     struct perf_script *perf = state;
     struct builder *builder = &import->builder;
     bool counts = perf->in_sample;
-    const struct frame *frames = perf->frames.items;
+    const struct perf_script_frame *frames = perf->frames.items;
     size_t count = perf->frames.count;
     perf->in_sample = false;
     perf->frames.count = 0;

@@ -16,8 +16,8 @@ enum {
     NO_VALUE = -1,
 };
 
-struct pprof {
-    struct reader reader;
+struct pprof_import {
+    struct file_reader reader;
     struct reading *reading;
     VEC(uint8_t) bytes;
 };
@@ -29,7 +29,7 @@ struct arena {
     size_t left, total;
 };
 
-struct indexed {
+struct indexed_message {
     uint64_t id;
     const void *message;
     frame_id frame; /* of a location */
@@ -142,16 +142,16 @@ static void choose_values(struct import *import)
         reading_note(import->builder.reading, _("percentages are of its %s, not of time"), facts->quantity);
 }
 
-static struct indexed *index_message(struct dict *index, uint64_t id, const void *message)
+static struct indexed_message *index_message(struct dict *index, uint64_t id, const void *message)
 {
-    struct indexed *entry = dict_put(index, &id, NULL);
+    struct indexed_message *entry = dict_put(index, &id, NULL);
     entry->message = message;
     return entry;
 }
 
 static const void *find_message(const struct dict *index, uint64_t id)
 {
-    const struct indexed *entry = dict_get(index, &id);
+    const struct indexed_message *entry = dict_get(index, &id);
     return entry ? entry->message : NULL;
 }
 
@@ -251,7 +251,7 @@ static bool read_sample(struct import *import, const Pprof__Sample *message)
 
     import->builder.stack.count = 0;
     for (size_t i = 0; i < message->n_location_ids; i++) {
-        const struct indexed *location = dict_get(&import->locations, &message->location_ids[i]);
+        const struct indexed_message *location = dict_get(&import->locations, &message->location_ids[i]);
         if (!location)
             return false;
         VEC_PUSH(&import->builder.stack, location->frame);
@@ -267,7 +267,7 @@ static bool read_sample(struct import *import, const Pprof__Sample *message)
 static struct error *read_profile(struct reading *reading, const Pprof__Profile *file)
 {
     struct import import = {.file = file};
-    import.mappings = import.functions = import.locations = DICT_OF(struct indexed, message);
+    import.mappings = import.functions = import.locations = DICT_OF(struct indexed_message, message);
     builder_init(&import.builder, reading, "pprof");
     choose_values(&import);
     read_tables(&import);
@@ -306,9 +306,9 @@ static struct error *too_large(const struct reading *reading)
                      reading->name, MAX_FILE_MIB, MAX_UNPACKED_MIB);
 }
 
-static struct error *take(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *take(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
-    struct pprof *pprof = (struct pprof *)reader;
+    struct pprof_import *pprof = (struct pprof_import *)reader;
     if (!pprof->bytes.count && size && !may_begin_profile(bytes[0]))
         return reading_unknown_format(pprof->reading);
     if (pprof->bytes.count + size > (size_t)MAX_FILE_MIB * MIB)
@@ -317,9 +317,9 @@ static struct error *take(struct reader *reader, const uint8_t *bytes, size_t si
     return NULL;
 }
 
-static struct error *finish(struct reader *reader)
+static struct error *finish(struct file_reader *reader)
 {
-    struct pprof *pprof = (struct pprof *)reader;
+    struct pprof_import *pprof = (struct pprof_import *)reader;
     AUTO(arena_deinit) struct arena arena = {0};
     ProtobufCAllocator allocator = {arena_take, arena_keep, &arena};
     const Pprof__Profile *file = pprof__profile__unpack(&allocator, pprof->bytes.count, pprof->bytes.items);
@@ -330,16 +330,16 @@ static struct error *finish(struct reader *reader)
     return read_profile(pprof->reading, file);
 }
 
-static void destroy(struct reader *reader)
+static void destroy(struct file_reader *reader)
 {
-    struct pprof *pprof = (struct pprof *)reader;
+    struct pprof_import *pprof = (struct pprof_import *)reader;
     VEC_FREE(&pprof->bytes);
     free(pprof);
 }
 
-struct reader *reader_of_pprof(struct reading *reading)
+struct file_reader *reader_of_pprof(struct reading *reading)
 {
-    struct pprof *pprof = xmalloc(sizeof *pprof);
-    *pprof = (struct pprof){{take, finish, destroy}, .reading = reading};
+    struct pprof_import *pprof = xmalloc(sizeof *pprof);
+    *pprof = (struct pprof_import){{take, finish, destroy}, .reading = reading};
     return &pprof->reader;
 }

@@ -13,7 +13,7 @@ enum {
 };
 
 struct text {
-    struct reader reader;
+    struct file_reader reader;
     struct reading *reading;
     const struct text_format *format; /* NULL until it is known */
     void *state;
@@ -122,7 +122,7 @@ static void publish(struct text *text)
                      text->import.malformed);
 }
 
-static struct error *take(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *take(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
     struct text *text = (struct text *)reader;
     for (const uint8_t *end = bytes + size; bytes < end;) {
@@ -145,7 +145,7 @@ static struct error *take(struct reader *reader, const uint8_t *bytes, size_t si
     return NULL;
 }
 
-static struct error *finish(struct reader *reader)
+static struct error *finish(struct file_reader *reader)
 {
     struct text *text = (struct text *)reader;
     if (text->line.count)
@@ -163,7 +163,7 @@ static struct error *finish(struct reader *reader)
     return error_new(_("%s holds no stacks"), text->reading->name);
 }
 
-static void destroy(struct reader *reader)
+static void destroy(struct file_reader *reader)
 {
     struct text *text = (struct text *)reader;
     if (text->format && text->format->deinit)
@@ -175,7 +175,7 @@ static void destroy(struct reader *reader)
     free(text);
 }
 
-struct reader *reader_of_text(struct reading *reading)
+struct file_reader *reader_of_text(struct reading *reading)
 {
     struct text *text = xmalloc(sizeof *text);
     *text = (struct text){{take, finish, destroy}, .reading = reading};

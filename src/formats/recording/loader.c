@@ -19,12 +19,12 @@ enum {
 };
 
 /* What the profile has for a numbered entry of the file. */
-struct entry {
+struct loaded_record {
     uint32_t tag, number;
     uint64_t value; /* its id; for counts and paths, how many were added so far */
 };
 
-struct stack {
+struct loaded_stack {
     uint64_t number;
     uint32_t parent; /* its place in `stacks`, or DICT_NONE */
     frame_id frame;
@@ -60,8 +60,8 @@ struct loader *loader_create(struct reading *reading)
     *loader = (struct loader){
         .reading = reading,
         .profile = reading->profile,
-        .entries = DICT_OF(struct entry, value),
-        .stacks = DICT_OF(struct stack, parent),
+        .entries = DICT_OF(struct loaded_record, value),
+        .stacks = DICT_OF(struct loaded_stack, parent),
         .counted = DICT_OF(struct counted, number),
         .earlier_frames = profile_counts(reading->profile).frames,
     };
@@ -92,14 +92,16 @@ bool loader_has_samples(const struct loader *loader)
     return loader->has_samples;
 }
 
-static struct entry *entry_of(struct loader *loader, enum record_tag tag, uint32_t number, bool *added)
+static struct loaded_record *entry_of(struct loader *loader, enum record_tag tag, uint32_t number,
+                                      bool *added)
 {
-    return dict_put(&loader->entries, &(struct entry){.tag = tag, .number = number}, added);
+    return dict_put(&loader->entries, &(struct loaded_record){.tag = tag, .number = number}, added);
 }
 
 static bool find(struct loader *loader, enum record_tag tag, uint32_t number, uint32_t *id)
 {
-    const struct entry *entry = dict_get(&loader->entries, &(struct entry){.tag = tag, .number = number});
+    const struct loaded_record *entry =
+        dict_get(&loader->entries, &(struct loaded_record){.tag = tag, .number = number});
     *id = entry ? (uint32_t)entry->value : 0;
     loader->missing |= !entry;
     return entry;
@@ -227,7 +229,7 @@ static void load_frame(struct loader *loader, struct wire *wire)
         frame.chain[frame.length++] = lost_location;
     frame.frame.module = module_of(loader, frame.frame.module);
     bool added;
-    struct entry *entry = entry_of(loader, RECORD_FRAME, number, &added);
+    struct loaded_record *entry = entry_of(loader, RECORD_FRAME, number, &added);
     if (added)
         entry->value = put_frame(loader, &frame);
     frame_id id = (frame_id)entry->value;
@@ -259,9 +261,10 @@ static void load_stacks(struct loader *loader, struct wire *wire)
 {
     struct stacks_record *branch = &loader->branch;
     record_stacks(wire, branch);
-    struct stack stack = {.number = branch->first, .parent = dict_find(&loader->stacks, &branch->parent)};
+    struct loaded_stack stack = {.number = branch->first,
+                                 .parent = dict_find(&loader->stacks, &branch->parent)};
     if (stack.parent != DICT_NONE) {
-        const struct stack *parent = dict_at(&loader->stacks, stack.parent);
+        const struct loaded_stack *parent = dict_at(&loader->stacks, stack.parent);
         stack.depth = parent->depth;
         stack.cut = parent->cut;
     } else if (branch->parent) {
@@ -277,7 +280,7 @@ static void load_stacks(struct loader *loader, struct wire *wire)
         bool added;
         uint32_t place = dict_intern(&loader->stacks, &stack.number, &added);
         if (added)
-            *(struct stack *)dict_at(&loader->stacks, place) = stack;
+            *(struct loaded_stack *)dict_at(&loader->stacks, place) = stack;
         wire->failed = !added;
         stack.parent = place;
         stack.number++;
@@ -302,7 +305,7 @@ static bool resolve_sample(struct loader *loader, const struct sample_record *re
         sample->wait =
             profile_put_wait(loader->profile, &(struct profile_wait){"", LOST, WAIT_OTHER, NO_THREAD});
 
-    const struct stack *stack = dict_get(&loader->stacks, &record->stack);
+    const struct loaded_stack *stack = dict_get(&loader->stacks, &record->stack);
     loader->missing |= !stack;
     sample->cut |= !stack || stack->cut;
     sample->depth = stack ? stack->depth : 1;
@@ -375,7 +378,7 @@ static void load_source(struct loader *loader, struct wire *wire)
 /* How much an entry's running total has grown since it was last read. */
 static uint64_t growth(struct loader *loader, enum record_tag tag, uint32_t number, uint64_t total)
 {
-    struct entry *entry = entry_of(loader, tag, number, NULL);
+    struct loaded_record *entry = entry_of(loader, tag, number, NULL);
     uint64_t grown = total > entry->value ? total - entry->value : 0;
     entry->value += grown;
     return grown;

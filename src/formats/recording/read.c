@@ -6,7 +6,7 @@
 #include "formats/recording/loader.h"
 
 struct recording {
-    struct reader reader;
+    struct file_reader reader;
     struct reading *reading;
     struct loader *loader;
     ZSTD_DCtx *decompressor;
@@ -93,14 +93,14 @@ static struct error *take_pending(struct recording *recording, bool at_end)
     return NULL;
 }
 
-static struct error *take(struct reader *reader, const uint8_t *bytes, size_t size)
+static struct error *take(struct file_reader *reader, const uint8_t *bytes, size_t size)
 {
     struct recording *recording = (struct recording *)reader;
     VEC_APPEND(&recording->pending, bytes, size);
     return take_pending(recording, false);
 }
 
-static struct error *finish(struct reader *reader)
+static struct error *finish(struct file_reader *reader)
 {
     struct recording *recording = (struct recording *)reader;
     const char *name = recording->reading->name;
@@ -121,7 +121,7 @@ static struct error *finish(struct reader *reader)
     return NULL;
 }
 
-static void destroy(struct reader *reader)
+static void destroy(struct file_reader *reader)
 {
     struct recording *recording = (struct recording *)reader;
     loader_destroy(recording->loader);
@@ -131,7 +131,7 @@ static void destroy(struct reader *reader)
     free(recording);
 }
 
-struct reader *reader_of_recording(struct reading *reading)
+struct file_reader *reader_of_recording(struct reading *reading)
 {
     struct recording *recording = xmalloc(sizeof *recording);
     *recording = (struct recording){{take, finish, destroy}, reading, .decompressor = ZSTD_createDCtx()};

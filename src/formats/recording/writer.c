@@ -15,7 +15,7 @@ enum {
 /* This often the tables are written anew, so that damage to one of them ends there. */
 #define RENEWAL_NS (60 * NS_PER_S)
 
-struct stack {
+struct written_stack {
     uint32_t parent; /* its place in `stacks` plus one, or 0 */
     frame_id frame;
 };
@@ -28,7 +28,7 @@ struct frame_state {
 };
 
 /* What was last written of a numbered entry. */
-struct entry {
+struct written_record {
     uint32_t tag, number;
     uint64_t hash;
     uint64_t flush; /* in which it was last looked at */
@@ -57,8 +57,8 @@ struct writer *writer_create(struct profile *profile, const struct recorder_opti
     *writer = (struct writer){
         .profile = profile,
         .options = *options,
-        .entries = DICT_OF(struct entry, hash),
-        .stacks = DICT_OF_KEYS(struct stack),
+        .entries = DICT_OF(struct written_record, hash),
+        .stacks = DICT_OF_KEYS(struct written_stack),
     };
     return writer;
 }
@@ -104,7 +104,7 @@ static struct sample_record intern_sample(struct writer *writer, const struct sa
     uint32_t parent = 0;
     for (size_t i = depth; i-- > 0;) {
         bool added;
-        parent = dict_intern(&writer->stacks, &(struct stack){parent, sample->frames[i]}, &added) + 1;
+        parent = dict_intern(&writer->stacks, &(struct written_stack){parent, sample->frames[i]}, &added) + 1;
         if (added)
             use_frame(writer, sample->frames[i]);
     }
@@ -157,14 +157,14 @@ static void end_record(struct writer *writer, enum record_tag tag)
     block_add_record(&writer->blocks, tag, &writer->body);
 }
 
-static struct entry *entry_of(struct writer *writer, enum record_tag tag, uint32_t number)
+static struct written_record *entry_of(struct writer *writer, enum record_tag tag, uint32_t number)
 {
-    return dict_put(&writer->entries, &(struct entry){.tag = tag, .number = number}, NULL);
+    return dict_put(&writer->entries, &(struct written_record){.tag = tag, .number = number}, NULL);
 }
 
 static void end_if_changed(struct writer *writer, enum record_tag tag, uint32_t number)
 {
-    struct entry *entry = entry_of(writer, tag, number);
+    struct written_record *entry = entry_of(writer, tag, number);
     uint64_t hash = XXH3_64bits(writer->body.items, writer->body.count);
     if (entry->hash != hash)
         end_record(writer, tag);
@@ -223,7 +223,7 @@ static void write_stacks(struct writer *writer)
 {
     struct stacks_record branch = {0};
     for (uint32_t at = writer->written_stacks; at < writer->stacks.count;) {
-        const struct stack *stack = dict_at(&writer->stacks, at);
+        const struct written_stack *stack = dict_at(&writer->stacks, at);
         branch.first = writer->forgotten_stacks + at + 1;
         branch.parent = stack->parent ? writer->forgotten_stacks + stack->parent : 0;
         branch.frames.count = 0;

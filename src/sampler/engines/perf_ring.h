@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arch/x86_64/registers.h"
 #include "target/memory.h"
-#include "target/registers.h"
 
 /* The kernel keeps a whole record under 64 KiB. */
 enum {

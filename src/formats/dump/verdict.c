@@ -1,0 +1,165 @@
+/* The first lines of a dump: what was found, or else what the threads do and what could not be seen. */
+#include <fnmatch.h>
+
+#include "base/i18n.h"
+#include "base/phrase.h"
+#include "formats/dump/text.h"
+
+enum {
+    MOST_SUMMARIES = 5,
+    MOST_CALLERS = 4,
+};
+
+/* Runtimes whose own stacks are not the threads', each known by a function. */
+static const struct {
+    const char *function, *note;
+} runtimes[] = {
+    {"_PyEval_EvalFrameDefault",
+     N_("The frames are the interpreter's; `py-spy dump` shows the Python lines.")},
+    {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's.")},
+    {"runtime.mstart",
+     N_("Goroutines that wait are on no thread, and are not shown; `dlv attach` lists them.")},
+    {"JavaThread::thread_main_inner", N_("`jstack` shows who holds the locks of Java.")},
+};
+
+static void print_place(FILE *out, const struct inspected_thread *thread, size_t others)
+{
+    AUTO_FREE char *who =
+        others ? xasprintf(ngettext("thread %d (%s) and %zu more", "thread %d (%s) and %zu more", others),
+                           thread->tid, thread->name, others)
+               : xasprintf(_("thread %d (%s)"), thread->tid, thread->name);
+    if (thread->frames.count) {
+        const struct inspected_frame *frame = &thread->frames.items[thread->telling_frame];
+        AUTO_FREE char *place = dump_describe_place(&frame->location, frame->module_path);
+        dump_print_line(out, DUMP_INDENT, "%s, %s", who, place);
+    } else {
+        dump_print_line(out, DUMP_INDENT, "%s", who);
+    }
+}
+
+/* The innermost frame is often a helper that all waits share, and its callers tell why. */
+static void print_callers(FILE *out, const struct inspected_thread *thread)
+{
+    struct phrase names = {0};
+    const char *last =
+        thread->frames.count ? thread->frames.items[thread->telling_frame].location.function : NULL;
+    for (size_t i = thread->telling_frame + 1, count = 0; i < thread->frames.count && count < MOST_CALLERS;
+         i++) {
+        const char *function = thread->frames.items[i].location.function;
+        if (function == last || !location_is_name(function) || *function == '[' ||
+            fnmatch("@(_start|__libc_start*|start_thread|?(__)clone*)", function, FNM_EXTMATCH) == 0)
+            continue;
+        phrase_add(&names, "%s%s", count++ ? " < " : "", function);
+        last = function;
+    }
+    if (names.length)
+        dump_print_line(out, DUMP_DETAIL_INDENT, _("called from %s"), names.text);
+}
+
+static void print_activity(FILE *out, const struct inspected_thread *thread)
+{
+    AUTO_FREE char *activity = dump_describe_activity(thread);
+    dump_print_holds(out, DUMP_DETAIL_INDENT, thread);
+    dump_print_line(out, DUMP_DETAIL_INDENT, "%s", activity);
+    VEC_EACH (line, &thread->beyond)
+        dump_print_line(out, DUMP_DETAIL_INDENT, "%s", *line);
+}
+
+static void print_summary(FILE *out, const struct inspected_thread *thread, size_t others)
+{
+    print_place(out, thread, others);
+    print_callers(out, thread);
+    print_activity(out, thread);
+}
+
+static void print_deadlocks(FILE *out, const struct inspection *inspection)
+{
+    VEC_EACH (cycle, &inspection->deadlocks) {
+        if (cycle->count == 1)
+            dump_print_line(out, 0, "%s", _("Deadlock: a thread waits for itself."));
+        else
+            dump_print_line(out, 0,
+                            ngettext("Deadlock: %zu thread waits in a circle.",
+                                     "Deadlock: %zu threads wait in a circle.", cycle->count),
+                            cycle->count);
+        VEC_EACH (member, cycle) {
+            print_place(out, &inspection->threads.items[*member], 0);
+            print_activity(out, &inspection->threads.items[*member]);
+        }
+    }
+}
+
+static void print_loops(FILE *out, const struct dump *dump)
+{
+    VEC_EACH (loop, &dump->loops) {
+        AUTO_FREE char *place = dump_describe_place(&loop->place, "");
+        dump_print_line(out, 0,
+                        loop->or_above  ? _("Loop: thread %d, in %s or a caller.")
+                        : loop->endless ? _("Loop that seems endless: thread %d, in %s.")
+                                        : _("Loop: thread %d, in %s."),
+                        loop->tid, place);
+        dump_print_line(out, DUMP_INDENT, "%s", loop->seen);
+        VEC_EACH (thread, &dump->inspection->threads)
+            if (thread->tid == loop->tid && !loop->place.line)
+                print_summary(out, thread, 0);
+    }
+}
+
+static void print_overview(FILE *out, const struct dump *dump)
+{
+    const struct inspection *inspection = dump->inspection;
+    size_t unknown = 0, stopped = 0;
+    VEC_EACH (thread, &inspection->threads) {
+        unknown += thread->wait.lacks_owner && !thread->wait.timed;
+        stopped += thread->state == STATE_STOPPED;
+    }
+    if (dump->from_core)
+        dump_print_line(out, 0, "%s", _("No deadlock was found. What the threads were doing:"));
+    else if (stopped == inspection->threads.count)
+        dump_print_line(out, 0, _("Stopped by a signal: `kill -CONT %d` lets it go on."), inspection->pid);
+    else
+        dump_print_line(out, 0, "%s", _("No deadlock or loop was found. What the threads do:"));
+    for (size_t i = 0; i < inspection->groups.count && i < MOST_SUMMARIES; i++) {
+        const thread_indexes *group = &inspection->groups.items[i];
+        print_summary(out, &inspection->threads.items[group->items[0]], group->count - 1);
+    }
+    if (inspection->groups.count > MOST_SUMMARIES)
+        dump_print_line(out, DUMP_INDENT, "...");
+    if (unknown)
+        dump_print_line(
+            out, 0,
+            ngettext("%zu thread waits for a lock that records no owner: it may be deadlocked all the same.",
+                     "%zu threads wait for locks that record no owner: they may be deadlocked all the same.",
+                     unknown),
+            unknown);
+}
+
+static bool has_function(const struct inspection *inspection, const char *function)
+{
+    VEC_EACH (thread, &inspection->threads)
+        VEC_EACH (frame, &thread->frames)
+            if (strcmp(frame->location.function, function) == 0)
+                return true;
+    return false;
+}
+
+void dump_print_verdict(FILE *out, const struct dump *dump)
+{
+    const struct inspection *inspection = dump->inspection;
+    print_deadlocks(out, inspection);
+    print_loops(out, dump);
+    bool found = inspection->deadlocks.count || dump->loops.count;
+    VEC_EACH (thread, &inspection->threads) {
+        if (!thread->signal)
+            continue;
+        dump_print_line(out, 0, _("Ended by signal %d (%s)."), thread->signal, strsignal(thread->signal));
+        if (!found)
+            print_summary(out, thread, 0);
+        found = true;
+    }
+    if (!found)
+        print_overview(out, dump);
+    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
+        if (has_function(inspection, runtimes[i].function))
+            dump_print_line(out, 0, "%s", _(runtimes[i].note));
+}

@@ -1,0 +1,313 @@
+/* Compares two profiles, line by line or function by function. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "base/i18n.h"
+#include "base/text.h"
+#include "query/alignment.h"
+#include "query/inquiry.h"
+
+/* Standard errors beyond which a change is real. Chance passes that once in a hundred times, which leaves
+ * room for the many rows that are on the same samples and so stand or fall together. */
+static const double significant_errors = 2.75;
+
+enum {
+    BEFORE,
+    AFTER,
+    SIDE_COUNT
+};
+
+/* A sampled site, with the names by which the other side knows it. */
+struct diff_candidate {
+    const char *function, *file, *module;
+    uint32_t function_line;
+    struct aligned_line line;
+};
+
+struct side {
+    struct inquiry inquiry;
+    const struct site_sums *sums;
+    VEC(struct diff_candidate) candidates;
+};
+
+struct sites {
+    uint32_t of[SIDE_COUNT]; /* either may be NO_ID */
+};
+
+struct comparison {
+    struct side sides[SIDE_COUNT];
+    enum grain grain;
+    bool by_name; /* a side knows no file, as folded stacks do not */
+    VEC(struct sites) pairs;
+};
+
+/* For each line, the name of the function that it calls on most stacks. */
+static const char **find_callees(const struct inquiry *inquiry)
+{
+    const struct profile *profile = inquiry->profile;
+    const char **callees = xcalloc(profile->lines.count + 1, sizeof *callees);
+    AUTO_FREE int64_t *votes = xcalloc(profile->lines.count + 1, sizeof *votes);
+    for (node_id id = ROOT_COUNT; id < profile->nodes.count; id++) {
+        node_id parent = node_at(profile, id)->parent;
+        line_id caller = parent < ROOT_COUNT ? NO_ID : node_chain(profile, parent).lines[0];
+        struct chain chain = node_chain(profile, id);
+        for (uint32_t i = chain.length; i > 0; caller = chain.lines[--i]) {
+            const char *callee = function_at(profile, line_at(profile, chain.lines[i - 1])->function)->name;
+            if (caller == NO_ID)
+                continue;
+            /* Boyer and Moore's majority vote. */
+            if (!votes[caller])
+                callees[caller] = callee;
+            votes[caller] += callees[caller] == callee ? 1 : -1;
+        }
+    }
+    return callees;
+}
+
+/* Folders and the executable's name often differ between two builds. */
+static int compare_names(const struct diff_candidate *a, const struct diff_candidate *b)
+{
+    return strcmp(a->function, b->function) ?: strcmp(a->file, b->file) ?: strcmp(a->module, b->module);
+}
+
+static int compare_candidates(const void *first, const void *second)
+{
+    const struct diff_candidate *a = first, *b = second;
+    return compare_names(a, b) ?: COMPARE(a->function_line, b->function_line) ?: COMPARE(a->line.number, b->line.number) ?:
+           COMPARE(b->line.samples, a->line.samples);
+}
+
+static void list_candidates(struct side *side, enum grain grain, bool by_name)
+{
+    struct inquiry *inquiry = &side->inquiry;
+    const struct profile *profile = inquiry->profile;
+    const struct site_sums *functions = selection_sites(inquiry->selection, BY_FUNCTION);
+    AUTO_FREE const char **callees = find_callees(inquiry);
+    side->sums = selection_sites(inquiry->selection, grain);
+    for (uint32_t site = 0; site < site_count(profile, grain); site++) {
+        uint64_t weight_ns = times_weight_ns(&side->sums[site].all.times, inquiry->query->metric);
+        if (!weight_ns)
+            continue;
+        function_id function = grain == BY_LINE ? line_at(profile, site)->function : site;
+        uint64_t function_ns =
+            MAX(times_weight_ns(&functions[function].all.times, inquiry->query->metric), weight_ns);
+        struct place place = site_place(inquiry->places, grain, site);
+        bool needs_module = !place.line && !profile_module(profile, place.module_id)->is_executable;
+        VEC_PUSH(&side->candidates,
+                 (struct diff_candidate){
+                     .function = place.function,
+                     .file = by_name ? "" : text_base_name(place.file),
+                     .module = needs_module && !by_name ? place.module : "",
+                     .function_line = by_name ? 0 : function_at(profile, function)->line,
+                     .line = {by_name ? 0 : place.line, site, NO_ID,
+                              grain == BY_LINE && callees[site] ? callees[site] : "",
+                              (double)weight_ns / (double)function_ns, side->sums[site].all.count},
+                 });
+    }
+    VEC_SORT(&side->candidates, compare_candidates);
+}
+
+/* The candidates of one function on one side. */
+struct span {
+    struct diff_candidate *first;
+    size_t count;
+};
+
+static struct span span_at(const struct side *side, size_t start)
+{
+    struct span span = {side->candidates.items + start, 1};
+    while (start + span.count < side->candidates.count &&
+           compare_names(span.first, span.first + span.count) == 0 &&
+           span.first->function_line == span.first[span.count].function_line)
+        span.count++;
+    return span;
+}
+
+static const char *build_of(const struct side *side, enum grain grain, const struct diff_candidate *candidate)
+{
+    struct place place = site_place(side->inquiry.places, grain, candidate->line.site);
+    return profile_module(side->inquiry.profile, place.module_id)->build_id;
+}
+
+static void pair_in_place(struct span before, struct span after)
+{
+    for (size_t i = 0, j = 0; i < before.count && j < after.count;) {
+        struct aligned_line *a = &before.first[i].line, *b = &after.first[j].line;
+        if (a->number == b->number) {
+            a->partner = b->site;
+            b->partner = a->site;
+        }
+        i += a->number <= b->number;
+        j += b->number <= a->number;
+    }
+}
+
+/* Several files of one name may give a function the same number twice; the alignment takes each once. */
+static size_t distinct_lines(struct span span, struct aligned_line *lines, size_t *places)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < span.count; i++)
+        if (!count || lines[count - 1].number != span.first[i].line.number) {
+            places[count] = i;
+            lines[count++] = span.first[i].line;
+        }
+    return count;
+}
+
+static void pair_moved(struct span before, struct span after)
+{
+    AUTO_FREE struct aligned_line *lines = xcalloc(before.count + after.count, sizeof *lines);
+    AUTO_FREE size_t *places = xcalloc(before.count + after.count, sizeof *places);
+    size_t before_count = distinct_lines(before, lines, places);
+    size_t after_count = distinct_lines(after, lines + before_count, places + before_count);
+    int64_t shift = (int64_t)after.first->function_line - before.first->function_line;
+    align_lines(lines, before_count, lines + before_count, after_count, shift);
+    for (size_t i = 0; i < before_count + after_count; i++)
+        (i < before_count ? before : after).first[places[i]].line.partner = lines[i].partner;
+}
+
+static void pair_function(const struct comparison *comparison, struct span before, struct span after)
+{
+    const char *build = build_of(&comparison->sides[BEFORE], comparison->grain, before.first);
+    if (comparison->grain == BY_FUNCTION) {
+        before.first->line.partner = after.first->line.site;
+        after.first->line.partner = before.first->line.site;
+    } else if (*build && strcmp(build, build_of(&comparison->sides[AFTER], BY_LINE, after.first)) == 0) {
+        pair_in_place(before, after);
+    } else {
+        pair_moved(before, after);
+    }
+}
+
+/* Whether the function after `span` has the same names, and begins at that line. */
+static bool namesake_follows(const struct side *side, struct span span, uint32_t function_line)
+{
+    const struct diff_candidate *next = span.first + span.count;
+    return next < side->candidates.items + side->candidates.count && compare_names(span.first, next) == 0 &&
+           next->function_line == function_line;
+}
+
+static void pair_candidates(struct comparison *comparison)
+{
+    const struct side *before = &comparison->sides[BEFORE], *after = &comparison->sides[AFTER];
+    for (size_t i = 0, j = 0; i < before->candidates.count && j < after->candidates.count;) {
+        struct span old = span_at(before, i), new = span_at(after, j);
+        int order = compare_names(old.first, new.first);
+        if (!order)
+            order = namesake_follows(after, new, old.first->function_line) -
+                    namesake_follows(before, old, new.first->function_line);
+        if (!order)
+            pair_function(comparison, old, new);
+        i += order <= 0 ? old.count : 0;
+        j += order >= 0 ? new.count : 0;
+    }
+    VEC_EACH (candidate, &after->candidates)
+        VEC_PUSH(&comparison->pairs, (struct sites){{candidate->line.partner, candidate->line.site}});
+    VEC_EACH (candidate, &before->candidates)
+        if (candidate->line.partner == NO_ID)
+            VEC_PUSH(&comparison->pairs, (struct sites){{candidate->line.site, NO_ID}});
+}
+
+/* The variance of a side's share: that of independent samples at the share of both sides together, or that
+ * which its blocks of time show, if it is more. */
+static double noise(const struct side *side, uint32_t site, double common_share)
+{
+    const struct selection *selection = side->inquiry.selection;
+    const struct run_facts *facts = &selection->profile->facts;
+    double variance = common_share * (1 - common_share) / MAX(selection->independent_samples, 1);
+    if (site == NO_ID || facts->untimed)
+        return variance;
+    return MAX(variance, variance_over_time(side->sums[site].all.blocks_ns, selection->kept.blocks_ns,
+                                            facts->launched));
+}
+
+static bool fill_change(struct inquiry *inquiry, void *context, uint32_t number, struct row *row)
+{
+    const struct comparison *comparison = context;
+    const uint32_t *sites = comparison->pairs.items[number].of;
+    struct row sides[SIDE_COUNT] = {blank_row, blank_row};
+    double samples = 0, hits = 0, variance = 0;
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        const struct side *side = &comparison->sides[i];
+        if (sites[i] != NO_ID) {
+            row_set_site(&side->inquiry, &sides[i], comparison->grain, sites[i]);
+            row_set_times(&side->inquiry, &sides[i], &side->sums[sites[i]].all.times,
+                          &side->sums[sites[i]].self);
+        }
+        samples += side->inquiry.selection->independent_samples;
+        hits += side->inquiry.selection->independent_samples * sides[i].percent / 100;
+    }
+    for (size_t i = 0; i < SIDE_COUNT; i++)
+        variance += noise(&comparison->sides[i], sites[i], MIN(hits / MAX(samples, 1), 1));
+
+    *row = sides[sites[AFTER] == NO_ID ? BEFORE : AFTER];
+    if (sites[AFTER] == NO_ID)
+        row->selector = row->about = select_site(comparison->grain, NO_ID, sites[BEFORE]);
+    row->percent = MAX(sides[BEFORE].percent, sides[AFTER].percent);
+    row->before_percent = sides[BEFORE].percent;
+    row->after_percent = sides[AFTER].percent;
+    row->before_seconds = sides[BEFORE].seconds;
+    row->after_seconds = sides[AFTER].seconds;
+    row->change = row->after_percent - row->before_percent;
+    row->margin = 100 * significant_errors * sqrt(variance);
+    row->significant = fabs(row->change) > row->margin;
+    return row_is_shown(inquiry, row);
+}
+
+static void compare(struct comparison *comparison)
+{
+    struct inquiry *before = &comparison->sides[BEFORE].inquiry, *after = &comparison->sides[AFTER].inquiry;
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
+        list_candidates(&comparison->sides[i], comparison->grain, comparison->by_name);
+        inquiry_mark_sites_exact(&comparison->sides[i].inquiry);
+    }
+    pair_candidates(comparison);
+    add_ranked_rows(after, (uint32_t)comparison->pairs.count, fill_change, comparison);
+
+    struct table *table = &after->store->table;
+    table->summary.before_samples = before->store->table.summary.samples;
+    table->summary.facts.launched &= before->profile->facts.launched;
+    table->summary.too_short |= before->store->table.summary.too_short;
+    table->summary.estimated |= before->store->table.summary.estimated;
+    table->summary.before_runs = before->profile->facts.runs;
+    table->total.before_percent = table->total.after_percent = 100;
+    table->total.before_seconds = before->store->table.total.seconds;
+    table->total.after_seconds = table->total.seconds;
+    for (size_t i = 0; i < SIDE_COUNT; i++)
+        VEC_FREE(&comparison->sides[i].candidates);
+    VEC_FREE(&comparison->pairs);
+}
+
+static bool has_lines(const struct profile *profile)
+{
+    for (line_id id = 0; id < profile->lines.count; id++)
+        if (line_at(profile, id)->number)
+            return true;
+    return false;
+}
+
+struct error *query_diff(struct profile *before, struct profile *after, const struct query *query,
+                         struct table **table)
+{
+    *table = NULL;
+    if (!before->samples || !after->samples)
+        return error_new(before->samples ? _("the second file has no samples; record for longer")
+                                         : _("the first file has no samples; record for longer"));
+    bool by_name = has_lines(before) != has_lines(after);
+    struct comparison comparison = {.grain = query->view == VIEW_FUNCTIONS || by_name ? BY_FUNCTION : BY_LINE,
+                                    .by_name = by_name};
+    struct query meant = *query;
+    meant.view = VIEW_DIFF;
+    TRY(inquiry_begin(&comparison.sides[BEFORE].inquiry, before, &meant));
+    struct error *error = inquiry_begin(&comparison.sides[AFTER].inquiry, after, &meant);
+    if (!error) {
+        compare(&comparison);
+        if (by_name)
+            inquiry_add_note(&comparison.sides[AFTER].inquiry, "%s",
+                             _("Only one side has lines, so functions are compared, by their names."));
+        *table = inquiry_end(&comparison.sides[AFTER].inquiry);
+        (*table)->summary.more_runs = 0;
+    }
+    table_destroy(inquiry_end(&comparison.sides[BEFORE].inquiry));
+    return error;
+}

@@ -1,0 +1,153 @@
+/* Runs a query: makes its selection, and has its view make the rows. */
+#include "base/i18n.h"
+#include "query/inquiry.h"
+#include "query/views.h"
+
+static view_maker *const makers[VIEW_COUNT] = {
+    [VIEW_LINES] = make_lines,
+    [VIEW_FUNCTIONS] = make_functions,
+    [VIEW_STACKS] = make_stacks,
+    [VIEW_TREE] = make_tree,
+    [VIEW_FLAME] = make_tree,
+    [VIEW_WAITS] = make_waits,
+    [VIEW_THREADS] = make_threads,
+    [VIEW_SNAPSHOTS] = make_snapshots,
+    [VIEW_CALLERS] = make_callers,
+    [VIEW_SOURCE] = make_source,
+    [VIEW_INSTRUCTIONS] = make_instructions,
+    [VIEW_CALLS] = make_calls,
+    [VIEW_PATHS] = make_paths,
+    [VIEW_SAMPLES] = make_samples,
+    [VIEW_EXECUTABLES] = make_executables,
+};
+
+void store_free_caches(struct profile *profile)
+{
+    selection_destroy(profile->selection);
+    places_destroy(profile->places);
+    blocks_destroy(profile->blocks);
+    profile->selection = NULL;
+    profile->places = NULL;
+    profile->blocks = NULL;
+}
+
+struct toggle_key {
+    uint64_t kind, id, second_id;
+};
+
+bool inquiry_toggled(const struct inquiry *inquiry, const struct selector *selector)
+{
+    return dict_get(&inquiry->toggled,
+                    &(struct toggle_key){selector->kind, selector->id, selector->second_id});
+}
+
+struct error *inquiry_begin(struct inquiry *inquiry, struct profile *profile, const struct query *query)
+{
+    *inquiry = (struct inquiry){.profile = profile, .query = query, .order = view_get(query->view)->order};
+    if (query->sort)
+        TRY(view_parse_column(query->view, query->sort, &inquiry->order));
+    TRY(selection_get(profile, query, &inquiry->selection));
+    inquiry->places = places_get(profile, query->own);
+    inquiry->toggled = DICT_OF_KEYS(struct toggle_key);
+    for (size_t i = 0; i < query->toggled_count; i++) {
+        const struct selector *toggled = &query->toggled[i];
+        dict_intern(&inquiry->toggled, &(struct toggle_key){toggled->kind, toggled->id, toggled->second_id},
+                    NULL);
+    }
+    inquiry->store = xcalloc(1, sizeof *inquiry->store);
+    inquiry->store->table = (struct table){
+        .view = query->view, .metric = query->metric, .subject = blank_row.place, .total = blank_row};
+    inquiry_sum_up(inquiry);
+    return NULL;
+}
+
+struct table *inquiry_end(struct inquiry *inquiry)
+{
+    struct table_store *store = inquiry->store;
+    store->table.rows = store->rows.items;
+    store->table.row_count = store->rows.count;
+    store->table.all_rows += store->rows.count;
+    store->table.summary.notes = store->notes.items;
+    store->table.summary.note_count = store->notes.count;
+    if (view_has_column(store->table.view, COLUMN_MARGIN))
+        store->table.summary.more_runs = inquiry_runs_to_settle(inquiry);
+    dict_deinit(&inquiry->toggled);
+    return &store->table;
+}
+
+void inquiry_mark_sites_exact(struct inquiry *inquiry)
+{
+    if (!inquiry->selection->range.clipped && selection_sites_are_exact(inquiry->selection))
+        inquiry->store->table.summary.estimated = false;
+}
+
+struct error *inquiry_subject(struct inquiry *inquiry, struct line_set *lines)
+{
+    const struct selector *subject = &inquiry->query->subject;
+    *lines = selector_lines(inquiry->profile, subject);
+    if (lines->first != NO_ID) {
+        inquiry->store->table.subject =
+            site_place(inquiry->places, lines->grain, site_of(inquiry->profile, lines->grain, lines->first));
+        return NULL;
+    }
+    free(lines->has);
+    lines->has = NULL;
+    if (subject->kind == SELECT_PATTERN)
+        return error_new(_("no sample passes through %s; the functions view lists those that were seen"),
+                         subject->pattern);
+    return error_usage(_("the %s view is about one function; name it with --function"),
+                       view_get(inquiry->query->view)->name);
+}
+
+static bool subject_is_in_scope(const struct selection *selection, const struct selector *subject)
+{
+    for (thread_id id = 0; id < selection->profile->threads.count; id++) {
+        struct selector executable = select_executable(profile_thread(selection->profile, id)->executable);
+        if (selection->threads[id].in_scope &&
+            (subject->kind == SELECT_THREAD ? subject->id == id : selector_equal(subject, &executable)))
+            return true;
+    }
+    return false;
+}
+
+static struct error *run(struct profile *profile, const struct query *query, struct table **table)
+{
+    struct inquiry inquiry;
+    TRY(inquiry_begin(&inquiry, profile, query));
+    struct error *error = makers[query->view](&inquiry);
+    struct table *made = inquiry_end(&inquiry);
+    if (error)
+        table_destroy(made);
+    else
+        *table = made;
+    return error;
+}
+
+struct error *query_run(struct profile *profile, const struct query *query, struct table **table)
+{
+    *table = NULL;
+    if (!makers[query->view])
+        return error_usage(_("a comparison needs two profiles; use tprof diff"));
+    struct query meant = *query;
+    /* The stacks behind a thread's row are wanted even if it is out of scope. */
+    if (query->subject.kind == SELECT_THREAD || query->subject.kind == SELECT_EXECUTABLE) {
+        struct selection *selection;
+        TRY(selection_get(profile, query, &selection));
+        if (!subject_is_in_scope(selection, &query->subject))
+            meant.threads = "all";
+    }
+    if (query->view == VIEW_WAITS && query->metric == METRIC_CPU)
+        meant.metric = METRIC_WALL;
+    return run(profile, &meant, table);
+}
+
+void query_subject_frames(struct profile *profile, const struct selector *subject, frame_list *frames)
+{
+    struct line_set lines = selector_lines(profile, subject);
+    line_set_widen(profile, &lines);
+    AUTO_FREE bool *found = frames_with_lines(profile, lines.has);
+    for (frame_id id = 0; id < profile->frames.count; id++)
+        if (found[id])
+            VEC_PUSH(frames, id);
+    free(lines.has);
+}
