@@ -1,0 +1,48 @@
+"""Holds the sources to the table of folders in doc/architecture.md, and to one struct for each name."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+FOLDERS = re.findall(r"^\| `(?:src/)?(\w+)` \|", Path("doc/architecture.md").read_text(), re.MULTILINE)
+APART_FROM_PROCESSES = {"cli", "ui", "formats"}
+PLAIN_DATA = {"inspect/inspection.h", "waits/wait.h"}
+SOURCES = {
+    str(path).removeprefix("src/"): path.read_text()
+    for top in ("src", "ui")
+    for path in sorted(Path(top).rglob("*.[ch]"))
+    if ".pb-c." not in path.name
+}
+
+
+def row_of(name: str) -> int:
+    return FOLDERS.index(name.split("/")[0])
+
+
+def touches_processes(header: str) -> bool:
+    return FOLDERS.index("profile") < row_of(header) < FOLDERS.index("base") and header not in PLAIN_DATA
+
+
+def wrong_includes() -> Iterator[str]:
+    for name, text in SOURCES.items():
+        is_apart = FOLDERS[row_of(name)] in APART_FROM_PROCESSES or name in PLAIN_DATA
+        for header in re.findall(r'^#include "(.*/.*)"', text, re.MULTILINE):
+            if row_of(header) < row_of(name):
+                yield f"{name}: the include of {header} points upwards"
+            elif is_apart and touches_processes(header):
+                yield f"{name}: {header} is not plain data"
+
+
+def shared_names() -> Iterator[str]:
+    definition = re.compile(r"\b(?:struct|union|enum) (?:__attribute__\(\(.*\)\) )?(\w+) \{")
+    first: dict[str, str] = {}
+    for name, text in SOURCES.items():
+        for tag in definition.findall(text):
+            if tag in first:
+                yield f"{name}: {first[tag]} has a type named {tag} too"
+            first.setdefault(tag, name)
+
+
+faults = [*wrong_includes(), *shared_names()]
+sys.exit("\n".join(faults) or None)
