@@ -52,10 +52,11 @@ void disassemble(const struct code *code, instruction_list *instructions)
     size_t left = code->bytes.count;
     for (uint64_t address = code->address; left;) {
         if (cs_disasm_iter(handle, &bytes, &left, &address, decoded)) {
-            VEC_PUSH(instructions,
-                     (struct instruction){decoded->address, decoded->size, describe(handle, decoded, code)});
+            VEC_PUSH(instructions, (struct listed_instruction){decoded->address, decoded->size,
+                                                               describe(handle, decoded, code)});
         } else {
-            VEC_PUSH(instructions, (struct instruction){address++, 1, xasprintf(".byte 0x%02x", *bytes++)});
+            VEC_PUSH(instructions,
+                     (struct listed_instruction){address++, 1, xasprintf(".byte 0x%02x", *bytes++)});
             left--;
         }
     }

@@ -5,7 +5,7 @@
 #include "query/inquiry.h"
 
 struct listed {
-    struct instruction instruction;
+    struct listed_instruction instruction;
     const struct code *code;
     module_id module;
     struct code_span span;
