@@ -99,15 +99,16 @@ uninstall-local:
 # `$(call build_copy,FOLDER,OPTIONS)` configures a copy of the distribution under build/, since a tree that is
 # configured in place allows no second build beside it.
 
-build_copy = $(MKDIR_P) build && $(MAKE) distdir distdir=build/$(1) && cd build/$(1) && ./configure --quiet $(2)
+build_copy = $(MKDIR_P) build && $(MAKE) distdir distdir=build/$(1) && $(MKDIR_P) build/$(1)/objects && \
+	cd build/$(1)/objects && ../configure --quiet $(2)
 clean-local:
 	rm -rf build
 
 EXTRA_DIST += src/packaging/make-deb
 CLEANFILES += tprof_*.deb
 deb:
-	+$(call build_copy,deb,--prefix=/usr CFLAGS='$(CFLAGS)') && $(MAKE) install-strip DESTDIR="$$PWD/stage"
-	$(srcdir)/src/packaging/make-deb build/deb/stage $(VERSION)
+	+$(call build_copy,deb,--prefix=/usr CC='$(CC)' CFLAGS='$(CFLAGS)') && $(MAKE) install-strip DESTDIR="$$PWD/stage"
+	$(srcdir)/src/packaging/make-deb build/deb/objects/stage $(VERSION)
 
 # Tests. doc/development.md says what each target is for.
 
@@ -154,9 +155,9 @@ RUN_PYTEST = $(RUN_PY) -m pytest
 SYSTEM_TESTS = $(srcdir)/tests/system
 SANITIZING = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache;
-AM_DISTCHECK_CONFIGURE_FLAGS = --quiet
 
 check-local: check-TESTS po/tprof.pot
+	@sed -n 's/^\[  SKIPPED \] \([a-z_0-9]*\)$$/SKIPPED unit test \1/p' $(TEST_LOGS) | sort -u
 	$(RUN_PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 # These spend long on a figure or a timeout, in code that other tests run too. The sanitizers leave them out.
 LENGTHY_TESTS = (test_accuracy and not pool) or test_brief_work or test_long_sleeps or silent_server or endless \
@@ -169,17 +170,15 @@ THREADED_TESTS = (screen or inspector or counting or started or symbols) and not
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
 		$(MAKE) check PYTEST_FLAGS="-k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
-check-dist:
-	$(MAKE) distcheck DISTCHECK_CONFIGURE_FLAGS="CC=clang CFLAGS='-O1 -g -Werror'" PYTEST_FLAGS='-k test_commands'
-check-install: dist
+check-package:
 	MAKEFLAGS= $(RUN_PYTEST) $(srcdir)/tests/install $(PYTEST_FLAGS)
 check-all: all
-	+$(srcdir)/tests/run-all $(MAKE) check check-asan check-tsan check-soak check-dist check-install
+	+$(srcdir)/tests/run-all $(MAKE) check check-asan check-tsan check-soak check-package
 
 lint: all
 	$(srcdir)/.ci/lint $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
 
-.PHONY: update-po deb check-asan check-tsan check-dist check-install check-soak check-all lint bench soak fuzz
+.PHONY: update-po deb check-asan check-tsan check-package check-soak check-all lint bench soak fuzz
 
 EXTRA_PROGRAMS = tests/bench/day_bench tests/bench/profile_bench tests/bench/unwind_bench
 CLEANFILES += $(EXTRA_PROGRAMS)
@@ -408,7 +407,10 @@ libtprof_a_SOURCES += \
 	src/session/inspector_values.c src/session/inspector_values.h \
 	src/session/inspector_work.c \
 	src/session/intake.c src/session/intake.h \
+	src/session/launch.c src/session/launch.h \
 	src/session/live.c \
+	src/session/machine.c src/session/machine.h \
+	src/session/processes.c src/session/processes.h \
 	src/session/requests.c src/session/requests.h \
 	src/session/session.c src/session/session.h \
 	src/session/state.h \
@@ -445,12 +447,10 @@ libtprof_a_SOURCES += \
 	src/target/core.c src/target/core.h \
 	src/target/core_notes.c src/target/core_notes.h \
 	src/target/file_memory.c src/target/file_memory.h \
-	src/target/launch.c src/target/launch.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
 	src/target/mend.c src/target/mend.h \
 	src/target/proc.c src/target/proc.h \
-	src/target/processes.c src/target/processes.h \
 	src/target/rights.c src/target/rights.h \
 	src/target/space.c src/target/space.h \
 	src/target/space_layout.c src/target/space_layout.h \

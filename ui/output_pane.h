@@ -1,7 +1,7 @@
 /* The frame that shows a started command's output, lets the user type to it, and asks about ending it. */
 #pragma once
 
-#include "target/launch.h"
+#include "session/launch.h"
 #include "ui/view.h"
 
 /* Sets `*end_command` if the user, on quitting, wants that. */

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/i18n.h"
-#include "target/processes.h"
+#include "session/processes.h"
 
 #define REFRESH_NS (3 * NS_PER_S / 2)
 #define FIRST_REFRESH_NS (NS_PER_S / 4) /* until then, the shares are those of whole lives */

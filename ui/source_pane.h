@@ -1,7 +1,7 @@
 /* A pane with the source around one line. */
 #pragma once
 
-#include "symbols/source.h"
+#include "session/session.h"
 #include "ui/draw.h"
 #include "ui/view.h"
 

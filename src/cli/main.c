@@ -7,8 +7,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/run.h"
-#include "target/launch.h"
-#include "target/tracee.h"
+#include "session/machine.h"
 
 /* Otherwise a file that we open would take the place of a closed stream. These fail as a closed one does,
  * and a command does not inherit them. */
@@ -21,8 +20,7 @@ static void occupy_closed_streams(void)
 
 static void prepare_process(void)
 {
-    launch_init();
-    tracee_init();
+    machine_prepare();
     occupy_closed_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -7,8 +7,8 @@
 #include "cli/files.h"
 #include "formats/dump/report.h"
 #include "inspect/dump.h"
+#include "session/processes.h"
 #include "target/access.h"
-#include "target/processes.h"
 
 static struct error *collect(const struct request *request, pid_t *pid, struct dump **dump)
 {

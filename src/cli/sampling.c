@@ -7,7 +7,7 @@
 #include "cli/console.h"
 #include "cli/interrupts.h"
 #include "count/paths.h"
-#include "target/processes.h"
+#include "session/processes.h"
 
 enum {
     PROGRESS_MS = 250,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/request.h"
-#include "target/launch.h"
+#include "session/launch.h"
 
 /* Attaches to each -p. */
 MUST_USE struct error *sampling_attach(struct session *session, const struct request *request);

@@ -21,9 +21,3 @@ struct sampler_options {
 };
 
 const char *engine_name(enum engine engine);
-
-/* 0 if this user may have the perf engine, with the kernel's time counted; else the errno. */
-int engine_perf_refusal(void);
-
-/* Whether the sampler's thread can preempt a target on its processor here. If not, ticks may run late. */
-bool engine_can_preempt(void);

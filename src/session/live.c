@@ -8,8 +8,8 @@
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
+#include "session/launch.h"
 #include "target/access.h"
-#include "target/launch.h"
 
 enum {
     MOST_COMMAND_BYTES = 1024

@@ -54,7 +54,7 @@ MUST_USE struct error *session_record(struct session *session, const char *path)
 /* Starts to sample a running process, beside any others. */
 MUST_USE struct error *session_attach(struct session *session, pid_t pid);
 
-/* Starts a command (see target/launch.h), and samples it and its children. After the last target has ended
+/* Starts a command (see session/launch.h), and samples it and its children. After the last target has ended
  * it may be called again, for another run. The caller owns the launch, and collects its exit status. */
 struct launch;
 struct launch_options;

@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
+#include "session/processes.h"
 #include "target/access.h"
-#include "target/processes.h"
 
 /* Yama cannot be switched on for a test, so its refusals are checked from the facts behind them. */
 static void each_denial_names_what_is_in_the_way(void **state)

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "control/stepper.h"
-#include "target/launch.h"
+#include "session/launch.h"
 #include "target/proc.h"
 
 #define SHELL(script) ((char *[]){"sh", "-c", script, NULL})

@@ -1,4 +1,4 @@
-#include "target/processes.h"
+#include "session/processes.h"
 
 #include <limits.h>
 #include <linux/capability.h>

@@ -1,4 +1,4 @@
-#include "target/launch.h"
+#include "session/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>
