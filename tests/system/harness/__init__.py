@@ -3,10 +3,12 @@
 from .common import (
     AS_USER,
     BUILT,
+    HAS_BREAKPOINTS,
     PROGRAM,
     ROOT,
     TARGETS,
     needs,
+    needs_breakpoints,
     needs_perf,
     needs_root,
     wait_for,
@@ -19,6 +21,7 @@ from .screen import Screen
 __all__ = [
     "AS_USER",
     "BUILT",
+    "HAS_BREAKPOINTS",
     "PROGRAM",
     "ROOT",
     "TARGETS",
@@ -28,6 +31,7 @@ __all__ = [
     "Target",
     "Tprof",
     "needs",
+    "needs_breakpoints",
     "needs_perf",
     "needs_root",
     "wait_for",
