@@ -120,6 +120,7 @@ check_PROGRAMS = \
 	tests/unit/base_test \
 	tests/unit/control_test \
 	tests/unit/debug_files_test \
+	tests/unit/decoder_test \
 	tests/unit/diff_test \
 	tests/unit/fuzz_test \
 	tests/unit/inspect_test \
@@ -201,7 +202,18 @@ fuzz: $(PPROF_GENERATED)
 # The sources, a list for each folder.
 
 libtprof_a_SOURCES += \
-	src/arch/x86_64/registers.h
+	src/arch/instruction.h \
+	src/arch/patterns.h \
+	src/arch/registers.h
+
+libtprof_a_SOURCES += \
+	src/arch/x86_64/decoder.h \
+	src/arch/x86_64/instruction.c \
+	src/arch/x86_64/machine.h \
+	src/arch/x86_64/patterns.c \
+	src/arch/x86_64/pointers.c \
+	src/arch/x86_64/registers.c \
+	src/arch/x86_64/successor.c
 
 libtprof_a_SOURCES += \
 	src/base/activity.c src/base/activity.h \
@@ -214,6 +226,7 @@ libtprof_a_SOURCES += \
 	src/base/memory.h \
 	src/base/phrase.c src/base/phrase.h \
 	src/base/random.h \
+	src/base/ranges.c src/base/ranges.h \
 	src/base/reader.h \
 	src/base/strings.c src/base/strings.h \
 	src/base/text.c src/base/text.h \
@@ -241,7 +254,6 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/control/breakpoint.c src/control/breakpoint.h \
 	src/control/entry_points.c src/control/entry_points.h \
-	src/control/instruction.c src/control/instruction.h \
 	src/control/line_table.c src/control/line_table.h \
 	src/control/live_process.c src/control/live_process.h \
 	src/control/loader.c src/control/loader.h \
@@ -262,6 +274,7 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/elf/debug_file.c src/elf/debug_file.h \
+	src/elf/eh_frame.c src/elf/eh_frame.h \
 	src/elf/elf_file.c src/elf/elf_file.h \
 	src/elf/go_table.c src/elf/go_table.h \
 	src/elf/module.c src/elf/module.h \
@@ -342,7 +355,6 @@ libtprof_a_SOURCES += \
 	src/query/cells.c \
 	src/query/columns.c src/query/columns.h \
 	src/query/diff.c \
-	src/query/disassembly.c src/query/disassembly.h \
 	src/query/inquiry.h \
 	src/query/matching.c \
 	src/query/owner_lines.c src/query/owner_lines.h \
@@ -435,13 +447,10 @@ libtprof_a_SOURCES += \
 	src/symbols/line_program.c src/symbols/line_program.h \
 	src/symbols/line_tables.c src/symbols/line_tables.h \
 	src/symbols/names.c src/symbols/names.h \
-	src/symbols/ranges.c src/symbols/ranges.h \
 	src/symbols/scopes.c src/symbols/scopes.h \
 	src/symbols/source.c src/symbols/source.h \
 	src/symbols/symbol_table.c src/symbols/symbol_table.h \
-	src/symbols/symbols.c src/symbols/symbols.h \
-	src/symbols/unwind_entries.c src/symbols/unwind_entries.h \
-	src/symbols/x86_branches.c src/symbols/x86_branches.h
+	src/symbols/symbols.c src/symbols/symbols.h
 
 libtprof_a_SOURCES += \
 	src/target/access.c src/target/access.h \
@@ -470,6 +479,7 @@ libtprof_a_SOURCES += \
 	src/unwind/cfi.c src/unwind/cfi.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/evaluator.c \
+	src/unwind/explore.c src/unwind/explore.h \
 	src/unwind/functions.c src/unwind/functions.h \
 	src/unwind/go_rules.c src/unwind/go_rules.h \
 	src/unwind/infer.c \
@@ -479,12 +489,7 @@ libtprof_a_SOURCES += \
 	src/unwind/search.c \
 	src/unwind/step.c \
 	src/unwind/unwind.c src/unwind/unwind.h \
-	src/unwind/walk.h \
-	src/unwind/x86.h \
-	src/unwind/x86_decode.c src/unwind/x86_decode.h \
-	src/unwind/x86_explore.c \
-	src/unwind/x86_patterns.c \
-	src/unwind/x86_pointers.c
+	src/unwind/walk.h
 
 libtprof_a_SOURCES += \
 	src/values/arguments.c src/values/arguments.h \

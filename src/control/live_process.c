@@ -51,20 +51,20 @@ struct error *live_process_load(struct live_process *process)
     return loaded ? NULL : error_new(_("process %d has ended"), process->pid);
 }
 
-void live_process_unwind(struct live_process *process, const struct user_regs_struct *registers, size_t most,
+void live_process_unwind(struct live_process *process, const struct cpu *registers, size_t most,
                          full_frames *frames)
 {
-    struct registers known = registers_from_user(registers);
-    frames->count = 0;
+    struct registers known = cpu_registers(registers);
     live_process_touch(process, process->memory.tid);
-    unwind_full(process->unwinder, process->space, &known, &process->memory.memory, most, frames);
+    unwind_stack(process->unwinder,
+                 &(struct stack_request){process->space, &known, .memory = &process->memory.memory,
+                                         .most = most, .full = frames});
 }
 
-uint64_t live_process_return_address(const struct live_process *process,
-                                     const struct user_regs_struct *registers)
+uint64_t live_process_return_address(const struct live_process *process, const struct cpu *registers)
 {
     uint64_t address;
-    return memory_read(&process->memory.memory, registers->rsp, &address, sizeof address) ? address : 0;
+    return memory_read(&process->memory.memory, cpu_sp(registers), &address, sizeof address) ? address : 0;
 }
 
 uint64_t frame_code_address(const struct full_frame *frame)
@@ -123,17 +123,18 @@ static uint64_t end_of_straight_run(struct live_process *process, uint64_t start
 
 struct hop live_process_plan_hop(struct live_process *process, const struct tracee_stop *stop, unsigned reach)
 {
-    const struct user_regs_struct *registers = &stop->registers;
+    const struct cpu *registers = &stop->cpu;
     if (stop->in_wait) /* its pc is behind the system call already, which is yet to start again */
-        return (struct hop){.flow = FLOW_SYSTEM_CALL, .goal = registers->rip, .least_sp = registers->rsp};
+        return (struct hop){
+            .flow = FLOW_SYSTEM_CALL, .goal = cpu_pc(registers), .least_sp = cpu_sp(registers)};
     const struct memory *memory = &process->memory.memory;
-    struct instruction instruction = instruction_at(process->decoder, memory, registers->rip);
+    struct instruction instruction = instruction_at(process->decoder, memory, cpu_pc(registers));
     struct hop hop = {.flow = instruction.flow, .goal = instruction.next};
     if (hop.flow == FLOW_CALL && (reach & HOP_OVER_CALLS))
-        hop.least_sp = registers->rsp; /* not the return of a recursive call */
+        hop.least_sp = cpu_sp(registers); /* not the return of a recursive call */
     else if (hop.flow != FLOW_ONWARD)
         hop.goal = instruction_successor(process->decoder, memory, registers);
     else if (reach & HOP_ALONG_LINE)
-        hop.goal = end_of_straight_run(process, registers->rip, instruction.next);
+        hop.goal = end_of_straight_run(process, cpu_pc(registers), instruction.next);
     return hop;
 }

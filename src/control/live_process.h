@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "control/instruction.h"
+#include "arch/instruction.h"
 #include "symbols/symbols.h"
 #include "unwind/unwind.h"
 
@@ -33,12 +33,11 @@ MUST_USE struct error *live_process_load(struct live_process *process);
 void live_process_touch(struct live_process *process, pid_t live_tid);
 
 /* Replaces `frames` with up to `most` of a stopped thread's. */
-void live_process_unwind(struct live_process *process, const struct user_regs_struct *registers, size_t most,
+void live_process_unwind(struct live_process *process, const struct cpu *registers, size_t most,
                          full_frames *frames);
 
 /* For a thread that stands at a function's first instruction; 0 if it cannot be read. */
-uint64_t live_process_return_address(const struct live_process *process,
-                                     const struct user_regs_struct *registers);
+uint64_t live_process_return_address(const struct live_process *process, const struct cpu *registers);
 
 /* An address within the call, for a frame that is in one. */
 uint64_t frame_code_address(const struct full_frame *frame);

@@ -11,15 +11,13 @@ static bool may_loop(struct live_process *process, uint64_t address, uint64_t *f
     uint64_t bias = mapping->bias, longest = 0;
     if (!symbols_code(process->symbols, mapping->module, address - bias, &code))
         return true;
-    uint64_t start = code.address + bias, end = start + code.bytes.count;
-    code_deinit(&code);
+    const struct machine_code whole = {code.address + bias, {code.bytes.items, code.bytes.count}};
     bool escapes = false;
-    for (uint64_t at = start; at < end;) {
-        struct instruction instruction = instruction_at(process->decoder, &process->memory.memory, at);
+    for (uint64_t at = whole.address; at - whole.address < whole.bytes.size;) {
+        struct instruction instruction = instruction_in(process->decoder, whole, at);
         uint64_t to = instruction.target;
-        if (instruction.flow == FLOW_UNKNOWN)
-            return true;
-        if (instruction.flow == FLOW_JUMP && (to < start || to >= end)) {
+        if (instruction.flow == FLOW_UNKNOWN ||
+            (instruction.flow == FLOW_JUMP && to - whole.address >= whole.bytes.size)) {
             escapes = true;
         } else if (instruction.flow == FLOW_JUMP && to <= address && address <= at && at - to >= longest) {
             longest = at - to;
@@ -27,6 +25,7 @@ static bool may_loop(struct live_process *process, uint64_t address, uint64_t *f
         }
         at = instruction.next;
     }
+    code_deinit(&code);
     return *from || escapes;
 }
 

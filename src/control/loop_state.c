@@ -7,8 +7,7 @@ enum {
     LOWEST_ADDRESS = 64 * 1024,
     MAX_POINTERS = 96,
     POINTEE_SIZE = 128,
-    PRESERVED_REGISTERS = 1 << REGISTER_RBX | 1 << REGISTER_FP | 1 << REGISTER_SP | 1 << REGISTER_R12 |
-                          1 << REGISTER_R13 | 1 << REGISTER_R14 | 1 << REGISTER_R15 | 1 << REGISTER_PC,
+    PRESERVED_REGISTERS = SAVED_MASK | 1U << REGISTER_SP | 1U << REGISTER_PC,
 };
 
 uint64_t loop_state_add(uint64_t state, const void *bytes, size_t size)

@@ -90,7 +90,7 @@ static bool reach_frame(struct loop_search *search, size_t index)
 
 static void unwind(struct loop_search *search, size_t most)
 {
-    live_process_unwind(search->process, &search->stepper->stop.registers, most, &search->frames);
+    live_process_unwind(search->process, &search->stepper->stop.cpu, most, &search->frames);
 }
 
 /* Steps out until a frame does not return, and then brings the thread back to that frame. */
@@ -120,7 +120,7 @@ static void note_back_edge(struct loop_search *search, struct dict *edges, struc
     if (++edge->count >= 2 && jump.from - jump.to >= *longest) {
         *longest = jump.from - jump.to;
         search->head = jump.to;
-        search->head_sp = search->stepper->stop.registers.rsp;
+        search->head_sp = cpu_sp(&search->stepper->stop.cpu);
     }
 }
 
@@ -134,13 +134,13 @@ static bool trace_cycle(struct loop_search *search)
     search->makes_calls = false;
     bool stays = true;
     while (stays && (!search->head || (search->stops.count < ENOUGH_HOPS && clock_now_ns() < enough_ns))) {
-        uint64_t from = stop->registers.rip;
+        uint64_t from = cpu_pc(&stop->cpu);
         struct hop hop = live_process_plan_hop(search->process, stop, HOP_ALONG_LINE | HOP_OVER_CALLS);
         stays = goes_on(search) && hop.flow != FLOW_RETURN && reach(search, hop.goal, hop.least_sp);
-        VEC_PUSH(&search->stops, stop->registers.rip);
+        VEC_PUSH(&search->stops, cpu_pc(&stop->cpu));
         search->makes_calls |= hop.flow == FLOW_CALL;
-        if (stays && hop.flow == FLOW_JUMP && stop->registers.rip <= from)
-            note_back_edge(search, &edges, (struct back_edge){.from = from, .to = stop->registers.rip},
+        if (stays && hop.flow == FLOW_JUMP && cpu_pc(&stop->cpu) <= from)
+            note_back_edge(search, &edges, (struct back_edge){.from = from, .to = cpu_pc(&stop->cpu)},
                            &longest);
     }
     dict_deinit(&edges);
@@ -184,8 +184,8 @@ static void list_cycle(struct loop_search *search, struct loop_report *report)
 static void note_turn(struct loop_search *search, bool was_signalled)
 {
     struct live_process *process = search->process;
-    struct user_fpregs_struct vectors = {0};
-    ptrace(PTRACE_GETFPREGS, search->stepper->tid, 0, &vectors);
+    struct vectors vectors = {0};
+    vectors_read(search->stepper->tid, &vectors);
     unwind(search, VALUE_FRAMES);
     struct stack_view stack = {
         .symbols = process->symbols,
@@ -194,7 +194,7 @@ static void note_turn(struct loop_search *search, bool was_signalled)
         .frames = search->frames.items,
         .depth = search->frames.count,
         .vectors = &vectors,
-        .thread_pointer = search->stepper->stop.registers.fs_base,
+        .thread_pointer = cpu_thread_pointer(&search->stepper->stop.cpu),
     };
     variable_list variables = {0};
     variables_read(&stack, 0, search->inlined_index, NULL, 0, &variables);
@@ -209,7 +209,7 @@ static void note_turn(struct loop_search *search, bool was_signalled)
     }
     uint64_t state = values ^ loop_state_of(stack.frames, stack.memory, !search->makes_calls);
     if (!search->makes_calls)
-        state = loop_state_add(state, vectors.xmm_space, sizeof vectors.xmm_space);
+        state = loop_state_add(state, vectors_bytes(&vectors).data, vectors_bytes(&vectors).size);
     VEC_RESIZE(&search->changes, variables.count);
     for (size_t i = 0; i < variables.count && i < search->latest.count; i++)
         search->changes.items[i] += strcmp(variables.items[i].value, search->latest.items[i].value) != 0;

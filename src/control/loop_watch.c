@@ -36,8 +36,8 @@ struct watched {
     bool dropped, interrupted, has_sample;
     unsigned looks, sleeps;
     bool makes_system_calls;
-    struct user_regs_struct registers;
-    struct user_fpregs_struct vectors;
+    struct cpu registers;
+    struct vectors vectors;
     struct recent_stack stack;
 
     /* The candidate is the innermost frame of the first stack that has not been seen to return. */
@@ -110,12 +110,12 @@ static void take_sample(struct watched *thread)
     if (status != TRACEE_STOPPED)
         return;
     struct recent_stack *stack = &thread->stack;
-    stack->address = stop.registers.rsp - RED_ZONE_SIZE;
+    stack->address = cpu_sp(&stop.cpu) - RED_ZONE_SIZE;
     stack->size = stack->live.memory.read(&stack->live.memory, stack->address, stack->bytes, COPY_SIZE);
-    ptrace(PTRACE_GETFPREGS, thread->tid, 0, &thread->vectors);
+    vectors_read(thread->tid, &thread->vectors);
     tracee_release(thread->tid, &stop);
-    thread->registers = stop.registers;
-    thread->makes_system_calls |= (long long)stop.registers.orig_rax >= 0;
+    thread->registers = stop.cpu;
+    thread->makes_system_calls |= cpu_call(&stop.cpu) >= 0;
     thread->dropped |= stop.was_cut;
     thread->has_sample = !thread->dropped;
 }
@@ -168,11 +168,12 @@ static void set_candidate(struct watched *thread, size_t lasting)
 static void study_sample(struct watch *watch, struct watched *thread)
 {
     struct live_process *process = &watch->process;
-    struct registers registers = registers_from_user(&thread->registers);
-    watch->frames.count = 0;
+    struct registers registers = cpu_registers(&thread->registers);
     live_process_touch(process, thread->tid);
-    if (unwind_full(process->unwinder, process->space, &registers, &thread->stack.memory, MAX_STACK_DEPTH,
-                    &watch->frames) != UNWIND_COMPLETE)
+    if (unwind_stack(process->unwinder,
+                     &(struct stack_request){process->space, &registers, .memory = &thread->stack.memory,
+                                             .full = &watch->frames})
+            .end != UNWIND_COMPLETE)
         return;
     if (!thread->first.count) {
         VEC_APPEND(&thread->first, watch->frames.items, watch->frames.count);
@@ -190,7 +191,8 @@ static void study_sample(struct watch *watch, struct watched *thread)
     bool is_leaf = frame == watch->frames.items;
     uint64_t state = loop_state_of(frame, &thread->stack.memory, is_leaf);
     if (is_leaf)
-        state = loop_state_add(state, thread->vectors.xmm_space, sizeof thread->vectors.xmm_space);
+        state =
+            loop_state_add(state, vectors_bytes(&thread->vectors).data, vectors_bytes(&thread->vectors).size);
     thread->always_leaf &= is_leaf;
     VEC_PUSH(&thread->addresses, frame_code_address(frame));
     VEC_PUSH(&thread->states, state);

@@ -280,8 +280,8 @@ struct thread_image *pause_images(const struct pause *pause)
         image->state = thread->state;
         memcpy(image->name, thread->name, sizeof image->name);
         if (thread->stopped) {
-            thread_image_set_registers(image, &thread->stop.registers, thread->stop.in_wait);
-            image->has_vectors = ptrace(PTRACE_GETFPREGS, thread->tid, 0, &image->vectors) == 0;
+            thread_image_set_registers(image, &thread->stop.cpu, thread->stop.in_wait);
+            image->has_vectors = vectors_read(thread->tid, &image->vectors);
         } else {
             thread_image_set_unstopped(image, pause->pid);
             image->spared = thread->spared || tracee_is_finishing(thread->tid);

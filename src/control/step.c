@@ -24,14 +24,14 @@ static enum move run_to(struct stepping *step, uint64_t goal, uint64_t least_sp)
     enum move move = stepper_wait(stepper, NO_DEADLINE);
     if (move == MOVE_ARRIVED && stepper_is_at(stepper, MARK_CATCH)) {
         step->caught = true;
-        stepper_start(stepper, live_process_return_address(step->process, &stepper->stop.registers),
-                      stepper->stop.registers.rsp);
+        stepper_start(stepper, live_process_return_address(step->process, &stepper->stop.cpu),
+                      cpu_sp(&stepper->stop.cpu));
         move = stepper_wait(stepper, NO_DEADLINE);
     }
     step->process->catch_sought &= move != MOVE_EXECUTED;
     if (move == MOVE_ARRIVED) {
         live_process_touch(step->process, step->stepper->tid);
-        live_process_locate(step->process, step->stepper->stop.registers.rip, &step->position);
+        live_process_locate(step->process, cpu_pc(&step->stepper->stop.cpu), &step->position);
     }
     return move;
 }
@@ -45,11 +45,11 @@ static enum move hop(struct stepping *step, unsigned reach)
 
 static enum move pass_prologue(struct stepping *step)
 {
-    const struct user_regs_struct *registers = &step->stepper->stop.registers;
-    uint64_t end = line_table_end_of_prologue(step->process, registers->rip);
+    const struct cpu *registers = &step->stepper->stop.cpu;
+    uint64_t end = line_table_end_of_prologue(step->process, cpu_pc(registers));
     enum move move = MOVE_ARRIVED;
-    while (move == MOVE_ARRIVED && registers->rip < end &&
-           instruction_at(step->process->decoder, &step->process->memory.memory, registers->rip).flow ==
+    while (move == MOVE_ARRIVED && cpu_pc(registers) < end &&
+           instruction_at(step->process->decoder, &step->process->memory.memory, cpu_pc(registers)).flow ==
                FLOW_ONWARD)
         move = hop(step, HOP_INSTRUCTION);
     return move;
@@ -64,8 +64,8 @@ static bool is_worth_entering(const struct location *callee)
 /* The thread has just been called or jumped into a function. It ends behind its prologue, or has returned. */
 static enum move enter_or_pass(struct stepping *step, enum step_kind kind, bool *entered)
 {
-    uint64_t back = live_process_return_address(step->process, &step->stepper->stop.registers),
-             sp = step->stepper->stop.registers.rsp;
+    uint64_t back = live_process_return_address(step->process, &step->stepper->stop.cpu),
+             sp = cpu_sp(&step->stepper->stop.cpu);
     *entered = false;
     for (int count = 0; kind == STEP_INTO && count < MAX_STUB_HOPS; count++) {
         if (is_worth_entering(&step->position.levels[0])) {
@@ -96,7 +96,7 @@ static bool has_left_line(const struct position *start, const struct position *n
 static bool is_worth_a_stop(const struct stepping *step)
 {
     struct live_process *process = step->process;
-    uint64_t pc = step->stepper->stop.registers.rip;
+    uint64_t pc = cpu_pc(&step->stepper->stop.cpu);
     return instruction_at(process->decoder, &process->memory.memory, pc).flow != FLOW_ONWARD ||
            line_table_is_statement(process, pc);
 }
@@ -158,7 +158,7 @@ enum move step_from(struct stepper *stepper, struct live_process *process, enum 
     enum move move = MOVE_GOING;
     full_frames frames = {0};
     live_process_touch(process, stepper->tid);
-    live_process_unwind(process, &stepper->stop.registers, frame->physical + 2, &frames);
+    live_process_unwind(process, &stepper->stop.cpu, frame->physical + 2, &frames);
     if (kind == STEP_INSTRUCTION)
         move = hop(&step, HOP_INSTRUCTION);
     else if (frame->physical < frames.count)

@@ -1,22 +1,19 @@
 #include "control/stepper.h"
 
 #include <signal.h>
-#include <stddef.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
+#include "arch/patterns.h"
 #include "base/i18n.h"
 #include "control/breakpoint.h"
-#include "control/instruction.h"
+#include "target/memory.h"
 #include "target/proc.h"
 #include "target/tracer.h"
 
 #define LOOK_NS (20 * NS_PER_MS)
 
 enum {
-    RESUME_FLAG = 1 << 16, /* in eflags: no breakpoint fires on the next instruction */
-    DEBUG_ADDRESSES = offsetof(struct user, u_debugreg[0]),
-    DEBUG_CONTROL = offsetof(struct user, u_debugreg[7]),
     MAX_PEEKED_SIGNALS = 64,
 };
 
@@ -62,7 +59,7 @@ static bool halt_blindly(pid_t tid, struct tracee_stop *stop)
     proc_read_status(tid, &status);
     stepper_init(&stepper, status.pid, tid, &(struct tracee_stop){0});
     stepper.moving = stepper.flag_set = true;
-    stepper.debug_control = -1;
+    stepper.debug_control = ~0U;
     bool is_halted = stepper_halt(&stepper);
     *stop = stepper.stop;
     return is_halted;
@@ -86,25 +83,17 @@ void stepper_init(struct stepper *stepper, pid_t pid, pid_t tid, const struct tr
 void stepper_init_at_exec(struct stepper *stepper, pid_t pid)
 {
     struct tracee_stop stop = {0};
-    ptrace(PTRACE_GETREGS, pid, 0, &stop.registers);
+    cpu_read(pid, &stop.cpu);
     stepper_init(stepper, pid, pid, &stop);
     stepper->in_system_call = true; /* a single step out of execve would end in a SIGTRAP that kills it */
 }
 
-static void set_resume_flag(struct stepper *stepper, bool set)
-{
-    unsigned long long *flags = &stepper->stop.registers.eflags;
-    *flags = set ? *flags | RESUME_FLAG : *flags & ~(unsigned long long)RESUME_FLAG;
-    ptrace(PTRACE_POKEUSER, stepper->tid, offsetof(struct user_regs_struct, eflags), *flags);
-}
-
 static void set_debug_registers(struct stepper *stepper, bool set)
 {
-    long control = 0;
+    unsigned control = 0;
     for (size_t i = 0; set && i < MARK_COUNT; i++)
-        control |= stepper->marks[i].placed ? 1L << (2 * i) : 0;
-    if (control != stepper->debug_control &&
-        ptrace(PTRACE_POKEUSER, stepper->tid, DEBUG_CONTROL, control) == 0)
+        control |= stepper->marks[i].placed ? 1U << i : 0;
+    if (control != stepper->debug_control && cpu_enable_breakpoints(stepper->tid, control))
         stepper->debug_control = control;
 }
 
@@ -123,8 +112,7 @@ static bool place_mark(struct stepper *stepper, size_t index)
     if (mark->placed == mark->address)
         return true;
     if (stepper->means == MEANS_DEBUG_REGISTER) {
-        placed =
-            ptrace(PTRACE_POKEUSER, stepper->tid, DEBUG_ADDRESSES + index * sizeof(long), mark->address) == 0;
+        placed = cpu_place_breakpoint(stepper->tid, index, mark->address);
     } else if (!mark->address || mark->fd < 0 || !breakpoint_move_signalling(mark->fd, mark->address)) {
         close_descriptor(&mark->fd);
         if (mark->address)
@@ -154,14 +142,15 @@ void stepper_mark(struct stepper *stepper, enum stepper_mark_kind mark, uint64_t
 
 bool stepper_is_at(const struct stepper *stepper, enum stepper_mark_kind mark)
 {
-    const struct user_regs_struct *registers = &stepper->stop.registers;
-    return registers->rip == stepper->marks[mark].address && registers->rsp >= stepper->marks[mark].least_sp;
+    const struct cpu *registers = &stepper->stop.cpu;
+    return cpu_pc(registers) == stepper->marks[mark].address &&
+           cpu_sp(registers) >= stepper->marks[mark].least_sp;
 }
 
 static bool is_on_a_breakpoint(const struct stepper *stepper)
 {
     for (size_t i = 0; i < MARK_COUNT; i++)
-        if (stepper->stop.registers.rip == stepper->marks[i].placed)
+        if (cpu_pc(&stepper->stop.cpu) == stepper->marks[i].placed)
             return !stepper->stop.in_wait;
     return false;
 }
@@ -194,7 +183,7 @@ static void resume(struct stepper *stepper)
         stepper->signals++;
         /* If the breakpoint has fired just as this signal came, it must fire again after the handler. */
         if (is_on_a_breakpoint(stepper))
-            set_resume_flag(stepper, false);
+            cpu_pass_breakpoint(stepper->tid, &stepper->stop.cpu, false);
         let_settle(stepper);
         return;
     }
@@ -202,7 +191,7 @@ static void resume(struct stepper *stepper)
     bool enters_kernel =
         stepper->in_system_call ||
         (is_by_flag(stepper) &&
-         (stepper->stop.in_wait || instruction_is_system_call(&memory.memory, stepper->stop.registers.rip)));
+         (stepper->stop.in_wait || code_is_system_call(&memory.memory, cpu_pc(&stepper->stop.cpu))));
     bool by_register = !is_by_flag(stepper) && stepper->means == MEANS_DEBUG_REGISTER;
     set_debug_registers(stepper, by_register && !enters_kernel);
     /* A breakpoint's signal would be missed while it is blocked, and a blocked SIGTRAP loses its handler. The
@@ -223,7 +212,7 @@ void stepper_start(struct stepper *stepper, uint64_t goal, uint64_t least_sp)
     else
         remove_marks(stepper);
     if (is_on_a_breakpoint(stepper))
-        set_resume_flag(stepper, true);
+        cpu_pass_breakpoint(stepper->tid, &stepper->stop.cpu, true);
     resume(stepper);
 }
 
@@ -292,9 +281,10 @@ static enum stop_cause take_stop(struct stepper *stepper)
     return cause;
 }
 
-static bool has_executed(const struct user_regs_struct *registers)
+static bool has_executed(const struct cpu *registers)
 {
-    return (registers->orig_rax == SYS_execve || registers->orig_rax == SYS_execveat) && registers->rax == 0;
+    return (cpu_call(registers) == SYS_execve || cpu_call(registers) == SYS_execveat) &&
+           cpu_result(registers) == 0;
 }
 
 enum move stepper_poll(struct stepper *stepper)
@@ -305,7 +295,7 @@ enum move stepper_poll(struct stepper *stepper)
     const struct tracee_stop *stop = &stepper->stop;
     if (stop->job_stopped && !stepper->job_stopped)
         return MOVE_JOB_STOPPED;
-    if (cause == CAUSE_CALL_ENDS && stepper->system_calls && has_executed(&stop->registers))
+    if (cause == CAUSE_CALL_ENDS && stepper->system_calls && has_executed(&stop->cpu))
         return MOVE_EXECUTED;
     bool has_moved =
         cause == CAUSE_OWN_SIGNAL || ((cause == CAUSE_CALL_ENDS || stop->was_cut) && is_by_flag(stepper));

@@ -62,7 +62,7 @@ struct stepper {
     uint64_t next_goal; /* from its next stop on, or 0 */
     enum stepper_means means;
     int breakpoint_signal;
-    long debug_control; /* as it is set now */
+    unsigned debug_control; /* a bit for each debug register that is enabled now */
     bool flag_set;
     bool at_rest;     /* in a stop that tprof's death would simply end */
     bool job_stopped; /* before the first move */

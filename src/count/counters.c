@@ -80,11 +80,26 @@ static void doubt(struct counted_function *function, const char *note)
     }
 }
 
+static bool jumps_to_its_start(struct live_process *process, const struct entry_point *entry)
+{
+    const struct memory *memory = &process->memory.memory;
+    AUTO_FREE uint8_t *bytes = xmalloc(entry->size);
+    struct machine_code code = {entry->address,
+                                {bytes, memory->read(memory, entry->address, bytes, entry->size)}};
+    for (uint64_t at = code.address; at - code.address < code.bytes.size;) {
+        struct instruction instruction = instruction_in(process->decoder, code, at);
+        if (instruction.flow == FLOW_JUMP && instruction.target == code.address)
+            return true;
+        at = instruction.next ? instruction.next : at + 1;
+    }
+    return false;
+}
+
 static const char *doubt_about_code(struct live_process *process, const struct entry_point *entry)
 {
     if (symbols_is_inlined(process->symbols, entry->module, entry->function))
         return _("undercounted: it is also inlined, and inlined calls are not counted");
-    if (instructions_jump_to_first(process->decoder, &process->memory.memory, entry->address, entry->size))
+    if (jumps_to_its_start(process, entry))
         return _("overcounted: it jumps back to its first instruction, which counts as a call");
     return NULL;
 }

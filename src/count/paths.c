@@ -96,18 +96,18 @@ static void await_call(const struct path_tracing *tracing, struct traced_thread 
 /* A call that a longjmp has left is dropped once the function is called again from no deeper. */
 static void begin_call(struct traced_thread *thread, const struct location *function)
 {
-    const struct user_regs_struct *registers = &thread->stepper.stop.registers;
+    const struct cpu *registers = &thread->stepper.stop.cpu;
     forget_path(thread);
     thread->function = *function;
-    thread->entry_sp = registers->rsp;
-    stepper_mark(&thread->stepper, MARK_ENTRY, registers->rip, registers->rsp);
+    thread->entry_sp = cpu_sp(registers);
+    stepper_mark(&thread->stepper, MARK_ENTRY, cpu_pc(registers), cpu_sp(registers));
 }
 
 /* The loops of inlined calls are theirs, and do not end a path. */
 static void add_stop(struct path_tracing *tracing, struct traced_thread *thread,
                      const struct position *position)
 {
-    const uint64_t pc = thread->stepper.stop.registers.rip;
+    const uint64_t pc = cpu_pc(&thread->stepper.stop.cpu);
     if (position->depth == 1) {
         if (dict_find(&thread->visited, &pc) != DICT_NONE)
             end_path(tracing, thread);
@@ -122,25 +122,25 @@ static void go_on(struct path_tracing *tracing, struct traced_thread *thread)
 {
     struct live_process *process = &tracing->process;
     struct stepper *stepper = &thread->stepper;
-    const struct user_regs_struct *registers = &stepper->stop.registers;
+    const struct cpu *registers = &stepper->stop.cpu;
     live_process_touch(process, thread->tid);
     if (stepper_is_at(stepper, MARK_CATCH)) {
-        stepper_start(stepper, live_process_return_address(process, registers), registers->rsp);
+        stepper_start(stepper, live_process_return_address(process, registers), cpu_sp(registers));
         return;
     }
     struct position position;
-    live_process_locate(process, registers->rip, &position);
+    live_process_locate(process, cpu_pc(registers), &position);
     if (thread->phase == PHASE_AWAITING_CALL ||
         (!stepper_is_at(stepper, MARK_GOAL) && stepper_is_at(stepper, MARK_ENTRY)))
         begin_call(thread, &position.levels[0]);
     /* A tail call or an exception may have taken it out. */
-    if (registers->rsp <= thread->entry_sp &&
+    if (cpu_sp(registers) <= thread->entry_sp &&
         strcmp(position.levels[0].function, thread->function.function) == 0) {
         add_stop(tracing, thread, &position);
         struct hop hop = live_process_plan_hop(process, &stepper->stop, HOP_ALONG_LINE | HOP_OVER_CALLS);
         if (hop.flow != FLOW_RETURN) {
             thread->phase = PHASE_IN_CALL;
-            stepper_mark(stepper, MARK_CATCH, process->catch_entry, registers->rsp - sizeof(uint64_t));
+            stepper_mark(stepper, MARK_CATCH, process->catch_entry, cpu_sp(registers) - sizeof(uint64_t));
             stepper_start(stepper, hop.goal, hop.least_sp);
             return;
         }

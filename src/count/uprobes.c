@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include "arch/patterns.h"
+
 /* What the headers of Linux before 6.6 lack. */
 enum {
     ATTACH_UPROBE_MULTI = 48
@@ -95,11 +97,7 @@ static int attach(int program_fd, pid_t pid, const struct entry_point *entries, 
 
 bool uprobes_can_count(const struct entry_point *entry, const struct memory *memory)
 {
-    /* Segment and lock prefixes, hlt, and AVX, whose opcodes older kernels take for those of branches. */
-    static const uint8_t refused[] = {0x26, 0x2e, 0x36, 0x3e, 0xf0, 0xf4, 0x62, 0xc4, 0xc5};
-    uint8_t first;
-    return entry->module->path[0] == '/' && memory_read(memory, entry->address, &first, sizeof first) &&
-           !memchr(refused, first, sizeof refused);
+    return entry->module->path[0] == '/' && code_takes_uprobe(memory, entry->address);
 }
 
 int uprobes_open(struct uprobes *uprobes, pid_t pid, const struct entry_point *entries, size_t count)

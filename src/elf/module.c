@@ -227,7 +227,7 @@ struct error *module_set_open(struct module_set *set, const char *path, const st
     if (!image_read(&image, fd)) {
         image_deinit(&image);
         close(fd);
-        return error_new(_("%s is not an x86-64 program or library"), path);
+        return error_new(_("%s is not an %s program or library"), path, ARCH_NAME);
     }
     struct stat status = {0};
     fstat(fd, &status);

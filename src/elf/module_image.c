@@ -80,7 +80,7 @@ static void mark_by_headers(struct image *image, int fd)
 static bool is_supported(const Elf64_Ehdr *header)
 {
     return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_ident[EI_CLASS] == ELFCLASS64 &&
-           header->e_machine == EM_X86_64 && (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
+           header->e_machine == ARCH_ELF_MACHINE && (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
            header->e_phentsize == sizeof(Elf64_Phdr) && header->e_phnum > 0 &&
            header->e_phnum <= MAX_SEGMENTS;
 }

@@ -5,8 +5,8 @@
 #include <elf.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/user.h>
 
+#include "arch/registers.h"
 #include "base/memory.h"
 #include "base/vec.h"
 
@@ -27,7 +27,8 @@ struct image {
 /* False unless the file has all of those bytes. */
 bool file_read_at(int fd, uint64_t offset, void *buffer, size_t size);
 
-/* False unless the file is an x86-64 program or library. The caller calls image_deinit either way. */
+/* False unless the file is a program or library for this processor. The caller calls image_deinit either way.
+ */
 bool image_read(struct image *image, int fd);
 void image_deinit(struct image *image);
 

@@ -1,8 +1,8 @@
 /* An ELF file from the memory of a process, for when the file itself is out of reach. */
-#include <dwarf.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "elf/eh_frame.h"
 #include "elf/module_image.h"
 
 enum {
@@ -106,17 +106,13 @@ static void add_dynamic_symbols(struct rebuild *rebuild)
 /* The header points to the table, which ends with a terminator of its own. */
 static void add_unwind_table(struct rebuild *rebuild, const Elf64_Phdr *header)
 {
-    struct {
-        uint8_t version, encoding, others[2];
-        int32_t distance;
-    } start;
+    uint8_t start[2 * sizeof(uint64_t)];
     add_section(rebuild, ".eh_frame_hdr", loaded_section(SHT_PROGBITS, header->p_vaddr, header->p_filesz));
-    if (!memory_read(rebuild->memory, rebuild->bias + header->p_vaddr, &start, sizeof start) ||
-        start.encoding != (DW_EH_PE_pcrel | DW_EH_PE_sdata4))
-        return;
-    uint64_t table = header->p_vaddr + offsetof(__typeof__(start), distance) + (uint64_t)start.distance;
+    size_t size =
+        rebuild->memory->read(rebuild->memory, rebuild->bias + header->p_vaddr, start, sizeof start);
+    uint64_t table = eh_header_read((struct bytes){start, size}, header->p_vaddr).table_address;
     const Elf64_Phdr *segment = image_segment_at(&rebuild->image, table);
-    if (segment)
+    if (table && segment)
         add_section(rebuild, ".eh_frame",
                     loaded_section(SHT_PROGBITS, table, segment->p_vaddr + segment->p_filesz - table));
 }

@@ -61,8 +61,10 @@ static void unwind_thread(struct inspected_thread *thread, const struct subject 
 {
     if (!registers_has(&image->registers, REGISTER_PC))
         return;
-    thread->cut = unwind_full(subject->unwinder, subject->space, &image->registers, subject->memory,
-                              MAX_STACK_DEPTH, &thread->unwound) != UNWIND_COMPLETE;
+    thread->cut = unwind_stack(subject->unwinder,
+                               &(struct stack_request){subject->space, &image->registers,
+                                                       .memory = subject->memory, .full = &thread->unwound})
+                      .end != UNWIND_COMPLETE;
     VEC_EACH (frame, &thread->unwound)
         if (frame->raw.module)
             symbols_prepare(subject->symbols, frame->raw.module);

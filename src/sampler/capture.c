@@ -77,7 +77,9 @@ void capture_unwind(struct sampler *sampler, struct watched_thread *thread, stru
 {
     struct space *space = thread->process->space;
     space_touch(space, thread->tid, sampler->tick_ns);
-    unwind_copy(sampler->unwinder, space, &capture->registers, &capture->copy, may_infer, &capture->unwound);
+    capture->unwound =
+        unwind_stack(sampler->unwinder, &(struct stack_request){space, &capture->registers, &capture->copy,
+                                                                .may_infer = may_infer});
     learn_extent(&thread->extent, capture);
 }
 

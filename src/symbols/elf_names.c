@@ -3,13 +3,13 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "arch/patterns.h"
 #include "base/reader.h"
 #include "base/text.h"
+#include "elf/eh_frame.h"
 #include "elf/go_table.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
-#include "symbols/unwind_entries.h"
-#include "symbols/x86_branches.h"
 
 enum {
     MAX_CODE_SIZE = 16 << 20
@@ -153,12 +153,13 @@ static bool find_stub(struct elf_names *names, uint64_t address, struct named_ra
     const struct address_range *section = ranges_find(&names->stubs, address);
     if (!section)
         return false;
-    uint64_t start = address - (address - section->start) % section->value, slot;
+    uint64_t start = address - (address - section->start) % section->value;
     struct bytes code = bytes_slice(elf_file_loaded(names->binary, start), 0, section->value);
     const char *name = NULL;
-    for (size_t offset = 0; !name && offset < code.size; offset++)
-        if (branch_at(code, start, offset, &slot) == BRANCH_THROUGH_SLOT)
-            name = slot_name(names, slot);
+    for (size_t offset = 0; !name && offset < code.size; offset++) {
+        struct branch branch = code_branch_at((struct machine_code){start, code}, start + offset);
+        name = branch.kind == BRANCH_THROUGH_SLOT ? slot_name(names, branch.target) : NULL;
+    }
     *found = (struct named_range){
         .name = name ? strings_format(names->pool, "%s@plt", name) : NULL,
         .start = start,
@@ -170,8 +171,7 @@ static bool find_stub(struct elf_names *names, uint64_t address, struct named_ra
 static const struct address_range *find_unwind_entry(struct elf_names *names, uint64_t address)
 {
     if (!names->has_unwind_entries) {
-        unwind_entries_read(names->binary, &names->unwind_entries);
-        ranges_sort(&names->unwind_entries);
+        eh_frame_list(names->binary, &names->unwind_entries);
         names->has_unwind_entries = true;
     }
     return ranges_find(&names->unwind_entries, address);
@@ -272,12 +272,13 @@ static void add_targets(struct elf_names *names, struct bytes bytes, struct code
 {
     struct dict seen = DICT_OF_KEYS(uint64_t);
     for (size_t offset = 0; offset < bytes.size; offset++) {
-        uint64_t target;
-        enum branch_kind kind = branch_at(bytes, code->address, offset, &target);
-        if (kind == BRANCH_NONE || (target > code->address && target - code->address < bytes.size) ||
+        struct branch branch =
+            code_branch_at((struct machine_code){code->address, bytes}, code->address + offset);
+        uint64_t target = branch.target;
+        if (branch.kind == BRANCH_NONE || (target > code->address && target - code->address < bytes.size) ||
             dict_find(&seen, &target) != DICT_NONE)
             continue;
-        const char *name = target_name(names, kind, target);
+        const char *name = target_name(names, branch.kind, target);
         if (name) {
             dict_intern(&seen, &target, NULL);
             VEC_PUSH(&code->targets, (struct code_target){target, name});

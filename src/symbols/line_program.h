@@ -3,8 +3,8 @@
  * in with those of real code. */
 #pragma once
 
+#include "base/ranges.h"
 #include "elf/elf_file.h"
-#include "symbols/ranges.h"
 
 struct line_sections {
     struct bytes lines, strings, line_strings;

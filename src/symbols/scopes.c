@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbols/ranges.h"
+#include "base/ranges.h"
 
 enum {
     MAX_DIE_DEPTH = 1024,

@@ -1,8 +1,8 @@
 /* The symbols of one kind from a module's files, sorted by address. */
 #pragma once
 
+#include "base/ranges.h"
 #include "elf/go_table.h"
-#include "symbols/ranges.h"
 
 struct symbol {
     const char *raw_name; /* in the file */

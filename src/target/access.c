@@ -116,7 +116,8 @@ static struct error *find_obstacle(pid_t pid)
     if (is_denied(pid, tid))
         return error_new("%s", explain_denial(tid, &status));
     if (proc_is_32_bit(tid))
-        return error_new(_("it is a 32-bit program; tprof reads only x86-64, so rebuild it or use perf"));
+        return error_new(_("it is a 32-bit program; tprof reads only %s, so rebuild it or use perf"),
+                         ARCH_NAME);
     return NULL;
 }
 

@@ -138,8 +138,9 @@ static struct error *read_segments(struct core_file *file)
     Elf64_Ehdr header;
     if (!read_header(file->fd, &header))
         return error_new(_("%s is not a core file; if it is compressed, unpack it first"), file->path);
-    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64)
-        return error_new(_("%s is not the core file of an x86-64 process; use gdb for it"), file->path);
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != ARCH_ELF_MACHINE)
+        return error_new(_("%s is not the core file of an %s process; use gdb for it"), file->path,
+                         ARCH_NAME);
     size_t count = 0;
     TRY(count_segments(file, &header, &count));
     AUTO_FREE Elf64_Phdr *segments = xcalloc(count, sizeof *segments);

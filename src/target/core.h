@@ -1,4 +1,4 @@
-/* A core file of an x86-64 process, from the kernel or from gcore. One thread at a time may use it. */
+/* A core file of a process, from the kernel or from gcore. One thread at a time may use it. */
 #pragma once
 
 #include <sys/types.h>

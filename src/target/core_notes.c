@@ -11,13 +11,13 @@
 static bool read_thread(struct core_notes *notes, const char *bytes, size_t size)
 {
     struct elf_prstatus status;
-    struct user_regs_struct registers;
+    struct cpu registers;
     if (size != sizeof status)
         return false;
     memcpy(&status, bytes, sizeof status);
     memcpy(&registers, status.pr_reg, sizeof registers);
-    uint64_t failure = -registers.rax;
-    bool in_wait = (int64_t)registers.orig_rax >= 0 &&
+    int64_t failure = -cpu_result(&registers);
+    bool in_wait = cpu_call(&registers) >= 0 &&
                    (failure == EINTR || (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
     struct thread_image image = {
         .tid = status.pr_pid,
@@ -33,7 +33,7 @@ static bool read_thread(struct core_notes *notes, const char *bytes, size_t size
 
 static void read_vectors(struct core_notes *notes, const char *bytes, size_t size)
 {
-    if (!notes->threads.count || size != sizeof(struct user_fpregs_struct))
+    if (!notes->threads.count || size != sizeof(struct vectors))
         return;
     struct thread_image *image = &notes->threads.items[notes->threads.count - 1];
     memcpy(&image->vectors, bytes, size);

@@ -7,11 +7,6 @@
 
 #include "target/calls.h"
 
-enum {
-    CALL_OPCODE = 0x050f, /* `syscall`; a call by `int 0x80` has other numbers and registers */
-    CALL_SIZE = 2,
-};
-
 static bool is_restart(long long result)
 {
     return result <= -ERESTARTSYS && result >= -ERESTART_RESTARTBLOCK;
@@ -36,30 +31,11 @@ static bool interrupts(pid_t tid, const struct tracee_stop *stop)
     return status.caught_signals & bit || !(status.ignored_signals & bit || is_ignored_by_default);
 }
 
-static bool is_native(pid_t tid, uint64_t pc)
-{
-    return (ptrace(PTRACE_PEEKTEXT, tid, pc - sizeof(long), 0) >> 48 & 0xffff) == CALL_OPCODE;
-}
-
-static void set_arguments(struct user_regs_struct *registers, const uint64_t arguments[6])
-{
-    registers->rdi = arguments[0];
-    registers->rsi = arguments[1];
-    registers->rdx = arguments[2];
-    registers->r10 = arguments[3];
-    registers->r8 = arguments[4];
-    registers->r9 = arguments[5];
-}
-
 /* Puts the thread before the instruction of a call. */
-static void rewind_to(pid_t tid, struct user_regs_struct registers, const struct proc_syscall *call,
-                      const uint64_t arguments[6])
+static void rewind_to(pid_t tid, struct cpu cpu, const struct proc_syscall *call, const uint64_t arguments[6])
 {
-    set_arguments(&registers, arguments);
-    registers.rip = call->pc - CALL_SIZE;
-    registers.rax = (unsigned long long)call->number;
-    registers.orig_rax = (unsigned long long)-1;
-    ptrace(PTRACE_SETREGS, tid, 0, &registers);
+    cpu_before_call(&cpu, call->pc, call->number, arguments);
+    cpu_write(tid, &cpu);
 }
 
 /* The thread stops again before it executes an instruction of its own. */
@@ -79,20 +55,18 @@ static bool begin_rest(pid_t tid, struct mend *mend, const struct tracee_stop *s
     for (size_t i = 0; rest->scratch_address && i < ARRAY_SIZE(words); i++)
         if (ptrace(PTRACE_POKEDATA, tid, rest->scratch_address + i * sizeof *words, words[i]) != 0)
             return false;
-    rewind_to(tid, stop->registers, &mend->transfer.call, rest->arguments);
+    rewind_to(tid, stop->cpu, &mend->transfer.call, rest->arguments);
     ptrace(PTRACE_SYSCALL, tid, 0, (long)stop->signal);
     mend->phase = MEND_REWOUND;
     return true;
 }
 
-static void return_sum(pid_t tid, struct mend *mend, struct user_regs_struct *registers)
+static void return_sum(pid_t tid, struct mend *mend, struct cpu *cpu)
 {
     const struct proc_syscall *call = &mend->transfer.call;
-    set_arguments(registers, call->arguments);
-    registers->rip = call->pc;
-    registers->rax = mend->transfer.done;
-    registers->orig_rax = (unsigned long long)call->number;
-    ptrace(PTRACE_SETREGS, tid, 0, registers);
+    cpu_after_call(cpu, call->pc, call->number, call->arguments);
+    cpu_set_result(cpu, (int64_t)mend->transfer.done);
+    cpu_write(tid, cpu);
     mend->phase = MEND_FINISHED;
 }
 
@@ -101,7 +75,7 @@ static void return_sum(pid_t tid, struct mend *mend, struct user_regs_struct *re
 static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     struct transfer_rest rest;
-    long long result = (long long)stop->registers.rax;
+    long long result = cpu_result(&stop->cpu);
     if (stop->at == AT_CALL_EXIT) {
         mend->transfer.done += result > 0 ? (uint64_t)result : 0;
         bool was_over = mend->is_given_up || mend->has_lost_reader;
@@ -111,7 +85,7 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
         if (!was_over && (result > 0 || result == -EINTR || is_restart(result) || mend->has_lost_reader) &&
             transfer_find_rest(tid, &mend->transfer, &rest) && begin_rest(tid, mend, stop, &rest))
             return false;
-        return_sum(tid, mend, &stop->registers);
+        return_sum(tid, mend, &stop->cpu);
         return run_to_next_stop(tid);
     }
     if (stop->at == AT_CALL_ENTRY) {
@@ -119,10 +93,10 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
         if (mend->is_given_up)
             ptrace(PTRACE_INTERRUPT, tid, 0, 0);
     } else if (mend->has_lost_reader && stop->signal == SIGPIPE) {
-        return_sum(tid, mend, &stop->registers);
+        return_sum(tid, mend, &stop->cpu);
         return run_to_next_stop(tid);
     } else if (mend->is_given_up || interrupts(tid, stop)) {
-        return_sum(tid, mend, &stop->registers);
+        return_sum(tid, mend, &stop->cpu);
         return true;
     }
     ptrace(PTRACE_SYSCALL, tid, 0, (long)stop->signal);
@@ -131,9 +105,9 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
 
 static bool is_short(pid_t tid, struct mend *mend, const struct tracee_stop *stop, struct transfer_rest *rest)
 {
-    mend->transfer = (struct transfer){proc_syscall_from_user(&stop->registers), stop->registers.rax};
-    return (long long)stop->registers.rax > 0 && transfer_find_rest(tid, &mend->transfer, rest) &&
-           transfer_is_whole(tid, &mend->transfer.call) && is_native(tid, stop->registers.rip);
+    mend->transfer = (struct transfer){proc_syscall_from_cpu(&stop->cpu), (uint64_t)cpu_result(&stop->cpu)};
+    return cpu_result(&stop->cpu) > 0 && transfer_find_rest(tid, &mend->transfer, rest) &&
+           transfer_is_whole(tid, &mend->transfer.call) && cpu_call_is_native(tid, &stop->cpu);
 }
 
 static bool begins_finishing(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
@@ -148,25 +122,23 @@ static bool begins_finishing(pid_t tid, struct mend *mend, const struct tracee_s
 static bool looks_broken(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
 {
     struct transfer_rest rest;
-    long long result = (long long)stop->registers.rax;
+    long long result = cpu_result(&stop->cpu);
     return result == -EINTR || result == -ERESTART_RESTARTBLOCK ||
-           (call_of((long)stop->registers.orig_rax)->stop != CALL_CUT_RING &&
-            is_short(tid, mend, stop, &rest));
+           (call_of(cpu_call(&stop->cpu))->stop != CALL_CUT_RING && is_short(tid, mend, stop, &rest));
 }
 
 /* ERESTARTNOHAND turns back into EINTR if a handler runs, so a real signal interrupts as it always did. It
  * makes the same call again, where ERESTART_RESTARTBLOCK makes one that a sandbox may kill for. */
 static void restart_wait(pid_t tid, struct tracee_stop *stop)
 {
-    struct user_regs_struct *registers = &stop->registers;
-    long long result = (long long)registers->rax;
-    long number = (long)registers->orig_rax;
+    long long result = cpu_result(&stop->cpu);
+    long number = cpu_call(&stop->cpu);
     if (stop->job_stopped)
         return;
     if ((result == -EINTR && call_of(number)->stop != CALL_HAS_ACTED) ||
         (result == -ERESTART_RESTARTBLOCK && number != SYS_restart_syscall && is_sandboxed(tid))) {
-        registers->rax = (unsigned long long)-ERESTARTNOHAND;
-        ptrace(PTRACE_SETREGS, tid, 0, registers);
+        cpu_set_result(&stop->cpu, -ERESTARTNOHAND);
+        cpu_write(tid, &stop->cpu);
         /* Work such as fallocate's begins anew, and would never end if every tick broke into it. */
         if (result == -EINTR && call_of(number)->stop == CALL_RESTARTS && call_of(number)->wait == WAIT_NONE)
             stop->was_cut = true;
@@ -175,10 +147,10 @@ static void restart_wait(pid_t tid, struct tracee_stop *stop)
 
 bool mend_put_off(pid_t tid, const struct tracee_stop *stop)
 {
-    struct proc_syscall call = proc_syscall_from_user(&stop->registers);
+    struct proc_syscall call = proc_syscall_from_cpu(&stop->cpu);
     if (is_sandboxed(tid))
         return false;
-    rewind_to(tid, stop->registers, &call, call.arguments);
+    rewind_to(tid, stop->cpu, &call, call.arguments);
     return true;
 }
 
@@ -192,14 +164,14 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
     /* A result can be mended only on the kernel's way of delivering signals. */
     if (stop->at != AT_NO_CALL && (is_asked || looks_broken(tid, mend, stop)))
         return run_to_next_stop(tid);
-    if ((long long)stop->registers.orig_rax < 0)
+    if (cpu_call(&stop->cpu) < 0)
         return true;
     if (stop->at == AT_NO_CALL && !stop->was_cut) {
         if (begins_finishing(tid, mend, stop))
             return false;
         restart_wait(tid, stop);
     }
-    stop->in_wait = is_restart((long long)stop->registers.rax);
+    stop->in_wait = is_restart(cpu_result(&stop->cpu));
     return true;
 }
 

@@ -273,9 +273,6 @@ bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call)
     return fd >= 0 && proc_reread_syscall(fd, call);
 }
 
-static const unsigned argument_registers[] = {REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-                                              REGISTER_R10, REGISTER_R8,  REGISTER_R9};
-
 struct proc_syscall proc_syscall_from_registers(long number, const struct registers *registers)
 {
     struct proc_syscall call = {
@@ -285,10 +282,10 @@ struct proc_syscall proc_syscall_from_registers(long number, const struct regist
     return call;
 }
 
-struct proc_syscall proc_syscall_from_user(const struct user_regs_struct *user)
+struct proc_syscall proc_syscall_from_cpu(const struct cpu *cpu)
 {
-    struct registers registers = registers_from_user(user);
-    return proc_syscall_from_registers((long)user->orig_rax, &registers);
+    struct registers registers = cpu_registers(cpu);
+    return proc_syscall_from_registers(cpu_call(cpu), &registers);
 }
 
 struct registers proc_syscall_registers(const struct proc_syscall *call)

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "base/alloc.h"
 #include "base/vec.h"
 
@@ -113,7 +113,7 @@ bool proc_read_syscall(pid_t pid, pid_t tid, struct proc_syscall *call);
 
 /* The same, from the registers of a thread that is in a call. */
 struct proc_syscall proc_syscall_from_registers(long number, const struct registers *registers);
-struct proc_syscall proc_syscall_from_user(const struct user_regs_struct *user);
+struct proc_syscall proc_syscall_from_cpu(const struct cpu *cpu);
 
 /* Those that the file tells of a thread that is blocked. */
 struct registers proc_syscall_registers(const struct proc_syscall *call);

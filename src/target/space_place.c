@@ -213,7 +213,7 @@ static struct placement place_unreadable(const struct module_search *search)
     AUTO_FREE char *problem =
         search->failure == EMFILE ? xstrdup(_("too many files are open; raise the limit with ulimit -n"))
         : search->found_another ? xstrdup(_("the file is not the one that was loaded; put the original back"))
-        : search->found_no_elf  ? xstrdup(_("it is not an x86-64 program or library"))
+        : search->found_no_elf  ? xasprintf(_("it is not an %s program or library"), ARCH_NAME)
                                 : xasprintf(_("cannot open it: %s"), strerror(search->failure));
     struct module draft = draft_of(search->source, MODULE_UNREADABLE, search->its_path);
     draft.problem = problem;

@@ -1,13 +1,13 @@
 #include "target/thread_image.h"
 
-void thread_image_set_registers(struct thread_image *image, const struct user_regs_struct *user, bool in_wait)
+void thread_image_set_registers(struct thread_image *image, const struct cpu *cpu, bool in_wait)
 {
     image->stopped = true;
-    image->registers = registers_from_user(user);
+    image->registers = cpu_registers(cpu);
     if (in_wait) /* the result of the call is yet to come */
-        image->registers.known &= ~(1U << REGISTER_RAX);
-    image->thread_pointer = user->fs_base;
-    image->call = proc_syscall_from_user(user);
+        image->registers.known &= ~(1U << REGISTER_RESULT);
+    image->thread_pointer = cpu_thread_pointer(cpu);
+    image->call = proc_syscall_from_cpu(cpu);
     image->call.running = !in_wait;
     image->call.number = in_wait ? image->call.number : -1;
 }

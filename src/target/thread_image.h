@@ -4,9 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "base/activity.h"
 #include "target/proc.h"
 
@@ -18,16 +17,15 @@ struct thread_image {
     bool spared;             /* it was not stopped, since its call would not have gone on unchanged */
     struct registers registers;
     uint64_t thread_pointer;
-    struct user_fpregs_struct vectors;
+    struct vectors vectors;
     bool has_vectors;
     struct proc_syscall call; /* `running`, unless it is blocked */
     int signal;               /* in a core file, the one that ended the process; else 0 */
 };
 
 /* Sets `stopped`, the registers and `call` from what ptrace or a core file gives. `in_wait` says that the
- * thread is inside the system call of orig_rax. */
-void thread_image_set_registers(struct thread_image *image, const struct user_regs_struct *user,
-                                bool in_wait);
+ * thread is inside its system call. */
+void thread_image_set_registers(struct thread_image *image, const struct cpu *cpu, bool in_wait);
 
 /* For a live thread that is not stopped: sets `state`, and what its `syscall` file tells. */
 void thread_image_set_unstopped(struct thread_image *image, pid_t pid);

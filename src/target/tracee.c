@@ -257,7 +257,7 @@ static bool read_stop(pid_t tid, int status, struct tracee_stop *stop)
         ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call);
         stop->at = call.op == PTRACE_SYSCALL_INFO_ENTRY ? AT_CALL_ENTRY : AT_CALL_EXIT;
     }
-    return ptrace(PTRACE_GETREGS, tid, 0, &stop->registers) == 0;
+    return cpu_read(tid, &stop->cpu);
 }
 
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)

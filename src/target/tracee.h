@@ -11,7 +11,8 @@
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/types.h>
-#include <sys/user.h>
+
+#include "arch/registers.h"
 
 /* Results that the kernel keeps to itself; only a tracer or a core file has them. */
 enum {
@@ -28,7 +29,7 @@ enum tracee_status {
 };
 
 struct tracee_stop {
-    struct user_regs_struct registers;
+    struct cpu cpu;
     int signal; /* the signal that it was about to receive, or 0 */
     enum {
         AT_NO_CALL,

@@ -6,12 +6,11 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "arch/patterns.h"
 #include "target/calls.h"
 
 enum {
     THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's struct pthread */
-    MOV_TO_EAX = 0xb8,
-    MOV_SIZE = 5,
 };
 
 bool wait_call_may_have_owner(const struct proc_syscall *syscall)
@@ -28,10 +27,10 @@ static long restarted_number(const struct proc_syscall *syscall, const struct me
     uint8_t code[64];
     if (!memory_read(memory, syscall->pc - sizeof code, code, sizeof code))
         return syscall->number;
-    for (size_t end = sizeof code; end >= MOV_SIZE; end--) {
-        uint32_t number;
-        memcpy(&number, code + end - sizeof number, sizeof number);
-        if (code[end - MOV_SIZE] == MOV_TO_EAX && call_of(number)->stop == CALL_RESUMES)
+    const struct machine_code before = {syscall->pc - sizeof code, {code, sizeof code}};
+    for (uint64_t end = syscall->pc; end > before.address; end--) {
+        long number = code_call_number_before(before, end);
+        if (call_of(number)->stop == CALL_RESUMES)
             return number;
     }
     /* Through a general wrapper, such as syscall(). Only a futex has a pointer and then these operations. */

@@ -110,15 +110,14 @@ static bool arrives(struct walk *walk, struct trail *trail, uint64_t entry, cons
 
 enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct cursor *caller)
 {
-    uint64_t target;
-    enum call_kind call = walk_call_before(walk, caller, &target);
-    if (call == CALL_NONE)
+    struct branch call = walk_call_before(walk, caller);
+    if (call.kind == BRANCH_NONE)
         return FIT_NEVER;
     if (caller->frame.module->kind != MODULE_ELF)
         return FIT_POSSIBLE;
     struct trail trail = {.fit = FIT_NEVER};
-    if (call == CALL_DIRECT)
-        follow(&trail, cursor_value(caller, REGISTER_PC) - caller->frame.address + target);
+    if (call.kind == BRANCH_DIRECT)
+        follow(&trail, cursor_value(caller, REGISTER_PC) - caller->frame.address + call.target);
     else
         follow_pointer(walk, &trail, caller);
     for (size_t i = 0; i < trail.count; i++)
@@ -126,7 +125,7 @@ enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct c
             return FIT_SURE;
     /* Generated code calls on in ways that are not followed, but it is never entered by name. */
     if (!callee->frame.module || callee->frame.module->kind != MODULE_ELF)
-        return call == CALL_DIRECT && cursor_is_generated(callee) ? FIT_NEVER : FIT_POSSIBLE;
+        return call.kind == BRANCH_DIRECT && cursor_is_generated(callee) ? FIT_NEVER : FIT_POSSIBLE;
     return trail.fit;
 }
 
@@ -134,12 +133,11 @@ bool call_returns_from_signal(struct walk *walk, const struct cursor *cursor)
 {
     const struct raw_frame *frame = &cursor->frame;
     return frame->module->kind == MODULE_ELF &&
-           x86_returns_from_signal(rules_code(&walk->unwinder->rules, frame->module, frame->address),
-                                   frame->address, true);
+           code_returns_from_signal(rules_code(&walk->unwinder->rules, frame->module, frame->address),
+                                    frame->address, true);
 }
 
 bool call_returns_to(struct walk *walk, const struct cursor *cursor)
 {
-    uint64_t target;
-    return walk_call_before(walk, cursor, &target) != CALL_NONE || call_returns_from_signal(walk, cursor);
+    return walk_call_before(walk, cursor).kind || call_returns_from_signal(walk, cursor);
 }

@@ -65,7 +65,7 @@ static struct expression place_of(Dwarf_Frame *frame, int number, struct express
     return *place;
 }
 
-/* A register without a rule keeps its value. libdw calls rbx undefined then, so "undefined" means the same
+/* A register without a rule keeps its value. libdw may call it undefined then, so "undefined" means the same
  * here: compilers say it of no register but the return address. */
 static bool read_saved(Dwarf_Frame *frame, struct rule *rule)
 {

@@ -25,16 +25,16 @@ static int find_procedure(unw_addr_space_t space, unw_word_t pc, unw_proc_info_t
                           void *argument)
 {
     const struct evaluation *evaluation = argument;
-    struct function_index index =
-        rules_function_index(&evaluation->walk->unwinder->rules, evaluation->cursor->frame.module);
-    if (!index.pairs.size)
+    const struct eh_header *header =
+        rules_eh_header(&evaluation->walk->unwinder->rules, evaluation->cursor->frame.module);
+    if (!header->index.size)
         return -UNW_EINVAL; /* after UNW_ENOINFO it would guess */
     unw_dyn_info_t table = {
         .end_ip = UINT64_MAX,
         .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = evaluation->bias + index.base,
-                  .table_data = evaluation->bias + index.address,
-                  .table_len = index.pairs.size / sizeof(unw_word_t)},
+        .u.rti = {.segbase = evaluation->bias + header->address,
+                  .table_data = evaluation->bias + header->index_address,
+                  .table_len = header->index.size / sizeof(unw_word_t)},
     };
     return search_unwind_table(space, pc, &table, found, need_unwind_info, argument) ? -UNW_EINVAL : 0;
 }

@@ -37,12 +37,10 @@ void functions_init(struct functions *functions, struct rules *rules)
         .distances = DICT_BY_SITE(struct known_distance),
         .pointers = DICT_BY_SITE(struct known_pointer),
     };
-    decoder_init(&functions->decoder);
 }
 
 void functions_deinit(struct functions *functions)
 {
-    decoder_deinit(&functions->decoder);
     dict_deinit(&functions->starts);
     dict_deinit(&functions->outlines);
     dict_deinit(&functions->distances);
@@ -91,31 +89,33 @@ static struct outline read_outline(struct functions *functions, const struct mod
     bool is_plt = rules_is_in_plt(functions->rules, module, start);
     uint64_t end = is_plt ? UINT64_MAX : rules_function_bounds(functions->rules, module, start).end;
     struct outline outline = {0};
-    x86_reg summed = X86_REG_INVALID; /* a switch adds an entry of its table to a base, and jumps there */
+    unsigned summed = REGISTER_COUNT; /* a switch adds an entry of its table to a base, and jumps there */
     for (uint64_t address = start; address < end;) {
-        struct instruction instruction = decode(&functions->decoder, code, address);
+        struct instruction instruction = instruction_in(functions->rules->decoder, code, address);
         enum effect effect = instruction.effect;
-        uint64_t target = (uint64_t)instruction.amount;
+        bool jumps = instruction.flow == FLOW_JUMP;
+        uint64_t target = instruction.target;
         if (!instruction.next || address - start > MOST_OUTLINED_BYTES) {
             outline.is_partial = outline.frame_may_vary = true;
             break;
         }
-        if (is_plt && effect > EFFECT_BRANCH)
+        if (is_plt && instruction_breaks_off(&instruction))
             end = instruction.next;
-        if ((effect == EFFECT_JUMP || effect == EFFECT_BRANCH) && (target < start || target >= end)) {
+        if (jumps && target && (target < start || target >= end)) {
             uint64_t its_start = functions_start(functions, module, target);
             add_exit(&outline, (struct exit){.address = its_start ? its_start : target});
         }
-        if (effect == EFFECT_JUMP_AWAY)
-            add_exit(&outline, (struct exit){.address = target, .is_slot = true});
-        if (effect == EFFECT_JUMP_ANYWHERE && (!summed || instruction.operand != summed) &&
+        if (jumps && instruction.slot)
+            add_exit(&outline, (struct exit){.address = instruction.slot, .is_slot = true});
+        if (jumps && !target && !instruction.slot &&
+            (summed == REGISTER_COUNT || instruction.operand != summed) &&
             may_be_leaving(functions, module, address))
             outline.has_other_exits = true;
         /* A step of just one page is that of a loop which probes a large frame. */
         if (effect == EFFECT_LOSE_SP || (effect == EFFECT_ADD_TO_SP && instruction.amount == -(int)PAGE_SIZE))
             outline.frame_may_vary = true;
-        if (instruction.is_sum || instruction.operand == summed || effect != EFFECT_NONE)
-            summed = instruction.is_sum ? instruction.operand : X86_REG_INVALID;
+        if (instruction.operand == summed || effect != EFFECT_NONE || instruction.flow != FLOW_ONWARD)
+            summed = effect == EFFECT_SUM ? instruction.operand : REGISTER_COUNT;
         address = instruction.next;
     }
     return outline;
@@ -156,7 +156,8 @@ struct pointer functions_pointer(struct functions *functions, const struct modul
     struct known_pointer *known =
         record_of(&functions->pointers, site_of(module, return_address, true), &added);
     if (added)
-        known->pointer = decode_pointer(
-            &functions->decoder, rules_code(functions->rules, module, return_address - 1), return_address);
+        known->pointer =
+            instruction_pointer(functions->rules->decoder,
+                                rules_code(functions->rules, module, return_address - 1), return_address);
     return known->pointer;
 }

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "unwind/rules.h"
-#include "unwind/x86_decode.h"
 
 enum {
     MOST_EXITS = 8
@@ -12,7 +11,6 @@ enum {
 
 struct functions {
     struct rules *rules;
-    struct decoder decoder;
     struct dict starts, outlines, distances, pointers;
 };
 
@@ -44,6 +42,6 @@ const struct outline *functions_outline(struct functions *functions, const struc
 int32_t functions_fp_distance(struct functions *functions, const struct module *module, uint64_t address,
                               bool is_return, bool *is_sure);
 
-/* As decode_pointer. */
+/* As instruction_pointer. */
 struct pointer functions_pointer(struct functions *functions, const struct module *module,
                                  uint64_t return_address);

@@ -97,8 +97,8 @@ static enum step step_in_file(struct walk *walk, struct cursor *cursor, const st
 enum step step_by_inference(struct walk *walk, struct cursor *cursor, const struct rule *rule)
 {
     bool is_file = cursor->frame.module && cursor->frame.module->kind == MODULE_ELF;
-    if (rule->flags & RULE_AFTER_CLONE && registers_has(&cursor->registers, REGISTER_RAX) &&
-        cursor_value(cursor, REGISTER_RAX) == 0) {
+    if (rule->flags & RULE_AFTER_CLONE && registers_has(&cursor->registers, REGISTER_RESULT) &&
+        cursor_value(cursor, REGISTER_RESULT) == 0) {
         enum step step = rule->kind == RULE_PLAIN ? try_rule(walk, cursor, rule) : STEP_NO_RULE;
         return step == STEP_DONE ? step : STEP_ROOT;
     }
@@ -190,7 +190,7 @@ enum step step_despite_table(struct walk *walk, struct cursor *cursor, bool may_
 static enum step step_to_frame_below_fp(struct walk *walk, struct cursor *cursor)
 {
     struct rules *rules = &walk->unwinder->rules;
-    uint64_t sp = cursor_value(cursor, REGISTER_SP), fp = cursor_value(cursor, REGISTER_FP), entry;
+    uint64_t sp = cursor_value(cursor, REGISTER_SP), fp = cursor_value(cursor, REGISTER_FP);
     uint64_t lowest = fp - sp < MOST_BYTES_BELOW_FP ? sp : fp - MOST_BYTES_BELOW_FP;
     for (uint64_t slot = fp - WORD_SIZE; slot >= lowest && slot < fp; slot -= WORD_SIZE) {
         struct cursor caller = *cursor;
@@ -198,11 +198,12 @@ static enum step step_to_frame_below_fp(struct walk *walk, struct cursor *cursor
         if (step == STEP_NEEDS_STACK)
             return walk_lacks(walk, lowest);
         const struct raw_frame *frame = &caller.frame;
+        struct branch call;
         if (step == STEP_DONE && frame->module == cursor->frame.module &&
             slot + (uint64_t)rules_find(rules, frame->module, frame->address, true)->offset ==
                 fp + WORD_SIZE &&
-            walk_call_before(walk, &caller, &entry) == CALL_DIRECT &&
-            rules_find(rules, frame->module, entry, false)->kind == RULE_SWITCH) {
+            (call = walk_call_before(walk, &caller)).kind == BRANCH_DIRECT &&
+            rules_find(rules, frame->module, call.target, false)->kind == RULE_SWITCH) {
             *cursor = caller;
             return STEP_DONE;
         }

@@ -5,12 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "arch/x86_64/registers.h"
-
-enum {
-    WORD_SIZE = 8,
-    STACK_ALIGNMENT = 16, /* of the stack pointer at a call */
-};
+#include "arch/registers.h"
 
 enum rule_kind {
     RULE_NONE,        /* nothing is known of this code */
@@ -31,19 +26,6 @@ enum rule_flag {
     RULE_INTERRUPTS = 1 << 4,  /* a call to it is faked, so its caller's address is no return address */
     RULE_PROVISIONAL = 1 << 5, /* tables are being loaded that may give a better one */
 };
-
-/* The registers that a function keeps for its caller. */
-enum {
-    SAVED_COUNT = 6,
-    SAVED_FP = 0,
-};
-
-static const uint8_t saved_registers[SAVED_COUNT] = {REGISTER_FP,  REGISTER_RBX, REGISTER_R12,
-                                                     REGISTER_R13, REGISTER_R14, REGISTER_R15};
-
-#define SAVED_MASK \
-    (1U << REGISTER_FP | 1U << REGISTER_RBX | 1U << REGISTER_R12 | 1U << REGISTER_R13 | 1U << REGISTER_R14 | \
-     1U << REGISTER_R15)
 
 struct rule {
     int32_t offset;
@@ -71,7 +53,7 @@ static inline bool rule_save(struct rule *rule, unsigned index, int64_t offset)
     return true;
 }
 
-/* For code that begins with `push %rbp; mov %rsp,%rbp`, and of which nothing else is known. */
+/* For code that sets up a frame pointer, and of which nothing else is known. */
 static inline struct rule rule_frame_pointer(void)
 {
     struct rule rule = rule_plain(REGISTER_FP, 2 * WORD_SIZE);

@@ -1,6 +1,5 @@
 #include "unwind/rules.h"
 
-#include <dwarf.h>
 #include <sys/mman.h>
 
 #include "base/reader.h"
@@ -21,7 +20,8 @@ struct module_tables {
     struct debug_frame *debug_frame; /* NULL until it is first needed */
     struct go_table go;
     VEC(struct machine_code) plts;
-    VEC(struct bounds) unindexed; /* sorted; filled when it is first needed, if .eh_frame has no index */
+    struct eh_header header;
+    range_table unindexed; /* filled when it is first needed, if .eh_frame has no index */
 };
 
 struct explored {
@@ -41,8 +41,9 @@ void rules_init(struct rules *rules)
     *rules = (struct rules){
         .explored = DICT_OF(struct explored, rule),
         .reached = DICT_OF(struct reached, reach),
-        .explorer = explorer_create(),
+        .decoder = decoder_create(),
     };
+    rules->explorer = explorer_create(rules->decoder);
     /* Aligned to lines of the processor's cache, and untouched until it is used. */
     rules->cache = mmap(NULL, CACHE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (rules->cache == MAP_FAILED)
@@ -69,6 +70,7 @@ void rules_deinit(struct rules *rules)
     dict_deinit(&rules->explored);
     dict_deinit(&rules->reached);
     explorer_destroy(rules->explorer);
+    decoder_destroy(rules->decoder);
     munmap(rules->cache, CACHE_SIZE);
 }
 
@@ -81,6 +83,7 @@ static struct module_tables *tables_create(const struct module *module)
         return tables;
     file->image.data = (const uint8_t *)elf_rawfile(file->elf, &file->image.size);
     tables->eh_frame = dwarf_getcfi_elf(file->elf);
+    tables->header = eh_header_of(file);
     tables->go = go_table_of(file);
     for (struct section section = {0}; elf_file_next_section(file, &section);)
         if (section_is_plt(&section))
@@ -119,85 +122,21 @@ struct bytes rules_loaded(struct rules *rules, const struct module *module, uint
     return bytes_slice(segment.bytes, address - segment.address, UINT64_MAX);
 }
 
-struct function_index rules_function_index(struct rules *rules, const struct module *module)
+const struct eh_header *rules_eh_header(struct rules *rules, const struct module *module)
 {
-    /* Version 1, with the encodings that all linkers use. */
-    static const uint8_t usual_start[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
-                                          DW_EH_PE_datarel | DW_EH_PE_sdata4};
-    const Elf64_Phdr *segment = image_segment(module_image(module), PT_GNU_EH_FRAME);
-    struct bytes whole = segment ? rules_loaded(rules, module, segment->p_vaddr) : (struct bytes){0};
-    struct reader reader = reader_of(whole, sizeof usual_start + sizeof(int32_t));
-    uint64_t count = read_u32(&reader);
-    if (!segment || !count || memcmp(whole.data, usual_start, sizeof usual_start) != 0)
-        return (struct function_index){0};
-    uint64_t address = segment->p_vaddr + whole.size - reader.left;
-    return (struct function_index){segment->p_vaddr, address,
-                                   read_bytes(&reader, count * sizeof(int32_t[2]))};
-}
-
-/* Of the entry of .eh_frame that is loaded at `address`, in the encoding that all compilers use. Empty for a
- * CIE. */
-static struct bounds bounds_in_entry(struct bytes entry, uint64_t address)
-{
-    struct reader fields = reader_of(entry, sizeof(uint32_t));
-    bool is_cie = read_u32(&fields) == 0;
-    uint64_t start = address + 2 * sizeof(uint32_t) + read_signed(&fields, sizeof(int32_t));
-    uint64_t end = start + read_u32(&fields);
-    return is_cie || fields.failed ? (struct bounds){0} : (struct bounds){start, end};
-}
-
-static int compare_bounds(const void *first, const void *second)
-{
-    const struct bounds *a = first, *b = second;
-    return COMPARE(a->start, b->start);
-}
-
-static int compare_with_bounds(const void *address, const void *bounds)
-{
-    const struct bounds *of = bounds;
-    return *(const uint64_t *)address < of->start ? -1 : *(const uint64_t *)address >= of->end;
+    return &tables_of(rules, module)->header;
 }
 
 /* gcc has the linker leave the index out of a static program. */
-static struct bounds bounds_without_index(struct module_tables *tables, uint64_t address)
+struct address_range rules_function_bounds(struct rules *rules, const struct module *module, uint64_t address)
 {
-    if (!tables->unindexed.count && tables->file.elf) {
-        struct section table = elf_file_section(&tables->file, ".eh_frame");
-        for (struct reader rest = reader_of(table.bytes, 0); rest.left && !rest.failed;) {
-            size_t offset = table.bytes.size - rest.left;
-            struct bounds bounds =
-                bounds_in_entry(bytes_slice(table.bytes, offset, UINT64_MAX), table.header.sh_addr + offset);
-            if (bounds.end > bounds.start)
-                VEC_PUSH(&tables->unindexed, bounds);
-            read_bytes(&rest, read_u32(&rest));
-        }
-        VEC_SORT(&tables->unindexed, compare_bounds);
-    }
-    if (!tables->unindexed.count)
-        return (struct bounds){0};
-    const struct bounds *found = bsearch(&address, tables->unindexed.items, tables->unindexed.count,
-                                         sizeof *found, compare_with_bounds);
-    return found ? *found : (struct bounds){0};
-}
-
-struct bounds rules_function_bounds(struct rules *rules, const struct module *module, uint64_t address)
-{
-    struct function_index index = rules_function_index(rules, module);
-    if (!index.pairs.size)
-        return bounds_without_index(tables_of(rules, module), address);
-    uint64_t entry = 0;
-    for (size_t low = 0, high = index.pairs.size / sizeof(int32_t[2]); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        struct reader pair = reader_of(index.pairs, middle * sizeof(int32_t[2]));
-        if (index.base + read_signed(&pair, sizeof(int32_t)) <= address) {
-            entry = index.base + read_signed(&pair, sizeof(int32_t));
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    struct bounds bounds = bounds_in_entry(rules_loaded(rules, module, entry), entry);
-    return entry && compare_with_bounds(&address, &bounds) == 0 ? bounds : (struct bounds){0};
+    struct module_tables *tables = tables_of(rules, module);
+    if (tables->header.index.size)
+        return eh_header_find(&tables->file, &tables->header, address);
+    if (!tables->unindexed.count && tables->eh_frame)
+        eh_frame_list(&tables->file, &tables->unindexed);
+    const struct address_range *found = ranges_find(&tables->unindexed, address);
+    return found ? *found : (struct address_range){0};
 }
 
 static const struct machine_code *plt_at(const struct module_tables *tables, uint64_t address)
@@ -233,7 +172,7 @@ static struct rule rule_from_tables(struct rules *rules, const struct module *mo
     const struct module_tables *tables = tables_of(rules, module);
     const struct machine_code *plt = plt_at(tables, address);
     if (plt)
-        return x86_plt_rule(*plt, address);
+        return rule_plain(REGISTER_SP, code_plt_frame_size(*plt, address));
     struct rule rule = go_rule(&tables->go, address);
     return rule.kind == RULE_NONE ? cfi_rule(tables->eh_frame, address) : rule;
 }
@@ -258,7 +197,7 @@ struct rule rules_from_code(struct rules *rules, const struct module *module, ui
         explored->rule.kind = RULE_ROOT;
     else if (added)
         explored->rule = explore_to_return(rules->explorer, code, address, is_return);
-    if (!is_return && x86_is_after_clone(code, address))
+    if (!is_return && code_is_after_clone(code, address))
         explored->rule.flags |= RULE_AFTER_CLONE;
     return explored->rule;
 }
@@ -269,7 +208,7 @@ static struct rule make_rule(struct rules *rules, const struct module *module, u
                              bool is_return)
 {
     struct machine_code code = rules_code(rules, module, address - is_return);
-    if (x86_returns_from_signal(code, address, is_return))
+    if (code_returns_from_signal(code, address, is_return))
         return (struct rule){.kind = RULE_SIGNAL};
     struct rule rule = rule_from_tables(rules, module, address - is_return);
     if (rule.kind == RULE_NONE)
@@ -279,8 +218,7 @@ static struct rule make_rule(struct rules *rules, const struct module *module, u
         rule = rules_from_code(rules, module, address, is_return);
         rule.flags |= flags;
     }
-    uint64_t target;
-    if (!is_return || !code.bytes.size || x86_call_before(code, address, &target) != CALL_NONE)
+    if (!is_return || !code.bytes.size || code_call_before(code, address).kind)
         rule.flags |= RULE_AFTER_CALL;
     return rule;
 }

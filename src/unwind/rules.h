@@ -4,9 +4,9 @@
 
 #include "base/dict.h"
 #include "base/vec.h"
+#include "elf/eh_frame.h"
 #include "elf/module.h"
-#include "unwind/rule.h"
-#include "unwind/x86.h"
+#include "unwind/explore.h"
 
 enum {
     RULE_SET_BITS = 14,
@@ -33,6 +33,7 @@ struct rules {
     struct cached_rule (*cache)[RULE_WAYS];
     VEC(struct module_tables *) tables; /* by the module's index */
     struct dict explored, reached;      /* what took reading code to find, and so is not left to the cache */
+    struct decoder *decoder;
     struct explorer *explorer;
     const char *const *debug_dirs;
     size_t debug_dir_count;
@@ -69,22 +70,11 @@ struct machine_code rules_code(struct rules *rules, const struct module *module,
 /* The file's bytes from `address` to the end of their segment. */
 struct bytes rules_loaded(struct rules *rules, const struct module *module, uint64_t address);
 
-/* The table in .eh_frame_hdr: a pair of 32-bit distances from `base` for each function, to its code and to
- * its entry of .eh_frame. */
-struct function_index {
-    uint64_t base, address;
-    struct bytes pairs;
-};
-
-/* Empty if there is none. */
-struct function_index rules_function_index(struct rules *rules, const struct module *module);
-
-struct bounds {
-    uint64_t start, end;
-};
+const struct eh_header *rules_eh_header(struct rules *rules, const struct module *module);
 
 /* Of the entry of .eh_frame that covers `address`; empty if there is none. */
-struct bounds rules_function_bounds(struct rules *rules, const struct module *module, uint64_t address);
+struct address_range rules_function_bounds(struct rules *rules, const struct module *module,
+                                           uint64_t address);
 
 bool rules_is_in_plt(struct rules *rules, const struct module *module, uint64_t address);
 

@@ -59,11 +59,12 @@ struct search {
 static enum reach measure_callee(struct walk *walk, const struct cursor *callee, struct cursor *caller)
 {
     struct rule rule;
-    uint64_t entry;
-    if (caller->frame.module->kind != MODULE_ELF || walk_call_before(walk, caller, &entry) != CALL_DIRECT)
+    struct branch call =
+        caller->frame.module->kind == MODULE_ELF ? walk_call_before(walk, caller) : (struct branch){0};
+    if (call.kind != BRANCH_DIRECT)
         return REACH_UNKNOWN;
     bool same_module = caller->frame.module == callee->frame.module;
-    enum reach reach = rules_reach(&walk->unwinder->rules, caller->frame.module, entry,
+    enum reach reach = rules_reach(&walk->unwinder->rules, caller->frame.module, call.target,
                                    same_module ? callee->frame.address : 0, &rule);
     if (reach != REACH_FOUND)
         return reach;

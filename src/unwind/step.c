@@ -1,6 +1,5 @@
 /* From a frame to its caller, where a rule says how. */
 #include <sys/param.h>
-#include <ucontext.h>
 
 #include "unwind/walk.h"
 
@@ -34,18 +33,18 @@ uint64_t walk_stack_end(struct walk *walk, uint64_t sp)
     return stack ? stack->end : UINT64_MAX;
 }
 
-enum call_kind walk_call_before(struct walk *walk, const struct cursor *cursor, uint64_t *target)
+struct branch walk_call_before(struct walk *walk, const struct cursor *cursor)
 {
     const struct raw_frame *frame = &cursor->frame;
     if (frame->module->kind == MODULE_ELF)
-        return x86_call_before(rules_code(&walk->unwinder->rules, frame->module, frame->address - 1),
-                               frame->address, target);
+        return code_call_before(rules_code(&walk->unwinder->rules, frame->module, frame->address - 1),
+                                frame->address);
     uint8_t bytes[MAX_CALL_SIZE];
     if (!memory_read(space_memory(walk->space), cursor_value(cursor, REGISTER_PC) - sizeof bytes, bytes,
                      sizeof bytes))
-        return CALL_NONE;
-    struct machine_code code = {frame->address - sizeof bytes, {bytes, sizeof bytes}};
-    return x86_call_before(code, frame->address, target);
+        return (struct branch){0};
+    return code_call_before((struct machine_code){frame->address - sizeof bytes, {bytes, sizeof bytes}},
+                            frame->address);
 }
 
 enum step step_to(struct walk *walk, struct cursor *cursor, const struct registers *caller, bool is_guess)
@@ -167,13 +166,10 @@ enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct ru
 
 enum step step_over_signal(struct walk *walk, struct cursor *cursor)
 {
-    static const uint8_t places[REGISTER_COUNT] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-                                                   REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-                                                   REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    uint64_t sp = cursor_value(cursor, REGISTER_SP), record = sp + offsetof(ucontext_t, uc_mcontext.gregs);
+    uint64_t sp = cursor_value(cursor, REGISTER_SP);
     struct registers interrupted = {.known = (1U << REGISTER_COUNT) - 1};
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        if (!walk_read(walk, record + places[number] * sizeof(greg_t), &interrupted.value[number]))
+        if (!walk_read(walk, sp + registers_signal_offset(number), &interrupted.value[number]))
             return walk_lacks(walk, sp);
     /* The signal may have come from a jump to nowhere, which is then a frame like an innermost one. */
     uint64_t pc = interrupted.value[REGISTER_PC];

@@ -83,6 +83,7 @@ static enum step step_by_table(struct walk *walk, struct cursor *cursor, const s
 static enum step step(struct walk *walk, struct cursor *cursor, struct raw_frame *frame)
 {
     *frame = cursor->frame;
+    frame->sp = cursor_value(cursor, REGISTER_SP);
     struct rule rule = {.kind = RULE_NONE, .flags = RULE_AFTER_CALL};
     if (frame->module)
         rule = *rules_find(&walk->unwinder->rules, frame->module, frame->address, frame->is_return);
@@ -153,6 +154,7 @@ static struct raw_frame *step_quickly(struct walk *walk, struct cursor *cursor, 
                 value[saved_registers[i]] = word_at(at_cfa + (ptrdiff_t)rule->saved[i] * WORD_SIZE);
         known = (known & ~(uint32_t)rule->lost) | rule->stored;
         untouched &= ~(uint32_t)(rule->stored | rule->lost);
+        frame->sp = sp;
         sp = cfa;
         value[REGISTER_PC] = pc;
         frame[1] = (struct raw_frame){.module = code.module, .address = pc - code.bias, .is_return = true};
@@ -181,33 +183,6 @@ static struct raw_frame *skip_ahead(struct walk *walk, struct cursor *cursor, st
     }
 }
 
-static enum unwind_end end_of(enum step step)
-{
-    return step == STEP_DONE ? UNWIND_TOO_DEEP : (enum unwind_end)step;
-}
-
-void unwind_copy(struct unwinder *unwinder, struct space *space, const struct registers *registers,
-                 const struct stack_copy *copy, bool may_infer, struct unwind_result *result)
-{
-    struct walk walk = {.unwinder = unwinder, .space = space, .copy = copy, .may_infer = may_infer};
-    unwinder->rules.may_wait = false;
-    struct cursor cursor = first_cursor(&walk, registers);
-    struct raw_frame *frame = unwinder->frames, *end = frame + MAX_STACK_DEPTH;
-    enum step last = STEP_DONE;
-    while (last == STEP_DONE && frame < end) {
-        if (copy->count)
-            frame = skip_ahead(&walk, &cursor, frame, end - 1);
-        last = step(&walk, &cursor, frame++);
-    }
-    *result = (struct unwind_result){
-        .frames = unwinder->frames,
-        .depth = (size_t)(frame - unwinder->frames),
-        .end = end_of(last),
-        .missing = last == STEP_NEEDS_STACK ? walk.missing : 0,
-    };
-    memcpy(result->used_end, walk.used_end, sizeof result->used_end);
-}
-
 /* Where the base register of a frame was lacking, its caller tells it, unless that is a guess. */
 static void place_frame(struct walk *walk, struct full_frame *frame, const struct cursor *caller)
 {
@@ -224,20 +199,44 @@ static void place_frame(struct walk *walk, struct full_frame *frame, const struc
     frame->cfa = caller->callee_cfa;
 }
 
-enum unwind_end unwind_full(struct unwinder *unwinder, struct space *space, const struct registers *registers,
-                            const struct memory *memory, size_t most, full_frames *frames)
+static enum step step_fully(struct walk *walk, struct cursor *cursor, struct raw_frame *frame,
+                            full_frames *frames)
 {
-    struct walk walk = {.unwinder = unwinder, .space = space, .memory = memory, .may_infer = true};
-    unwinder->rules.may_wait = true;
-    struct cursor cursor = first_cursor(&walk, registers);
+    struct full_frame full = {.bias = cursor_value(cursor, REGISTER_PC) - cursor->frame.address,
+                              .registers = cursor->registers};
+    enum step last = step(walk, cursor, frame);
+    full.raw = *frame;
+    if (last == STEP_DONE)
+        place_frame(walk, &full, cursor);
+    VEC_PUSH(frames, full);
+    return last;
+}
+
+struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_request *request)
+{
+    struct walk walk = {.unwinder = unwinder,
+                        .space = request->space,
+                        .copy = request->copy,
+                        .memory = request->memory,
+                        .may_infer = request->may_infer || !request->copy};
+    unwinder->rules.may_wait = !request->copy;
+    if (request->full)
+        request->full->count = 0;
+    struct cursor cursor = first_cursor(&walk, request->registers);
+    struct raw_frame *frame = unwinder->frames,
+                     *end = frame + MIN(request->most ?: SIZE_MAX, MAX_STACK_DEPTH);
     enum step last = STEP_DONE;
-    for (size_t depth = 0; last == STEP_DONE && depth < most; depth++) {
-        struct full_frame frame = {.bias = cursor_value(&cursor, REGISTER_PC) - cursor.frame.address,
-                                   .registers = cursor.registers};
-        last = step(&walk, &cursor, &frame.raw);
-        if (last == STEP_DONE)
-            place_frame(&walk, &frame, &cursor);
-        VEC_PUSH(frames, frame);
+    for (; last == STEP_DONE && frame < end; frame++) {
+        if (!request->full && request->copy && request->copy->count)
+            frame = skip_ahead(&walk, &cursor, frame, end - 1);
+        last = request->full ? step_fully(&walk, &cursor, frame, request->full) : step(&walk, &cursor, frame);
     }
-    return end_of(last);
+    struct unwind_result result = {
+        .frames = unwinder->frames,
+        .depth = (size_t)(frame - unwinder->frames),
+        .end = last == STEP_DONE ? UNWIND_TOO_DEEP : (enum unwind_end)last,
+        .missing = last == STEP_NEEDS_STACK ? walk.missing : 0,
+    };
+    memcpy(result.used_end, walk.used_end, sizeof result.used_end);
+    return result;
 }

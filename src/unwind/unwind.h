@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "base/vec.h"
 #include "target/memory.h"
 #include "target/space.h"
@@ -17,8 +17,9 @@ enum {
 struct raw_frame {
     const struct module *module; /* NULL for a pc that is in no mapping */
     uint64_t address;            /* in the module's ELF file */
-    bool is_return;              /* a return address: its line is that of the address before it */
-    bool inferred;               /* a guess from reading code or searching the stack */
+    uint64_t sp;    /* where it begins on the stack: its variables lie between this and its caller's */
+    bool is_return; /* a return address: its line is that of the address before it */
+    bool inferred;  /* a guess from reading code or searching the stack */
 };
 
 enum unwind_end {
@@ -46,12 +47,6 @@ void unwinder_destroy(struct unwinder *unwinder);
 /* Where to look for separate debug files, which may hold unwind tables. The folders must outlive it. */
 void unwinder_set_debug_dirs(struct unwinder *unwinder, const char *const *folders, size_t count);
 
-/* The sampler's path. It never waits for a debug section to be inflated. Of a sleeper only pc and sp are
- * known; a frame that needs more is passed by reading its code, or by a checked search for its caller. Where
- * that leaves only a guess, it goes on with `may_infer`, and otherwise ends in UNWIND_NEEDS_REGISTERS. */
-void unwind_copy(struct unwinder *unwinder, struct space *space, const struct registers *registers,
-                 const struct stack_copy *copy, bool may_infer, struct unwind_result *result);
-
 /* A frame with all that the values of its variables need. */
 struct full_frame {
     struct raw_frame raw;
@@ -62,6 +57,21 @@ struct full_frame {
 
 typedef VEC(struct full_frame) full_frames;
 
-/* The path of pause, dump and core files. Appends up to `most` frames, innermost first. */
-enum unwind_end unwind_full(struct unwinder *unwinder, struct space *space, const struct registers *registers,
-                            const struct memory *memory, size_t most, full_frames *frames);
+/* A stack is read from a copy, or else from memory.
+ *
+ * A copy is the sampler's, which never waits for a debug section to be inflated. Of a sleeper only pc and sp
+ * are known; a frame that needs more is passed by reading its code, or by a checked search for its caller.
+ * Where that leaves only a guess, it goes on with `may_infer`, and otherwise ends in UNWIND_NEEDS_REGISTERS.
+ */
+struct stack_request {
+    struct space *space;
+    const struct registers *registers;
+    const struct stack_copy *copy;
+    const struct memory *memory; /* with this, it always infers */
+    bool may_infer;
+    size_t most;       /* frames; 0 for MAX_STACK_DEPTH */
+    full_frames *full; /* if not NULL, it is replaced by the same frames with their registers */
+};
+
+/* Every stack is built here: of samples, dumps, arguments, steps and loops. */
+struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_request *request);

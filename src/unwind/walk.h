@@ -80,8 +80,8 @@ enum step walk_lacks(struct walk *walk, uint64_t address);
 /* The end of the mapping that holds `sp`, or UINT64_MAX if it is not known. */
 uint64_t walk_stack_end(struct walk *walk, uint64_t sp);
 
-/* What kind of call the cursor's frame returns from. `target` is an address of the frame's module. */
-enum call_kind walk_call_before(struct walk *walk, const struct cursor *cursor, uint64_t *target);
+/* The call that the cursor's frame returns from. Its target is an address of the frame's module. */
+struct branch walk_call_before(struct walk *walk, const struct cursor *cursor);
 
 /* Moves the cursor to a caller with these registers, if its pc is in code. A pc that is only a guess never
  * has the mappings read again. */

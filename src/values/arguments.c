@@ -44,8 +44,9 @@ void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct c
 {
     struct sampled_memory sampled = {{read_sampled}, copy, space};
     full_frames unwound = {0};
-    unwind_full(unwinder, space, registers, &sampled.memory, depth < MOST_FRAMES ? depth : MOST_FRAMES,
-                &unwound);
+    unwind_stack(unwinder, &(struct stack_request){space, registers, .memory = &sampled.memory,
+                                                   .most = depth < MOST_FRAMES ? depth : MOST_FRAMES,
+                                                   .full = &unwound});
     struct stack_view stack = {.symbols = symbols,
                                .space = space,
                                .memory = &sampled.memory,

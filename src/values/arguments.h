@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "base/vec.h"
 #include "symbols/symbols.h"
 #include "target/memory.h"

@@ -1,9 +1,9 @@
 #include "values/call_sites.h"
 
+#include "arch/patterns.h"
+
 enum {
     MOST_TAIL_CALLED = 32, /* functions that are searched for a way back */
-    LONG_JUMP_SIZE = 5,
-    SLOT_JUMP_SIZE = 6,
 };
 
 /* DWARF 5 made a standard of what was a GNU extension, under other numbers. */
@@ -42,11 +42,14 @@ static void collect_sites(Dwarf_Die *block, uint64_t end, int depth, die_list *s
     }
 }
 
-static uint64_t relative_target(uint64_t end, const uint8_t *displacement)
+/* What can be read of the code around `address`. */
+static struct machine_code code_around(const struct memory *memory, uint64_t address,
+                                       uint8_t bytes[static 2 * MAX_INSTRUCTION_SIZE])
 {
-    int32_t distance;
-    memcpy(&distance, displacement, sizeof distance);
-    return end + (uint64_t)(int64_t)distance;
+    size_t before = memory_read(memory, address - MAX_CALL_SIZE, bytes, MAX_CALL_SIZE) ? MAX_CALL_SIZE : 0;
+    return (struct machine_code){
+        address - before,
+        {bytes, before + memory->read(memory, address, bytes + before, MAX_INSTRUCTION_SIZE)}};
 }
 
 static uint64_t slot_target(const struct memory *memory, uint64_t slot)
@@ -55,32 +58,15 @@ static uint64_t slot_target(const struct memory *memory, uint64_t slot)
     return memory_read(memory, slot, &target, sizeof target) ? target : 0;
 }
 
-/* Where an entry of the PLT leads; any other address leads to itself. */
-static uint64_t through_plt(const struct memory *memory, uint64_t address)
-{
-    static const uint8_t branch_mark[] = {0xf3, 0x0f, 0x1e, 0xfa}, slot_jump[] = {0xff, 0x25},
-                         bound_prefix = 0xf2;
-    uint8_t code[sizeof branch_mark + 1 + SLOT_JUMP_SIZE];
-    if (!memory_read(memory, address, code, sizeof code))
-        return address;
-    size_t at = memcmp(code, branch_mark, sizeof branch_mark) == 0 ? sizeof branch_mark : 0;
-    at += code[at] == bound_prefix;
-    if (memcmp(code + at, slot_jump, sizeof slot_jump) != 0)
-        return address;
-    return slot_target(memory, relative_target(address + at + SLOT_JUMP_SIZE, code + at + sizeof slot_jump));
-}
-
 /* The site names the function that is called, but not which of its clones: the code does. */
 static uint64_t direct_target(const struct memory *memory, uint64_t return_address)
 {
-    static const uint8_t call = 0xe8, slot_call[] = {0xff, 0x15};
-    uint8_t code[SLOT_JUMP_SIZE];
-    if (!memory_read(memory, return_address - sizeof code, code, sizeof code))
-        return 0;
-    uint64_t target = relative_target(return_address, code + sizeof slot_call);
-    if (code[1] == call)
-        return through_plt(memory, target);
-    return memcmp(code, slot_call, sizeof slot_call) == 0 ? slot_target(memory, target) : 0;
+    uint8_t bytes[2 * MAX_INSTRUCTION_SIZE];
+    struct branch call = code_call_before(code_around(memory, return_address, bytes), return_address);
+    uint64_t slot = call.kind == BRANCH_DIRECT
+                        ? code_stub_slot(code_around(memory, call.target, bytes), call.target)
+                        : call.target;
+    return slot ? slot_target(memory, slot) : call.target;
 }
 
 static bool names_its_callee(Dwarf_Die *site)
@@ -89,43 +75,17 @@ static bool names_its_callee(Dwarf_Die *site)
     return either(site, DW_AT_call_origin, DW_AT_abstract_origin, &attribute);
 }
 
-/* The target of the jump of `size` bytes at `start`; the slot's address for one through the GOT; else 0. */
-static uint64_t jump_target(const struct frame_scope *scope, uint64_t start, size_t size)
-{
-    enum {
-        SHORT = 0xeb,
-        SHORT_IF = 0x70,
-        LONG = 0xe9,
-        ESCAPE = 0x0f,
-        LONG_IF = 0x80,
-        CONDITION = 0x0f,
-        INDIRECT = 0xff,
-        BY_SLOT = 0x25,
-    };
-    uint8_t code[SLOT_JUMP_SIZE];
-    if (!memory_read(scope->stack->memory, start + scope->frame->bias, code, size))
-        return 0;
-    if (size == 2)
-        return code[0] == SHORT || (code[0] & ~CONDITION) == SHORT_IF
-                   ? start + size + (uint64_t)(int8_t)code[1]
-                   : 0;
-    bool fits = size == LONG_JUMP_SIZE ? code[0] == LONG
-                                       : (code[0] == ESCAPE && (code[1] & ~CONDITION) == LONG_IF) ||
-                                             (code[0] == INDIRECT && code[1] == BY_SLOT);
-    return fits ? relative_target(start + size, code + size - sizeof(int32_t)) : 0;
-}
-
-/* A site gives either the start of its jump or the end. */
+/* A site gives either the start of its jump or the end. For a jump through the GOT this is the slot. */
 static uint64_t tail_target(const struct frame_scope *scope, Dwarf_Die *site)
 {
-    static const size_t sizes[] = {LONG_JUMP_SIZE, SLOT_JUMP_SIZE, 2};
     Dwarf_Attribute attribute;
     Dwarf_Addr start = 0;
     dwarf_formaddr(dwarf_attr(site, DW_AT_call_pc, &attribute), &start);
-    uint64_t target = 0;
-    for (size_t i = 0; i < ARRAY_SIZE(sizes) && !target && names_its_callee(site); i++)
-        target = jump_target(scope, start ? start : site_end(site) - sizes[i], sizes[i]);
-    return target;
+    uint8_t bytes[2 * MAX_INSTRUCTION_SIZE];
+    uint64_t bias = scope->frame->bias, address = bias + (start ? start : site_end(site));
+    struct branch jump = (start ? code_branch_at : code_jump_before)(
+        code_around(scope->stack->memory, address, bytes), address);
+    return jump.kind && names_its_callee(site) ? jump.target - bias : 0;
 }
 
 /* Appends the functions of this module that `function` tail-calls. False if there may be unknown ones. */

@@ -9,11 +9,7 @@
 enum {
     MOST_STEPS = 4096, /* for one value, in all frames together */
     MOST_NESTING = 24, /* of frame bases and entry values */
-    REGISTER_XMM0 = 17,
-    REGISTER_ST0 = 33,
-    VECTOR_SIZE = 16,
-    CALLEE_SAVED = 1 << REGISTER_RBX | 1 << REGISTER_FP | 1 << REGISTER_SP | 1 << REGISTER_R12 |
-                   1 << REGISTER_R13 | 1 << REGISTER_R14 | 1 << REGISTER_R15,
+    CALLEE_SAVED = SAVED_MASK | 1U << REGISTER_SP,
 };
 
 struct budget {
@@ -45,7 +41,6 @@ static bool outlives_call(const struct machine *machine)
            after == machine->ops && frame_scope_has_known_callees(machine->scope);
 }
 
-/* x87 registers are never read: theirs is another format than the variable's. */
 static struct value_place register_place(const struct machine *machine, uint64_t number)
 {
     const struct stack_view *stack = machine->scope->stack;
@@ -56,10 +51,9 @@ static struct value_place register_place(const struct machine *machine, uint64_t
         frame = stack->frames;
     if (general && registers_has(&frame->registers, (unsigned)number))
         return place_of_bytes(&frame->registers.value[number], sizeof *frame->registers.value);
-    if (general || number >= REGISTER_ST0 || frame != stack->frames || !stack->vectors)
-        return place_absent(OPTIMISED_OUT);
-    return place_of_bytes((const char *)stack->vectors->xmm_space + (number - REGISTER_XMM0) * VECTOR_SIZE,
-                          VECTOR_SIZE);
+    struct bytes vector = frame == stack->frames && stack->vectors ? vectors_register(stack->vectors, number)
+                                                                   : (struct bytes){0};
+    return vector.size ? place_of_bytes(vector.data, vector.size) : place_absent(OPTIMISED_OUT);
 }
 
 static void push_from(struct machine *machine, struct value_place place, struct operand type, uint64_t addend)

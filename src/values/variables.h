@@ -4,7 +4,6 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/user.h>
 
 #include "base/dict.h"
 #include "base/vec.h"
@@ -31,11 +30,11 @@ struct stack_view {
     const struct memory *memory;
     const struct full_frame *frames; /* from the innermost on; callers supply entry values */
     size_t depth;
-    const struct user_fpregs_struct *vectors; /* of the innermost frame, or NULL */
-    uint64_t thread_pointer;                  /* fs_base, or 0 */
-    struct call_cache *calls;                 /* or NULL */
-    bool partial;         /* `memory` is a copy of only a part: what it lacks may well exist */
-    bool lacks_registers; /* the thread was not stopped, so a value that is missing may be in one */
+    const struct vectors *vectors; /* of the innermost frame, or NULL */
+    uint64_t thread_pointer;       /* or 0 */
+    struct call_cache *calls;      /* or NULL */
+    bool partial;                  /* `memory` is a copy of only a part: what it lacks may well exist */
+    bool lacks_registers;          /* the thread was not stopped, so a value that is missing may be in one */
 };
 
 /* Text comes from the target: pass it through text_printable. */

@@ -24,8 +24,8 @@ static __attribute__((noinline)) void capture(void)
     ucontext_t context;
     getcontext(&context);
     const greg_t *from = context.uc_mcontext.gregs;
-    registers = registers_from_user(&(struct user_regs_struct){
-        .rip = (uint64_t)from[REG_RIP], .rsp = (uint64_t)from[REG_RSP], .rbp = (uint64_t)from[REG_RBP]});
+    registers = cpu_registers(&(struct cpu){
+        {.rip = (uint64_t)from[REG_RIP], .rsp = (uint64_t)from[REG_RSP], .rbp = (uint64_t)from[REG_RBP]}});
     struct live_memory self = live_memory_of(getpid());
     uint64_t sp = registers.value[REGISTER_SP];
     copy = (struct stack_copy){{{sp, self.memory.read(&self.memory, sp, stack, sizeof stack), stack}}, 1};
@@ -110,7 +110,7 @@ int main(void)
     Dwfl *dwfl = begin_libdw();
     space_reload(space);
     uint64_t start_ns = cpu_ns();
-    unwind_copy(unwinder, space, &registers, &copy, false, &result);
+    result = unwind_stack(unwinder, &(struct stack_request){space, &registers, &copy, .may_infer = false});
     uint64_t cold_ns = cpu_ns() - start_ns;
 
     double ours_ns[ROUNDS], libdw_ns[ROUNDS];
@@ -118,7 +118,8 @@ int main(void)
         size_t frames = 0;
         start_ns = cpu_ns();
         for (size_t i = 0; i < OUR_REPEATS; i++)
-            unwind_copy(unwinder, space, &registers, &copy, false, &result);
+            result =
+                unwind_stack(unwinder, &(struct stack_request){space, &registers, &copy, .may_infer = false});
         ours_ns[round] = (double)(cpu_ns() - start_ns) / (double)(OUR_REPEATS * result.depth);
         start_ns = cpu_ns();
         for (size_t i = 0; i < LIBDW_REPEATS; i++)

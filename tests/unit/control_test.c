@@ -16,11 +16,12 @@
 
 #include <cmocka.h>
 
+#include "arch/instruction.h"
 #include "base/random.h"
 #include "control/breakpoint.h"
-#include "control/instruction.h"
 #include "control/pause.h"
 #include "control/stepper.h"
+#include "target/memory.h"
 #include "target/tracer.h"
 
 #define PATIENCE_NS (30 * NS_PER_S)
@@ -132,11 +133,11 @@ static void follow_instructions(struct pause *pause, void *context)
     struct live_memory memory = live_memory_of(pause->pid);
     begin_stepping(&stepper, pause, trial->means);
     for (enum move move = MOVE_ARRIVED; move == MOVE_ARRIVED && trial->arrivals < INSTRUCTIONS;) {
-        uint64_t forecast = instruction_successor(decoder, &memory.memory, &stepper.stop.registers);
+        uint64_t forecast = instruction_successor(decoder, &memory.memory, &stepper.stop.cpu);
         move = run_to(&stepper, trial->means == MEANS_TRAP_FLAG ? 0 : forecast);
         trial->arrivals += move == MOVE_ARRIVED;
         trial->known += forecast != 0;
-        trial->wrong += forecast && forecast != stepper.stop.registers.rip;
+        trial->wrong += forecast && forecast != cpu_pc(&stepper.stop.cpu);
     }
     end_stepping(&stepper, pause, trial);
     decoder_destroy(decoder);

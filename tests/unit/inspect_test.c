@@ -66,7 +66,9 @@ PLAIN static void look_at_self(struct self *self)
     registers_set(&self->registers, REGISTER_SP, (uint64_t)context.uc_mcontext.gregs[REG_RSP]);
     registers_set(&self->registers, REGISTER_FP, (uint64_t)context.uc_mcontext.gregs[REG_RBP]);
     self->frames.count = 0;
-    unwind_full(self->unwinder, self->stack.space, &self->registers, self->stack.memory, 3, &self->frames);
+    unwind_stack(self->unwinder,
+                 &(struct stack_request){self->stack.space, &self->registers, .memory = self->stack.memory,
+                                         .most = 3, .full = &self->frames});
     self->stack.frames = self->frames.items;
     self->stack.depth = self->frames.count;
 }

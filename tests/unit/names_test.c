@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "base/random.h"
+#include "base/ranges.h"
 #include "symbols/names.h"
-#include "symbols/ranges.h"
 #include "symbols/source.h"
 
 static void symbols_become_readable(void **state)

@@ -102,7 +102,7 @@ static bool next_trap(struct run *run)
     }
     struct user_regs_struct user;
     assert_int_equal(ptrace(PTRACE_GETREGS, run->pid, NULL, &user), 0);
-    run->all = registers_from_user(&user);
+    run->all = cpu_registers(&(struct cpu){user});
     run->sleepers = (struct registers){0};
     registers_set(&run->sleepers, REGISTER_PC, user.rip);
     registers_set(&run->sleepers, REGISTER_SP, user.rsp);
@@ -118,9 +118,8 @@ static bool next_trap(struct run *run)
 static struct unwind_result unwind(struct run *run, struct unwinder *unwinder,
                                    const struct registers *registers, bool may_infer)
 {
-    struct unwind_result result;
-    unwind_copy(unwinder, run->space, registers, &run->copy, may_infer, &result);
-    return result;
+    return unwind_stack(unwinder,
+                        &(struct stack_request){run->space, registers, &run->copy, .may_infer = may_infer});
 }
 
 static bool has_inferred(struct unwind_result result)
@@ -142,8 +141,10 @@ static void assert_same(struct unwind_result result, struct unwind_result truth)
 static void assert_same_in_full(struct run *run, struct unwind_result truth)
 {
     full_frames frames = {0};
-    assert_int_equal(unwind_full(run->unwinder, run->space, &run->sleepers, space_memory(run->space),
-                                 MAX_STACK_DEPTH, &frames),
+    assert_int_equal(unwind_stack(run->unwinder, &(struct stack_request){run->space, &run->sleepers,
+                                                                         .memory = space_memory(run->space),
+                                                                         .full = &frames})
+                         .end,
                      UNWIND_COMPLETE);
     assert_int_equal(frames.count, truth.depth);
     for (size_t i = 0; i < truth.depth; i++)
@@ -155,8 +156,12 @@ static void assert_same_in_full(struct run *run, struct unwind_result truth)
 static void assert_frame_base(struct run *run, bool is_known)
 {
     full_frames truth = {0}, frames = {0};
-    unwind_full(run->witness, run->space, &run->all, space_memory(run->space), 2, &truth);
-    unwind_full(run->unwinder, run->space, &run->sleepers, space_memory(run->space), 2, &frames);
+    unwind_stack(run->witness,
+                 &(struct stack_request){run->space, &run->all, .memory = space_memory(run->space), .most = 2,
+                                         .full = &truth});
+    unwind_stack(run->unwinder,
+                 &(struct stack_request){run->space, &run->sleepers, .memory = space_memory(run->space),
+                                         .most = 2, .full = &frames});
     const struct full_frame *frame = &frames.items[1];
     assert_int_equal(frame->cfa, is_known ? truth.items[1].cfa : 0);
     assert_int_equal(registers_has(&frame->registers, REGISTER_FP), is_known);

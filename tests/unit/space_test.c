@@ -290,9 +290,9 @@ static size_t unwind_all_over(struct module_set *modules, const char *path, bool
     struct unwinder *unwinder = unwinder_create();
     size_t with_caller = 0;
     for (uint64_t pc = CODE; pc < CODE + CODE_SIZE; pc++) {
-        struct registers registers = registers_from_user(&(struct user_regs_struct){.rip = pc, .rsp = STACK});
+        struct registers registers = cpu_registers(&(struct cpu){{.rip = pc, .rsp = STACK}});
         struct unwind_result result;
-        unwind_copy(unwinder, space, &registers, &copy, true, &result);
+        result = unwind_stack(unwinder, &(struct stack_request){space, &registers, &copy, .may_infer = true});
         with_caller += result.depth > 1;
         if (cut_short)
             assert_int_equal(truncate(path, 0), 0);

@@ -84,7 +84,7 @@ static void capture(struct run *run)
     assert_true(WIFSTOPPED(status));
     run->signal = WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
     assert_int_equal(ptrace(PTRACE_GETREGS, run->pid, NULL, &user), 0);
-    run->registers = registers_from_user(&user);
+    run->registers = cpu_registers(&(struct cpu){user});
     const struct memory *memory = space_memory(run->space);
     size_t size = memory->read(memory, user.rsp, run->stack, sizeof run->stack);
     run->copy = (struct stack_copy){.pieces = {{user.rsp, size, run->stack}}, .count = 1};
@@ -136,8 +136,10 @@ static bool step(struct run *run)
 static full_frames unwind_fully(struct run *run)
 {
     full_frames frames = {0};
-    assert_int_equal(unwind_full(run->unwinder, run->space, &run->registers, space_memory(run->space),
-                                 MAX_STACK_DEPTH, &frames),
+    assert_int_equal(unwind_stack(run->unwinder, &(struct stack_request){run->space, &run->registers,
+                                                                         .memory = space_memory(run->space),
+                                                                         .full = &frames})
+                         .end,
                      UNWIND_COMPLETE);
     return frames;
 }
@@ -149,7 +151,8 @@ static struct unwind_result unwind_with(struct run *run, uint32_t known, bool ma
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if (known >> number & 1)
             registers_set(&registers, number, run->registers.value[number]);
-    unwind_copy(run->unwinder, run->space, &registers, &run->copy, may_infer, &result);
+    result = unwind_stack(
+        run->unwinder, &(struct stack_request){run->space, &registers, &run->copy, .may_infer = may_infer});
     return result;
 }
 

@@ -242,7 +242,7 @@ static void instructions_have_their_calls(void **state)
     assert_int_equal(table->rows[1].place.line, 7);
     assert_non_null(strstr(table->rows[2].text, "<puts>"));
     assert_about(table->rows[2].self_percent, 25);
-    assert_string_equal(table->rows[3].text, ".byte 0x06");
+    assert_string_equal(table->rows[3].text, "(bad) [06]");
     assert_about(ASK(fixture, VIEW_STACKS, .subject = table->rows[1].selector)->rows[0].percent, 75);
     assert_int_equal(ASK(fixture, VIEW_INSTRUCTIONS, .subject = PATTERN("work"), .top = 2)->rows[1].address,
                      0x1006);

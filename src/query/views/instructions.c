@@ -1,11 +1,13 @@
 /* The instructions view: a function's machine code, with the share of stacks that each instruction is on. */
+#include "arch/instruction.h"
 #include "base/i18n.h"
 #include "base/text.h"
-#include "query/disassembly.h"
 #include "query/inquiry.h"
 
 struct listed {
-    struct listed_instruction instruction;
+    uint64_t address;
+    uint32_t size;
+    const char *text;
     const struct code *code;
     module_id module;
     struct code_span span;
@@ -22,21 +24,45 @@ struct code_listing {
     site_sums_list sums;
 };
 
+static int compare_target(const void *address, const void *target)
+{
+    return COMPARE(*(const uint64_t *)address, ((const struct code_target *)target)->address);
+}
+
+/* With the name of what it calls, jumps to or reads. */
+static char *describe(struct decoder *decoder, const struct instruction *instruction, const struct code *code)
+{
+    AUTO_FREE char *plain = instruction_text(decoder);
+    uint64_t address = instruction->target ? instruction->target : instruction->slot;
+    const struct code_target *named =
+        code->targets.count
+            ? bsearch(&address, code->targets.items, code->targets.count, sizeof *named, compare_target)
+            : NULL;
+    const char *name = named ? named->name : address == code->address ? code->function : NULL;
+    return address && name ? xasprintf("%s <%s>", plain, name) : xstrdup(plain);
+}
+
+/* A byte that begins no instruction is listed alone. */
 static void list_code(struct inquiry *inquiry, struct code_listing *listing, const struct profile_code *kept,
                       bool whole)
 {
     const struct code *code = &kept->code;
-    instruction_list instructions = {0};
-    disassemble(code, &instructions);
+    const struct machine_code bytes = {code->address, {code->bytes.items, code->bytes.count}};
+    struct decoder *decoder = decoder_create();
     struct code_span span = {.file = ""};
-    size_t next_span = 0;
-    VEC_EACH (instruction, &instructions) {
-        while (next_span < code->spans.count && code->spans.items[next_span].address <= instruction->address)
+    for (size_t offset = 0, next_span = 0; offset < code->bytes.count;) {
+        uint64_t address = code->address + offset;
+        struct instruction instruction = instruction_in(decoder, bytes, address);
+        uint32_t size = instruction.next ? (uint32_t)(instruction.next - address) : 1;
+        while (next_span < code->spans.count && code->spans.items[next_span].address <= address)
             span = code->spans.items[next_span++];
-        table_adopt(inquiry, instruction->text);
-        VEC_PUSH(&listing->rows, (struct listed){*instruction, code, kept->module, span, NO_ID, whole});
+        char *text = describe(decoder, &instruction, code);
+        table_adopt(inquiry, text);
+        VEC_PUSH(&listing->rows,
+                 (struct listed){address, size, text, code, kept->module, span, NO_ID, whole});
+        offset += size;
     }
-    VEC_FREE(&instructions);
+    decoder_destroy(decoder);
 }
 
 struct sampled_code {
@@ -78,9 +104,8 @@ static int compare_frame(const void *key, const void *item)
     const struct listed *listed = item;
     uint64_t address = frame_inner_address(frame);
     return COMPARE(frame->module, listed->module)
-               ?: address - listed->instruction.address < listed->instruction.size
-                  ? 0
-                  : COMPARE(address, listed->instruction.address);
+               ?: address - listed->address < listed->size ? 0
+                                                           : COMPARE(address, listed->address);
 }
 
 static void place_frames(struct code_listing *listing)
@@ -119,13 +144,13 @@ static bool fill_instruction(struct inquiry *inquiry, void *context, uint32_t nu
         .module_id = listed->module,
         .own = inquiry->store->table.subject.own,
     };
-    row->address = listed->instruction.address;
-    row->text = listed->instruction.text;
+    row->address = listed->address;
+    row->text = listed->text;
     bool shown = listed->wanted && row_is_shown(inquiry, row);
     if (listed->line != NO_ID)
         row->about = select_site(BY_LINE, listed->line, 0);
     row_set_sums(inquiry, row, &listing->sums.items[number]);
-    row->selector = select_instruction(listed->module, row->address, listed->instruction.size, listed->line);
+    row->selector = select_instruction(listed->module, row->address, listed->size, listed->line);
     return shown;
 }
 

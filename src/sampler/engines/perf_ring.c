@@ -1,6 +1,5 @@
 #include "sampler/engines/perf_ring.h"
 
-#include <asm/perf_regs.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -16,23 +15,11 @@ enum {
     MOST_RING_BYTES = 512 << 10
 };
 
-/* The registers of a sample, in the kernel's order. */
-static const struct {
-    uint8_t perf, dwarf;
-} sampled_registers[] = {
-    {PERF_REG_X86_AX, REGISTER_RAX},  {PERF_REG_X86_BX, REGISTER_RBX},  {PERF_REG_X86_CX, REGISTER_RCX},
-    {PERF_REG_X86_DX, REGISTER_RDX},  {PERF_REG_X86_SI, REGISTER_RSI},  {PERF_REG_X86_DI, REGISTER_RDI},
-    {PERF_REG_X86_BP, REGISTER_FP},   {PERF_REG_X86_SP, REGISTER_SP},   {PERF_REG_X86_IP, REGISTER_PC},
-    {PERF_REG_X86_R8, REGISTER_R8},   {PERF_REG_X86_R9, REGISTER_R9},   {PERF_REG_X86_R10, REGISTER_R10},
-    {PERF_REG_X86_R11, REGISTER_R11}, {PERF_REG_X86_R12, REGISTER_R12}, {PERF_REG_X86_R13, REGISTER_R13},
-    {PERF_REG_X86_R14, REGISTER_R14}, {PERF_REG_X86_R15, REGISTER_R15},
-};
-
 /* After the stack come 8 bytes that say how much of it was filled. */
 struct sample_layout {
     struct perf_event_header header;
     uint64_t pid_and_tid, time_ns, id, processor, abi;
-    uint64_t registers[ARRAY_SIZE(sampled_registers)];
+    uint64_t registers[REGISTER_COUNT];
     uint64_t stack_size;
     uint8_t stack[];
 };
@@ -64,6 +51,7 @@ static int open_event(pid_t tid, uint64_t event, uint64_t period, uint32_t stack
         .sample_period = period,
         .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_regs_user = registers_perf_mask(),
         .sample_stack_user = stack_size,
         .sample_id_all = 1,
         .context_switch = event == PERF_COUNT_SW_CPU_CLOCK,
@@ -74,8 +62,6 @@ static int open_event(pid_t tid, uint64_t event, uint64_t period, uint32_t stack
         .watermark = 1,
         .wakeup_watermark = UINT32_MAX,
     };
-    for (size_t i = 0; i < ARRAY_SIZE(sampled_registers); i++)
-        attributes.sample_regs_user |= UINT64_C(1) << sampled_registers[i].perf;
     return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
@@ -217,8 +203,7 @@ bool perf_ring_read_sample(struct perf_ring *ring, const struct perf_record *rec
     }
     if (sample->abi != PERF_SAMPLE_REGS_ABI_64 || !sample->stack_size)
         return false;
-    for (size_t i = 0; i < ARRAY_SIZE(sampled_registers); i++)
-        registers_set(registers, sampled_registers[i].dwarf, sample->registers[i]);
+    *registers = registers_from_perf(sample->registers);
     *copy = (struct stack_copy){.count = 1};
     copy->pieces[0] = (struct stack_piece){
         .address = registers->value[REGISTER_SP],

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "arch/x86_64/registers.h"
+#include "arch/registers.h"
 #include "target/memory.h"
 
 /* The kernel keeps a whole record under 64 KiB. */

@@ -54,7 +54,7 @@ struct tracing {
     unsigned spin_again_in;   /* stops */
 
     bool is_followed, is_in_call;
-    struct user_regs_struct entry;
+    struct cpu entry;
     uint64_t last_transfer_ns;
     uint64_t earned_ns; /* the moment by which the stops of following are within their part of the time */
 };
@@ -75,7 +75,7 @@ static void set_traced(struct sampler *sampler, struct tracing *tracing, bool is
 /* An exec under a tracer gains no privilege. A signal that is ignored would restart the timeout of a wait. */
 static bool is_worth_following(struct tracing *tracing, const struct tracee_stop *stop)
 {
-    long number = (long)stop->registers.orig_rax;
+    long number = cpu_call(&stop->cpu);
     const struct call *call = call_of(number);
     uint64_t now_ns = clock_now_ns();
     if (stop->job_stopped || !(stop->was_cut || tracing->is_followed) ||
@@ -100,7 +100,7 @@ static void let_go_on(struct sampler *sampler, struct watched_thread *thread, co
     /* A followed thread would stand still whenever a quota freezes tprof. */
     set_traced(sampler, tracing, false, !sampler->quota.ns && is_worth_following(tracing, stop));
     tracing->is_in_call = tracing->is_followed && stop->at == AT_CALL_ENTRY;
-    tracing->entry = stop->registers;
+    tracing->entry = stop->cpu;
     if (tracing->is_followed)
         tracee_resume(thread->tid, PTRACE_SYSCALL, stop->signal);
     else
@@ -128,7 +128,7 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
     const struct tracing *asked = thread->engine_state;
     uint64_t queued_ns = thread->seen.queue_ns - asked->before.queue_ns,
              elapsed_ns = noticed_ns - asked->tick_ns;
-    struct proc_syscall call = proc_syscall_from_user(&stop->registers);
+    struct proc_syscall call = proc_syscall_from_cpu(&stop->cpu);
     struct due due = due_now(sampler, thread);
     bool got_turn = thread->seen.turns != asked->before.turns;
     if (got_turn && !stop->in_wait && ends_wait(&call)) {
@@ -149,10 +149,10 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
 }
 
 /* An exec that gave privilege would have shut us out. So if this one should have, it did not. */
-static bool was_demoted(const struct watched_thread *thread, const struct user_regs_struct *registers)
+static bool was_demoted(const struct watched_thread *thread, const struct cpu *registers)
 {
     struct stat file;
-    if (registers->orig_rax != SYS_execve || registers->rax != 0)
+    if (cpu_call(registers) != SYS_execve || cpu_result(registers) != 0)
         return false;
     AUTO_FREE char *path = xasprintf("/proc/%d/exe", thread->tid);
     return stat(path, &file) == 0 && (((file.st_mode & S_ISUID) && file.st_uid != geteuid()) ||
@@ -174,7 +174,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     const struct tracing *asked = thread->engine_state;
     struct stack_extent *extent = &thread->extent;
     struct proc_schedstat after = asked->before;
-    struct capture capture = {.registers = registers_from_user(&stop->registers)};
+    struct capture capture = {.registers = cpu_registers(&stop->cpu)};
     uint64_t noticed_ns = clock_now_ns();
 
     /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
@@ -187,7 +187,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
         extent->hold_for = STOPS_HELD;
     else if (extent->hold_for)
         extent->hold_for--;
-    if (sampler->may_demote && was_demoted(thread, &stop->registers))
+    if (sampler->may_demote && was_demoted(thread, &stop->cpu))
         sampler->progress.demoted_pid = thread->process->pid;
     let_go_on(sampler, thread, stop);
     if (!asked->of_sleeper)
@@ -217,8 +217,8 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     thread->books.known_sleeps += had_slept && thread->books.known_sleeps;
     thread->books.wait_is_new = !asked->of_sleeper;
     thread->place = stop->in_wait || stop->job_stopped ? PLACE_RESUMING : PLACE_RELEASED;
-    thread->sleep.call.pc = stop->registers.rip;
-    thread->sleep.call.sp = stop->registers.rsp;
+    thread->sleep.call.pc = cpu_pc(&stop->cpu);
+    thread->sleep.call.sp = cpu_sp(&stop->cpu);
 }
 
 /* The thread cannot leave the kernel without us, so its stack stands still. */
@@ -249,7 +249,7 @@ static bool poll_stop(struct sampler *sampler, struct watched_thread *thread)
         take_sample(sampler, thread, &stop);
     } else if (status == TRACEE_STOPPED) {
         if (tracing->is_in_call) /* a tick that is due came before this end of the call */
-            sample_in_kernel(sampler, thread, registers_from_user(&tracing->entry), due_now(sampler, thread));
+            sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread));
         let_go_on(sampler, thread, &stop);
         thread->tally.fixed_ns += UNTIMED_NS;
         thread->place = PLACE_UNKNOWN;
@@ -363,7 +363,7 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         sleeper_look(sampler, thread, &glance, NULL);
         tracing->before = glance.counts;
     } else if (tracing->is_in_call) {
-        sample_in_kernel(sampler, thread, registers_from_user(&tracing->entry), due_now(sampler, thread));
+        sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread));
         thread->seen = glance.counts;
     } else if (tracing->is_awaited) {
         tracing->seen_running = sampler->pace.done;

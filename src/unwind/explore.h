@@ -1,42 +1,13 @@
-/* What x86-64 instructions say about the stack, where there are no tables. */
+/* What instructions say about the stack, where there are no tables. An explorer follows the paths through
+ * code, and keeps track of the stack pointer along them. */
 #pragma once
 
-#include "elf/elf_file.h"
+#include "arch/patterns.h"
 #include "unwind/rule.h"
 
-enum {
-    MAX_CALL_SIZE = 7, /* without prefixes */
-    MAX_INSTRUCTION_SIZE = 15,
-};
-
-/* A run of machine code: a segment of a file, or a little of a JIT's memory. */
-struct machine_code {
-    uint64_t address;
-    struct bytes bytes;
-};
-
-enum call_kind {
-    CALL_NONE,
-    CALL_INDIRECT,
-    CALL_DIRECT,
-};
-
-/* What kind of call ends at `address`. `target` is set for a direct one. */
-enum call_kind x86_call_before(struct machine_code code, uint64_t address, uint64_t *target);
-
-/* Whether `address` is in the two instructions to which a signal handler returns. */
-bool x86_returns_from_signal(struct machine_code code, uint64_t address, bool is_return);
-
-/* Whether `address` is between a system call and the test of its result, as a new thread is. */
-bool x86_is_after_clone(struct machine_code code, uint64_t address);
-
-/* The rule within a section of PLT entries. */
-struct rule x86_plt_rule(struct machine_code section, uint64_t address);
-
-/* Follows the paths through code, and keeps track of the stack pointer along them. */
 struct explorer;
 
-struct explorer *explorer_create(void);
+struct explorer *explorer_create(struct decoder *decoder);
 void explorer_destroy(struct explorer *explorer);
 
 /* The rule for `address`, from what the code does on its way to a return; RULE_NONE if it finds none. */

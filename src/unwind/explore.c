@@ -1,8 +1,9 @@
+#include "unwind/explore.h"
+
 #include <sys/syscall.h>
 
 #include "base/dict.h"
 #include "base/vec.h"
-#include "unwind/x86_decode.h"
 
 enum {
     MOST_INSTRUCTIONS = 600, /* of one search, which runs on the sampler's thread */
@@ -21,11 +22,11 @@ struct path {
     unsigned saved_set;
     int64_t sp_at_call;
     bool has_called, has_branched;
-    int64_t ax;
+    int64_t call_number;
 };
 
 struct explorer {
-    struct decoder decoder;
+    struct decoder *decoder;
     struct dict seen;
     VEC(struct path) waiting, after_calls;
     struct path first_call;
@@ -33,17 +34,16 @@ struct explorer {
     int budget;
 };
 
-struct explorer *explorer_create(void)
+struct explorer *explorer_create(struct decoder *decoder)
 {
     struct explorer *explorer = xcalloc(1, sizeof *explorer);
-    decoder_init(&explorer->decoder);
+    explorer->decoder = decoder;
     explorer->seen = DICT_OF_KEYS(uint64_t);
     return explorer;
 }
 
 void explorer_destroy(struct explorer *explorer)
 {
-    decoder_deinit(&explorer->decoder);
     dict_deinit(&explorer->seen);
     VEC_FREE(&explorer->waiting);
     VEC_FREE(&explorer->after_calls);
@@ -79,27 +79,37 @@ static bool visit(struct explorer *explorer, const struct path *path)
     return added && explorer->budget-- > 0;
 }
 
-/* Moves on to the next instruction. False where the path ends, or has been put off. */
-static bool advance(struct explorer *explorer, struct path *path, const struct instruction *instruction)
+static bool is_jump_away(const struct instruction *instruction)
 {
-    path->address = instruction->next;
+    return instruction->flow == FLOW_JUMP && instruction->slot;
+}
+
+/* Through a table or a pointer, or by an instruction that is not understood. */
+static bool is_jump_anywhere(const struct instruction *instruction)
+{
+    return instruction->flow == FLOW_UNKNOWN ||
+           (instruction->flow == FLOW_JUMP && !instruction->slot && !instruction->target);
+}
+
+static void apply(struct explorer *explorer, struct path *path, const struct instruction *instruction)
+{
     switch (instruction->effect) {
     case EFFECT_PUSH:
         path->sp -= WORD_SIZE;
-        return true;
+        break;
     case EFFECT_POP:
         path->sp += WORD_SIZE;
-        return true;
+        break;
     case EFFECT_ADD_TO_SP:
         path->sp += instruction->amount;
-        return true;
+        break;
     case EFFECT_LOSE_SP:
         path->sp_lost = explorer->has_lost_sp = true;
-        return true;
+        break;
     case EFFECT_FP_FROM_SP:
         path->fp = path->sp;
         path->has_fp = !path->sp_lost;
-        return true;
+        break;
     case EFFECT_SP_FROM_FP:
     case EFFECT_LEAVE:
         path->base = path->has_fp ? path->base : REGISTER_FP;
@@ -107,12 +117,22 @@ static bool advance(struct explorer *explorer, struct path *path, const struct i
                    (instruction->effect == EFFECT_LEAVE ? WORD_SIZE : instruction->amount);
         path->has_called &= path->has_fp;
         path->sp_lost = false;
-        return true;
-    case EFFECT_SET_AX:
-        path->ax = instruction->amount;
-        return true;
-    case EFFECT_CALL:
-        path->has_branched = true;
+        break;
+    case EFFECT_SET_CALL_NUMBER:
+        path->call_number = instruction->amount;
+        break;
+    default:
+        break;
+    }
+}
+
+/* Moves on to the next instruction. False where the path ends, or has been put off. */
+static bool advance(struct explorer *explorer, struct path *path, const struct instruction *instruction)
+{
+    path->address = instruction->next;
+    path->has_branched |= instruction->flow == FLOW_CALL || instruction->is_conditional;
+    apply(explorer, path, instruction);
+    if (instruction->flow == FLOW_CALL) {
         if (!path->has_called && !path->sp_lost) {
             path->has_called = true;
             path->sp_at_call = path->sp;
@@ -121,24 +141,23 @@ static bool advance(struct explorer *explorer, struct path *path, const struct i
             explorer->first_call = *path;
         VEC_PUSH(&explorer->after_calls, *path);
         return false;
-    case EFFECT_BRANCH:
-        path->has_branched = true;
-        VEC_PUSH(&explorer->waiting, *path);
-        explorer->waiting.items[explorer->waiting.count - 1].address = (uint64_t)instruction->amount;
-        return true;
-    case EFFECT_JUMP:
-        path->address = (uint64_t)instruction->amount;
-        return true;
-    default:
-        return instruction->effect == EFFECT_NONE || instruction->effect == EFFECT_SYSCALL;
     }
+    if (instruction->target && instruction->is_conditional) {
+        VEC_PUSH(&explorer->waiting, *path);
+        explorer->waiting.items[explorer->waiting.count - 1].address = instruction->target;
+    } else if (instruction->target) {
+        path->address = instruction->target;
+    }
+    return instruction->target || !instruction_breaks_off(instruction);
 }
 
-static void note_saved(struct path *path, int index, int64_t place)
+static void note_saved(struct path *path, unsigned number, int64_t place)
 {
-    if (index != NO_INDEX && !path->sp_lost && !(path->saved_set >> index & 1)) {
-        path->saved[index] = place;
-        path->saved_set |= 1U << index;
+    for (unsigned i = 0; i < SAVED_COUNT; i++) {
+        if (saved_registers[i] == number && !path->sp_lost && !(path->saved_set >> i & 1)) {
+            path->saved[i] = place;
+            path->saved_set |= 1U << i;
+        }
     }
 }
 
@@ -149,9 +168,9 @@ static void note_restored(struct path *path, const struct instruction *instructi
         STILL_IN_REGISTER = INT32_MAX
     };
     if (instruction->effect == EFFECT_PUSH)
-        note_saved(path, instruction->index, STILL_IN_REGISTER);
+        note_saved(path, instruction->operand, STILL_IN_REGISTER);
     if (instruction->effect == EFFECT_POP || instruction->effect == EFFECT_LEAVE)
-        note_saved(path, instruction->effect == EFFECT_POP ? instruction->index : SAVED_FP,
+        note_saved(path, instruction->effect == EFFECT_POP ? instruction->operand : REGISTER_FP,
                    path->sp - WORD_SIZE);
 }
 
@@ -187,17 +206,17 @@ struct rule explore_to_return(struct explorer *explorer, struct machine_code cod
     begin(explorer, (struct path){.address = address, .base = REGISTER_SP, .has_called = is_return});
     for (struct path path; next_path(explorer, &path);) {
         for (bool goes_on = true; goes_on && visit(explorer, &path);) {
-            struct instruction instruction = decode(&explorer->decoder, code, path.address);
-            if (instruction.effect == EFFECT_SYSCALL && path.ax == SYS_exit && is_return &&
+            struct instruction instruction = instruction_in(explorer->decoder, code, path.address);
+            if (instruction.flow == FLOW_SYSTEM_CALL && path.call_number == SYS_exit && is_return &&
                 !path.has_branched)
                 return (struct rule){.kind = RULE_ROOT}; /* what called a thread's function */
             struct rule rule = {.kind = RULE_NONE};
-            if (instruction.effect == EFFECT_RETURN || instruction.effect == EFFECT_JUMP_AWAY)
+            if (instruction.flow == FLOW_RETURN || is_jump_away(&instruction))
                 rule = rule_at_return(&path);
             else if (instruction.effect == EFFECT_FP_FROM_SP && !path.has_branched && !is_return &&
                      path.base == REGISTER_SP && !path.sp_lost && path.sp >= -WORD_SIZE && path.sp <= 0)
                 rule = rule_of(&path, path.sp + 2 * WORD_SIZE, 0); /* a prologue, just after its push */
-            else if (instruction.effect == EFFECT_JUMP_ANYWHERE && instruction.next && !path.has_branched)
+            else if (instruction.flow == FLOW_JUMP && is_jump_anywhere(&instruction) && !path.has_branched)
                 by_tail_call = rule_at_return(&path);
             if (rule.kind != RULE_NONE)
                 return rule;
@@ -227,12 +246,12 @@ static enum reach find_path(struct explorer *explorer, struct machine_code code,
         for (bool goes_on = true; goes_on && visit(explorer, path);) {
             if (path->address == address)
                 return REACH_FOUND;
-            struct instruction instruction = decode(&explorer->decoder, code, path->address);
-            if (instruction.effect == EFFECT_JUMP_AWAY || instruction.effect == EFFECT_JUMP_ANYWHERE)
+            struct instruction instruction = instruction_in(explorer->decoder, code, path->address);
+            if (is_jump_away(&instruction) || is_jump_anywhere(&instruction))
                 reach = REACH_UNKNOWN;
             goes_on = advance(explorer, path, &instruction);
             if (instruction.effect == EFFECT_PUSH && !path->has_called)
-                note_saved(path, instruction.index, path->sp);
+                note_saved(path, instruction.operand, path->sp);
         }
     }
     return explorer->budget > 0 ? reach : REACH_UNKNOWN;
@@ -259,24 +278,13 @@ int32_t explore_fp_distance(struct explorer *explorer, struct machine_code code,
                : -1;
 }
 
-/* It has no caller, so it clears the frame pointer or hands its stack pointer on. */
-static bool begins_a_process(struct machine_code code, uint64_t entry)
-{
-    static const char *const beginnings[] = {"\x31\xed", "\x48\x89\xe7"}; /* xor %ebp,%ebp; mov %rsp,%rdi */
-    struct bytes bytes = bytes_slice(code.bytes, entry - code.address, WORD_SIZE);
-    for (size_t i = 0; bytes.size && i < ARRAY_SIZE(beginnings); i++)
-        if (memmem(bytes.data, bytes.size, beginnings[i], strlen(beginnings[i])))
-            return true;
-    return false;
-}
-
 uint64_t explore_start_code(struct explorer *explorer, struct machine_code code, uint64_t entry)
 {
     uint64_t end = entry;
-    for (int i = 0; i < MOST_START_INSTRUCTIONS && begins_a_process(code, entry); i++) {
-        struct instruction instruction = decode(&explorer->decoder, code, end);
+    for (int i = 0; i < MOST_START_INSTRUCTIONS && code_begins_process(code, entry); i++) {
+        struct instruction instruction = instruction_in(explorer->decoder, code, end);
         end = instruction.next ? instruction.next : end;
-        if (instruction.effect > EFFECT_BRANCH)
+        if (instruction_breaks_off(&instruction))
             break;
     }
     return end;

@@ -1,4 +1,4 @@
-#include "symbols/ranges.h"
+#include "base/ranges.h"
 
 void ranges_add(range_table *table, uint64_t start, uint64_t end, size_t value)
 {

@@ -1,4 +1,4 @@
-#include "symbols/unwind_entries.h"
+#include "elf/eh_frame.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -9,6 +9,7 @@
 enum {
     FORMAT_MASK = 0x0f,
     BASE_MASK = 0x70,
+    PAIR_SIZE = 2 * sizeof(int32_t),
 };
 
 struct frame_table {
@@ -85,27 +86,69 @@ static void read_table(const struct elf_file *file, struct frame_table table, ra
     dict_deinit(&encodings);
 }
 
+/* The index is used only in version 1, with the encodings that all linkers use. */
+struct eh_header eh_header_read(struct bytes bytes, uint64_t address)
+{
+    struct reader reader = reader_of(bytes, 0);
+    uint8_t version = read_u8(&reader), encoding = read_u8(&reader);
+    bool is_usual = read_u8(&reader) == DW_EH_PE_udata4;
+    is_usual &= read_u8(&reader) == (DW_EH_PE_datarel | DW_EH_PE_sdata4);
+    struct eh_header header = {
+        address, read_pointer(&reader, encoding, address + bytes.size - reader.left), 0, {0}};
+    if (reader.failed || version != 1)
+        return (struct eh_header){0};
+    uint64_t count = is_usual ? read_u32(&reader) : 0;
+    header.index_address = address + bytes.size - reader.left;
+    header.index = read_bytes(&reader, count * PAIR_SIZE);
+    return header;
+}
+
+struct eh_header eh_header_of(const struct elf_file *file)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++)
+        if (segment.p_type == PT_GNU_EH_FRAME)
+            return eh_header_read(elf_file_loaded(file, segment.p_vaddr), segment.p_vaddr);
+    return (struct eh_header){0};
+}
+
+struct address_range eh_header_find(const struct elf_file *file, const struct eh_header *header,
+                                    uint64_t address)
+{
+    uint64_t start = 0, entry = 0;
+    for (size_t low = 0, high = header->index.size / PAIR_SIZE; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct reader pair = reader_of(header->index, middle * PAIR_SIZE);
+        uint64_t its_start = header->address + read_signed(&pair, sizeof(int32_t));
+        if (its_start <= address) {
+            start = its_start;
+            entry = header->address + read_signed(&pair, sizeof(int32_t));
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    /* Its length, its CIE and its start come before its size, in the encoding that all compilers use. */
+    struct reader fields = reader_of(elf_file_loaded(file, entry), 3 * sizeof(uint32_t));
+    uint64_t end = start + read_u32(&fields);
+    return entry && address < end ? (struct address_range){.start = start, .end = end}
+                                  : (struct address_range){0};
+}
+
 /* A file without section headers still has the segment that leads to the table. */
 static struct frame_table find_eh_frame(const struct elf_file *file)
 {
     struct section section = elf_file_section(file, ".eh_frame");
-    GElf_Phdr segment;
-    for (int i = 0; !section.handle && gelf_getphdr(file->elf, i, &segment); i++) {
-        if (segment.p_type != PT_GNU_EH_FRAME)
-            continue;
-        struct reader header = reader_of(elf_file_loaded(file, segment.p_vaddr), 1);
-        uint8_t encoding = read_u8(&header);
-        read_bytes(&header, 2);
-        uint64_t address = read_pointer(&header, encoding, segment.p_vaddr + 4);
-        return (struct frame_table){elf_file_loaded(file, address), address, true};
-    }
-    return (struct frame_table){section.bytes, section.header.sh_addr, true};
+    uint64_t address = section.handle ? 0 : eh_header_of(file).table_address;
+    return address ? (struct frame_table){elf_file_loaded(file, address), address, true}
+                   : (struct frame_table){section.bytes, section.header.sh_addr, true};
 }
 
-void unwind_entries_read(const struct elf_file *file, range_table *entries)
+void eh_frame_list(const struct elf_file *file, range_table *entries)
 {
     read_table(file, find_eh_frame(file), entries);
     struct section debug_frame = elf_file_section(file, ".debug_frame");
     if (!(debug_frame.header.sh_flags & SHF_COMPRESSED))
         read_table(file, (struct frame_table){.bytes = debug_frame.bytes}, entries);
+    ranges_sort(entries);
 }
