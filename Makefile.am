@@ -204,7 +204,8 @@ fuzz: $(PPROF_GENERATED)
 libtprof_a_SOURCES += \
 	src/arch/instruction.h \
 	src/arch/patterns.h \
-	src/arch/registers.h
+	src/arch/registers.h \
+	src/arch/rule.h
 
 libtprof_a_SOURCES += \
 	src/arch/x86_64/decoder.h \
@@ -257,6 +258,7 @@ libtprof_a_SOURCES += \
 	src/control/line_table.c src/control/line_table.h \
 	src/control/live_process.c src/control/live_process.h \
 	src/control/loader.c src/control/loader.h \
+	src/control/loop.h \
 	src/control/loop_place.c src/control/loop_place.h \
 	src/control/loop_progress.c src/control/loop_progress.h \
 	src/control/loop_state.c src/control/loop_state.h \
@@ -276,7 +278,6 @@ libtprof_a_SOURCES += \
 	src/elf/debug_file.c src/elf/debug_file.h \
 	src/elf/eh_frame.c src/elf/eh_frame.h \
 	src/elf/elf_file.c src/elf/elf_file.h \
-	src/elf/go_table.c src/elf/go_table.h \
 	src/elf/module.c src/elf/module.h \
 	src/elf/module_file.c \
 	src/elf/module_image.c src/elf/module_image.h \
@@ -290,7 +291,8 @@ libtprof_a_SOURCES += \
 	src/formats/merge.c src/formats/merge.h \
 	src/formats/output.c src/formats/output.h \
 	src/formats/reader.c src/formats/reader.h \
-	src/formats/recorder.c src/formats/recorder.h
+	src/formats/recorder.c src/formats/recorder.h \
+	src/formats/wait_words.c src/formats/wait_words.h
 
 libtprof_a_SOURCES += \
 	src/formats/dump/json.c \
@@ -333,10 +335,10 @@ libtprof_a_SOURCES += \
 	src/formats/report/writers.h
 
 libtprof_a_SOURCES += \
-	src/inspect/call_waits.c src/inspect/call_waits.h \
-	src/inspect/dump.c src/inspect/dump.h \
+	src/inspect/follow.c \
 	src/inspect/inspection.c src/inspect/inspection.h \
-	src/inspect/lock_waits.c src/inspect/lock_waits.h
+	src/inspect/locks.c \
+	src/inspect/subject.h
 
 libtprof_a_SOURCES += \
 	src/profile/attachments.c \
@@ -387,6 +389,20 @@ libtprof_a_SOURCES += \
 	src/query/views/waits.c
 
 libtprof_a_SOURCES += \
+	src/runtimes/runtimes.c src/runtimes/runtimes.h
+
+libtprof_a_SOURCES += \
+	src/runtimes/go/rules.c src/runtimes/go/rules.h \
+	src/runtimes/go/table.c src/runtimes/go/table.h
+
+libtprof_a_SOURCES += \
+	src/runtimes/jit/code.c src/runtimes/jit/code.h \
+	src/runtimes/jit/files.c src/runtimes/jit/files.h
+
+libtprof_a_SOURCES += \
+	src/runtimes/libc/locks.c src/runtimes/libc/locks.h
+
+libtprof_a_SOURCES += \
 	src/sampler/account.c src/sampler/account.h \
 	src/sampler/capture.c src/sampler/capture.h \
 	src/sampler/crowd.c src/sampler/crowd.h \
@@ -414,6 +430,7 @@ libtprof_a_SOURCES += \
 	src/session/backlog.c src/session/backlog.h \
 	src/session/counts.c src/session/counts.h \
 	src/session/desk.c src/session/desk.h \
+	src/session/dump.c src/session/dump.h \
 	src/session/files.c \
 	src/session/inspector.c src/session/inspector.h \
 	src/session/inspector_hold.c src/session/inspector_hold.h \
@@ -441,8 +458,6 @@ libtprof_a_SOURCES += \
 	src/symbols/elf_module.c src/symbols/elf_module.h \
 	src/symbols/elf_names.c src/symbols/elf_names.h \
 	src/symbols/inflate.c src/symbols/inflate.h \
-	src/symbols/jit_code.c src/symbols/jit_code.h \
-	src/symbols/jit_files.c src/symbols/jit_files.h \
 	src/symbols/jit_module.c src/symbols/jit_module.h \
 	src/symbols/line_program.c src/symbols/line_program.h \
 	src/symbols/line_tables.c src/symbols/line_tables.h \
@@ -471,8 +486,7 @@ libtprof_a_SOURCES += \
 	src/target/thread_image.c src/target/thread_image.h \
 	src/target/tracee.c src/target/tracee.h \
 	src/target/tracer.c src/target/tracer.h \
-	src/target/transfer.c src/target/transfer.h \
-	src/target/wait_call.c src/target/wait_call.h
+	src/target/transfer.c src/target/transfer.h
 
 libtprof_a_SOURCES += \
 	src/unwind/calls.c \
@@ -481,10 +495,8 @@ libtprof_a_SOURCES += \
 	src/unwind/evaluator.c \
 	src/unwind/explore.c src/unwind/explore.h \
 	src/unwind/functions.c src/unwind/functions.h \
-	src/unwind/go_rules.c src/unwind/go_rules.h \
 	src/unwind/infer.c \
 	src/unwind/learn.c \
-	src/unwind/rule.h \
 	src/unwind/rules.c src/unwind/rules.h \
 	src/unwind/search.c \
 	src/unwind/step.c \
@@ -496,22 +508,25 @@ libtprof_a_SOURCES += \
 	src/values/call_sites.c src/values/call_sites.h \
 	src/values/expression.c src/values/expression.h \
 	src/values/frame_scope.c src/values/frame_scope.h \
+	src/values/lock_names.c src/values/lock_names.h \
 	src/values/object.c src/values/object.h \
 	src/values/operands.c src/values/operands.h \
 	src/values/place.c src/values/place.h \
 	src/values/types.c src/values/types.h \
 	src/values/value_text.c src/values/value_text.h \
+	src/values/variable.h \
 	src/values/variables.c src/values/variables.h
 
 libtprof_a_SOURCES += \
 	src/waits/call_text.c src/waits/call_text.h \
 	src/waits/cycles.c src/waits/cycles.h \
 	src/waits/deadlock_watch.c src/waits/deadlock_watch.h \
-	src/waits/futex.c src/waits/futex.h \
+	src/waits/details.c \
 	src/waits/holders.c src/waits/holders.h \
-	src/waits/lock_names.c src/waits/lock_names.h \
 	src/waits/sockets.c src/waits/sockets.h \
 	src/waits/thread_ids.c src/waits/thread_ids.h \
+	src/waits/wait.h \
+	src/waits/wait_call.c src/waits/wait_call.h \
 	src/waits/waits.c src/waits/waits.h
 
 libtprof_a_SOURCES += \

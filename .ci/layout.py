@@ -7,7 +7,7 @@ from pathlib import Path
 
 FOLDERS = re.findall(r"^\| `(?:src/)?(\w+)` \|", Path("doc/architecture.md").read_text(), re.MULTILINE)
 APART_FROM_PROCESSES = {"cli", "ui", "formats"}
-PLAIN_DATA = {"inspect/inspection.h", "sampler/options.h", "waits/wait.h"}
+PLAIN_DATA = {"control/loop.h", "inspect/inspection.h", "values/variable.h", "waits/cycles.h", "sampler/options.h", "waits/wait.h"}
 SOURCES = {
     str(path).removeprefix("src/"): path.read_text()
     for top in ("src", "ui")

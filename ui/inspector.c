@@ -223,9 +223,9 @@ static void go_to_owner(struct inspector_view *self)
     if (thread->owner_index != NO_INDEX) {
         list_threads(self, thread->owner_index);
         select_thread(self);
-    } else if (thread->wait.owner) {
+    } else if (thread->wait.end.party == END_PROCESS || thread->wait.end.party == END_GONE) {
         screen_say(screen, STYLE_WARNING, _("the owner, %d, is no living thread of this process"),
-                   thread->wait.owner);
+                   thread->wait.end.id);
     } else if (wait_kind_is_sync(thread->wait.kind)) {
         screen_say(screen, STYLE_WARNING, _("what this thread waits for records no owner"));
     } else {

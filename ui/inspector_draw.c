@@ -4,6 +4,7 @@
 
 #include "base/i18n.h"
 #include "base/text.h"
+#include "formats/wait_words.h"
 #include "ui/inspector_view.h"
 
 #define SLOW_STEP_NS (300 * NS_PER_MS)
@@ -151,8 +152,8 @@ static char *thread_label(const struct inspected_thread *thread, const struct th
 static char *locks_held(const struct inspected_thread *thread)
 {
     text_buffer names = {0};
-    VEC_EACH (name, &thread->holds)
-        add_item(&names, ", ", *name);
+    VEC_EACH (lock, &thread->holds)
+        add_item(&names, ", ", wait_object_words(lock).text);
     return names.items;
 }
 
@@ -160,17 +161,20 @@ static void draw_activity(struct pen *pen, const struct inspected_thread *thread
 {
     enum style style = style_of_state(thread->state, thread->wait.kind);
     AUTO_FREE char *held = locks_held(thread);
+    struct phrase words = wait_words(&thread->wait);
     if (!thread->stopped)
         pen_text(pen, STYLE_WARNING, thread->spared ? _("not paused: ") : _("will not stop: "));
-    if (thread->state == STATE_STOPPED && *thread->wait.words)
+    if (thread->state == STATE_STOPPED && words.length)
         pen_format(pen, STYLE_WARNING, "%s: ", _(thread_state_name(thread->state)));
     if (thread->signal)
         pen_format(pen, STYLE_ERROR, "%s: ", strsignal(thread->signal));
-    if (held && thread->deadlock_index != NO_INDEX && *thread->wait.name)
-        pen_format(pen, STYLE_ERROR, _("holds %s, wants %s"), held, thread->wait.name);
-    else if (*thread->wait.words)
+    if (held && thread->deadlock_index != NO_INDEX)
+        pen_format(pen, STYLE_ERROR, _("holds %s, wants %s"), held,
+                   *thread->wait.object.name ? thread->wait.object.name
+                                             : wait_object_words(&thread->wait.object).text);
+    else if (words.length)
         pen_field(pen, thread->deadlock_index != NO_INDEX ? STYLE_ERROR : style, pen_room(pen), ALIGN_LEFT,
-                  thread->wait.words);
+                  words.text);
     else
         pen_text(pen, style, _(thread_state_name(thread->state)));
 }
@@ -245,19 +249,20 @@ static int draw_threads(struct inspector_view *self, struct rect *area)
 static void draw_wait(const struct inspected_thread *thread, int row_room, struct rect *area)
 {
     AUTO_FREE char *held = locks_held(thread);
+    struct phrase words = wait_words(&thread->wait);
     AUTO_FREE char *holding = held ? xasprintf(_("holds %s"), held) : NULL;
     text_buffer parts = {0};
-    if (draw_width(thread->wait.words) > row_room || (held && *thread->wait.words))
-        add_item(&parts, "; ", thread->wait.words);
+    if (draw_width(words.text) > row_room || (held && words.length))
+        add_item(&parts, "; ", words.text);
     if (holding)
         add_item(&parts, "; ", holding);
     draw_rule(area, false, _("thread %d (%s)"), thread->tid, thread->name);
     if (parts.count)
         draw_finding(area, style_of_state(thread->state, thread->wait.kind), parts.items);
-    if (*thread->wait.call) {
+    if (*thread->call) {
         struct pen pen = pen_on(rect_take_top(area, 1), 0, GROUND_PLAIN);
         pen_skip(&pen, 1);
-        pen_field(&pen, STYLE_DIM, pen_room(&pen), ALIGN_LEFT, thread->wait.call);
+        pen_field(&pen, STYLE_DIM, pen_room(&pen), ALIGN_LEFT, thread->call);
     }
     VEC_FREE(&parts);
 }
@@ -351,7 +356,7 @@ void inspector_view_draw(struct view *view, struct rect area)
     const struct inspected_thread *thread = inspector_view_thread(self);
     draw_findings(self, &area);
     int row_room = draw_threads(self, &area);
-    if (*thread->wait.words || thread->holds.count)
+    if (thread->wait.kind != WAIT_NONE || thread->holds.count)
         draw_wait(thread, row_room, &area);
     draw_frames(self, rect_take_left(&area, MIN(area.width * 2 / 5, MAX_FRAMES_WIDTH)));
     draw_divider(&area);

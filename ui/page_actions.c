@@ -1,7 +1,6 @@
 /* What the keys do on every page: drill in, sort, filter, unfold, and those "of this row". */
 #include "base/clock.h"
 #include "base/i18n.h"
-#include "count/paths.h"
 #include "ui/column_chooser.h"
 #include "ui/page.h"
 
@@ -49,7 +48,7 @@ void page_offer_to_trace(struct page *page, const char *function)
         return;
     free(browser->traced_function);
     browser->traced_function = xstrdup(function);
-    view_confirm(&page->view, on_trace_answer, _("%s Trace %s for %d s?"), paths_warning(), function,
+    view_confirm(&page->view, on_trace_answer, _("%s Trace %s for %d s?"), _(SESSION_PATHS_WARNING), function,
                  PATH_TRACE_SECONDS);
 }
 

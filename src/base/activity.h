@@ -35,6 +35,17 @@ enum wait_kind {
     WAIT_KIND_COUNT
 };
 
+/* What a thread that sleeps in a system call waits to do with a file. */
+enum call_use {
+    USE_NONE,
+    USE_OTHER,
+    USE_READ,
+    USE_WRITE,
+    USE_ACCEPT,
+    USE_CONNECT,
+    USE_OPEN,
+};
+
 /* The names in JSON and CSV. Passed through _, they are the words on the screen. */
 const char *thread_state_name(enum thread_state state);
 const char *wait_kind_name(enum wait_kind kind);

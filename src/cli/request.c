@@ -6,7 +6,7 @@
 #include "base/i18n.h"
 #include "cli/interrupts.h"
 #include "formats/export.h"
-#include "target/core.h"
+#include "session/machine.h"
 
 enum {
     DEFAULT_TOP = 50,
@@ -245,7 +245,7 @@ static void find_core(struct request *request)
     request->core = request->arguments->options[OPTION_CORE].text;
     request->executable = request->core && files->count ? files->items[0] : NULL;
     for (size_t i = 0; request->arguments->command == COMMAND_OPEN && i < files->count && i < 2; i++)
-        if (!request->core && core_is_core_file(files->items[i])) {
+        if (!request->core && machine_is_core_file(files->items[i])) {
             request->core = files->items[i];
             request->executable = files->count > 1 ? files->items[1 - i] : NULL;
         }

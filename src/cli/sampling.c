@@ -6,7 +6,6 @@
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
-#include "count/paths.h"
 #include "session/processes.h"
 
 enum {
@@ -146,7 +145,7 @@ struct error *sampling_run(struct sampling *sampling)
 {
     interrupts_catch();
     if (sampling->request->traced_function)
-        console_say("%s", paths_warning());
+        console_say("%s", _(SESSION_PATHS_WARNING));
     if (sampling->request->arguments->started) {
         TRY(watch_runs(sampling));
     } else {

@@ -6,22 +6,11 @@
 #include <sys/types.h>
 
 #include "base/clock.h"
-#include "base/vec.h"
+#include "control/loop.h"
 #include "elf/module.h"
 #include "symbols/symbols.h"
 
 #define LOOP_WATCH_NS (500 * NS_PER_MS)
-
-struct loop {
-    pid_t tid;
-    struct location place; /* the function, and one of the loop's own lines; the strings are the symbols' */
-    bool or_above;         /* stacks alone were to be had: the loop is in this frame or in a caller */
-    bool endless;          /* there is evidence that it makes no progress; `seen` names it */
-    uint64_t watched_ns;
-    char *seen; /* translated, such as "did not leave find_entry in 0.5 s" */
-};
-
-typedef VEC(struct loop) loops;
 
 /* Watches for `duration_ns`, or returns within milliseconds when every thread is asleep, and appends one
  * loop for each thread that kept running in one. A thread that waits for work between its turns, as a

@@ -332,8 +332,3 @@ void traced_paths_deinit(struct traced_paths *traced)
         VEC_FREE(&path->lines);
     VEC_FREE(&traced->paths);
 }
-
-const char *paths_warning(void)
-{
-    return _("Tracing paths slows the threads that call the function, a thousandfold while they are in it.");
-}

@@ -38,6 +38,3 @@ struct path_request {
 MUST_USE struct error *paths_trace(const struct path_request *request, struct traced_paths *traced);
 
 void traced_paths_deinit(struct traced_paths *traced);
-
-/* Translated, to be shown beforehand: what tracing costs the target, and what a SIGKILL of tprof would do. */
-const char *paths_warning(void);

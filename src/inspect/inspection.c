@@ -1,11 +1,14 @@
-#include "inspect/inspection.h"
+#include "inspect/subject.h"
 
 #include <xxhash.h>
 
-#include "inspect/call_waits.h"
-#include "inspect/lock_waits.h"
-#include "target/calls.h"
+#include "base/i18n.h"
+#include "runtimes/runtimes.h"
 #include "waits/call_text.h"
+
+enum {
+    REPEATS_SHOWN = 3 /* of a frame that calls itself, at each end */
+};
 
 struct subject subject_of_core(const struct core *core, struct symbols *symbols, struct unwinder *unwinder)
 {
@@ -31,43 +34,53 @@ static enum thread_state state_of(const struct thread_image *image)
     return STATE_ASLEEP;
 }
 
-static void add_thread(struct inspection *inspection, const struct subject *subject,
-                       const struct thread_image *image, struct wait_call *call)
-{
-    wait_call_read(call, subject->pid, image->tid, &image->call, subject->memory, subject->space);
-    if (subject->live && call->fd >= 0)
-        wait_call_read_link(image->tid, call->fd, call->target);
-    struct phrase text = {0};
-    call_add_text(&text, call, subject->memory);
-    VEC_PUSH(&inspection->threads, (struct inspected_thread){
-                                       .tid = image->tid,
-                                       .name = strings_intern(&inspection->strings, image->name),
-                                       .state = state_of(image),
-                                       .stopped = image->stopped,
-                                       .spared = image->spared,
-                                       .cut = true,
-                                       .signal = image->signal,
-                                       .wait = {.syscall = call_name(call->number),
-                                                .call = strings_intern(&inspection->strings, text.text),
-                                                .name = "",
-                                                .words = ""},
-                                       .owner_index = NO_INDEX,
-                                       .deadlock_index = NO_INDEX,
-                                   });
-}
-
-static void unwind_thread(struct inspected_thread *thread, const struct subject *subject,
-                          const struct thread_image *image)
+static struct unwind_result unwind_thread(struct inspected_thread *thread, const struct subject *subject,
+                                          const struct thread_image *image)
 {
     if (!registers_has(&image->registers, REGISTER_PC))
-        return;
-    thread->cut = unwind_stack(subject->unwinder,
-                               &(struct stack_request){subject->space, &image->registers,
-                                                       .memory = subject->memory, .full = &thread->unwound})
-                      .end != UNWIND_COMPLETE;
-    VEC_EACH (frame, &thread->unwound)
+        return (struct unwind_result){.end = UNWIND_NEEDS_REGISTERS};
+    full_frames frames = {0};
+    struct unwind_result stack =
+        unwind_stack(subject->unwinder, &(struct stack_request){subject->space, &image->registers,
+                                                                .memory = subject->memory, .full = &frames});
+    thread->unwound = frames.items;
+    thread->depth = frames.count;
+    VEC_EACH (frame, &frames)
         if (frame->raw.module)
             symbols_prepare(subject->symbols, frame->raw.module);
+    return stack;
+}
+
+/* Returns the lock that it waits for, or a zeroed one. It asks /proc, so it comes before anything slow. */
+static struct lock add_thread(struct inspection *inspection, const struct subject *subject,
+                              struct waits *waits, const struct thread_image *image)
+{
+    struct wait_call call;
+    struct phrase text = {0};
+    wait_call_read(&call, subject->pid, image->tid, &image->call, subject->memory, subject->space,
+                   subject->live);
+    call_add_text(&text, &call, subject->memory);
+    struct inspected_thread thread = {
+        .tid = image->tid,
+        .name = strings_intern(&inspection->strings, image->name),
+        .state = state_of(image),
+        .stopped = image->stopped,
+        .spared = image->spared,
+        .signal = image->signal,
+        .wait = NO_WAITING,
+        .call = strings_intern(&inspection->strings, text.text),
+        .owner_index = NO_INDEX,
+        .deadlock_index = NO_INDEX,
+    };
+    struct unwind_result stack = unwind_thread(&thread, subject, image);
+    thread.cut = stack.end != UNWIND_COMPLETE;
+    waits->lock = (struct lock){0};
+    if (!image->call.running) {
+        thread.wait = waits_judge(waits, &call, stack.frames, stack.depth);
+        waits_detail(waits, &call, subject->memory, image->stopped, &inspection->strings, &thread.wait);
+    }
+    VEC_PUSH(&inspection->threads, thread);
+    return waits->lock;
 }
 
 static bool is_own(const struct module *module, const char *file)
@@ -82,7 +95,7 @@ static void add_frames(struct inspection *inspection, struct inspected_thread *t
                        struct symbols *symbols, uint32_t physical)
 {
     struct strings *strings = &inspection->strings;
-    const struct raw_frame *raw = &thread->unwound.items[physical].raw;
+    const struct raw_frame *raw = &thread->unwound[physical].raw;
     struct location chain[MAX_INLINE_DEPTH];
     chain[0] = (struct location){.function = "[unknown]"};
     size_t length =
@@ -119,13 +132,43 @@ static size_t find_telling_frame(const struct inspected_thread *thread)
     return first_own == NO_INDEX ? 0 : first_own;
 }
 
+/* The values of libraries' frames tell little, unless the program's own have none to show. */
+static void mark_telling_frames(struct inspected_thread *thread)
+{
+    struct inspected_frame *frames = thread->frames.items;
+    bool has_own_lines = thread->frames.count && frames[thread->telling_frame].own &&
+                         frames[thread->telling_frame].location.line;
+    for (size_t first = 0, end = 0; first < thread->frames.count; first = end) {
+        while (end < thread->frames.count &&
+               frames[end].location.function == frames[first].location.function &&
+               frames[end].location.line == frames[first].location.line)
+            end++;
+        bool is_deep = end - first > 2 * REPEATS_SHOWN + 1;
+        if (is_deep)
+            frames[first + REPEATS_SHOWN].repeats = (uint32_t)(end - first) - 2 * REPEATS_SHOWN;
+        for (size_t i = first; i < end; i++)
+            frames[i].telling =
+                (!is_deep || i < first + REPEATS_SHOWN || i >= end - REPEATS_SHOWN) &&
+                (frames[i].own || (!has_own_lines && frames[i].module && frames[i].module->is_executable));
+    }
+}
+
+static bool has_function(const struct inspection *inspection, const char *function)
+{
+    VEC_EACH (thread, &inspection->threads)
+        VEC_EACH (frame, &thread->frames)
+            if (strcmp(frame->location.function, function) == 0)
+                return true;
+    return false;
+}
+
 /* All threads stood still while their locks were read, so a cycle needs no second look. */
 static void find_deadlocks(struct inspection *inspection)
 {
     struct inspected_thread *threads = inspection->threads.items;
     AUTO_FREE size_t *next = xcalloc(inspection->threads.count, sizeof *next);
     for (size_t i = 0; i < inspection->threads.count; i++)
-        next[i] = threads[i].stopped && !threads[i].wait.timed ? threads[i].owner_index : NO_INDEX;
+        next[i] = threads[i].stopped && wait_blocker(&threads[i].wait) ? threads[i].owner_index : NO_INDEX;
     cycles_find(next, inspection->threads.count, &inspection->deadlocks);
     for (size_t i = 0; i < inspection->deadlocks.count; i++)
         VEC_EACH (member, &inspection->deadlocks.items[i])
@@ -167,8 +210,17 @@ static enum rank rank_of(const struct inspected_thread *thread)
 static uint64_t hash_of(const struct inspected_thread *thread)
 {
     bool alone = thread->holds.count || rank_of(thread) <= RANK_CRASHED;
-    uintptr_t facts[] = {thread->state, thread->stopped, thread->cut, alone ? (uintptr_t)thread : 0,
-                         thread->wait.kind == WAIT_SLEEP ? 0 : (uintptr_t)thread->wait.words};
+    const struct wait *wait = thread->wait.kind == WAIT_SLEEP ? &NO_WAITING : &thread->wait;
+    uintptr_t facts[] = {thread->state,
+                         thread->stopped,
+                         thread->cut,
+                         alone ? (uintptr_t)thread : 0,
+                         wait->kind,
+                         wait->timed,
+                         (uintptr_t)wait->object.name,
+                         wait->object.address,
+                         (uintptr_t)wait->end.id,
+                         (uintptr_t)wait->kernel_function};
     uint64_t hash = XXH3_64bits(facts, sizeof facts);
     VEC_EACH (frame, &thread->frames) {
         uintptr_t place[] = {(uintptr_t)frame->location.function, (uintptr_t)frame->location.file,
@@ -200,20 +252,23 @@ struct inspection *inspection_create(const struct subject *subject)
 {
     struct inspection *inspection = xcalloc(1, sizeof *inspection);
     inspection->pid = subject->pid;
-    AUTO_FREE struct wait_call *calls = xcalloc(subject->thread_count, sizeof *calls);
+    struct waits waits = {.symbols = subject->symbols, .is_of_core = !subject->live};
+    AUTO_FREE struct lock *locks = xcalloc(subject->thread_count, sizeof *locks);
     for (size_t i = 0; i < subject->thread_count; i++)
-        add_thread(inspection, subject, &subject->threads[i], &calls[i]);
-    call_waits_describe(inspection, subject, calls);
-    for (size_t i = 0; i < inspection->threads.count; i++)
-        unwind_thread(&inspection->threads.items[i], subject, &subject->threads[i]);
+        locks[i] = add_thread(inspection, subject, &waits, &subject->threads[i]);
+    waits_deinit(&waits);
     if (subject->awaits_downloads)
         symbols_await_downloads(subject->symbols);
     VEC_EACH (thread, &inspection->threads) {
-        for (uint32_t physical = 0; physical < thread->unwound.count; physical++)
+        for (uint32_t physical = 0; physical < thread->depth; physical++)
             add_frames(inspection, thread, subject->symbols, physical);
         thread->telling_frame = find_telling_frame(thread);
+        mark_telling_frames(thread);
     }
-    lock_waits_describe(inspection, subject, calls);
+    for (size_t i = 0; i < runtime_count; i++)
+        if (runtimes[i].mark && has_function(inspection, runtimes[i].mark))
+            VEC_PUSH(&inspection->runtime_notes, _(runtimes[i].note));
+    inspection_name_locks(inspection, subject, locks);
     find_deadlocks(inspection);
     group_threads(inspection);
     return inspection;
@@ -225,11 +280,12 @@ void inspection_destroy(struct inspection *inspection)
         return;
     VEC_EACH (thread, &inspection->threads) {
         VEC_FREE(&thread->frames);
-        VEC_FREE(&thread->unwound);
+        free(thread->unwound);
         VEC_FREE(&thread->holds);
         VEC_FREE(&thread->beyond);
     }
     VEC_FREE(&inspection->threads);
+    VEC_FREE(&inspection->runtime_notes);
     thread_sets_deinit(&inspection->groups);
     thread_sets_deinit(&inspection->deadlocks);
     strings_deinit(&inspection->strings);
@@ -240,13 +296,12 @@ struct stack_view inspection_stack(const struct inspection *inspection, const st
                                    size_t thread)
 {
     const struct thread_image *image = &subject->threads[thread];
-    const full_frames *unwound = &inspection->threads.items[thread].unwound;
     return (struct stack_view){
         .symbols = subject->symbols,
         .space = subject->space,
         .memory = subject->memory,
-        .frames = unwound->items,
-        .depth = unwound->count,
+        .frames = inspection->threads.items[thread].unwound,
+        .depth = inspection->threads.items[thread].depth,
         .vectors = image->has_vectors ? &image->vectors : NULL,
         .thread_pointer = image->thread_pointer,
         .partial = subject->partial,

@@ -8,8 +8,8 @@
 #include "base/activity.h"
 #include "base/vec.h"
 #include "target/proc.h"
-#include "target/wait_call.h"
 #include "unwind/unwind.h"
+#include "waits/wait_call.h"
 
 /* Why a sample has no stack. It then has one frame without a module, with this as its address. */
 enum blind_spot {

@@ -44,8 +44,8 @@ struct error *counts_add(struct session *session, const char *pattern)
     if (session->intake.progress.live_pid)
         VEC_PUSH(&pids, session->intake.progress.live_pid);
     VEC_EACH (thread, &session->intake.threads)
-        if (pids.count && thread->waiter.pid && thread->waiter.pid != pids.items[pids.count - 1])
-            VEC_PUSH(&pids, thread->waiter.pid);
+        if (pids.count && thread->pid && thread->pid != pids.items[pids.count - 1])
+            VEC_PUSH(&pids, thread->pid);
     bool with_children = session->facts.launched || session->options.sampler.children;
     pthread_mutex_unlock(&session->work);
     if (!pids.count)

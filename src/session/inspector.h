@@ -3,7 +3,7 @@
 #pragma once
 
 #include "control/loop_step.h"
-#include "inspect/inspection.h"
+#include "inspect/subject.h"
 #include "session/session.h"
 
 struct inspector;

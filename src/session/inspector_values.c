@@ -102,7 +102,7 @@ void value_tree_read(struct value_tree *tree, const struct inspection *inspectio
     const struct inspected_thread *thread = &inspection->threads.items[frame->thread];
     const struct inspected_frame *inspected = &thread->frames.items[frame->frame];
     struct value_reading reading = {
-        tree, inspection, subject, frame, thread->unwound.items[inspected->physical].cfa, {0}};
+        tree, inspection, subject, frame, thread->unwound[inspected->physical].cfa, {0}};
     read_level(&reading, 0, hash_text(0, inspected->location.function));
 }
 

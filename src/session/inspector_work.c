@@ -126,7 +126,7 @@ static struct inspector_frame *read_frame(struct work *work, size_t index)
         return frame;
     value_tree_read(&work->values, work->inspection, &work->subject, frame);
     frame->source = source_of(work->inspector, &thread->frames.items[index]);
-    uint64_t pc = thread->unwound.items[thread->frames.items[index].physical].registers.value[REGISTER_PC];
+    uint64_t pc = thread->unwound[thread->frames.items[index].physical].registers.value[REGISTER_PC];
     instruction_at(work->process.decoder, work->subject.memory, pc);
     AUTO_FREE char *text = instruction_text(work->process.decoder);
     frame->instruction = xasprintf("%#" PRIx64 "  %s", pc, text);

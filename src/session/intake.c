@@ -20,8 +20,8 @@ struct thread_by_tid {
 
 void intake_init(struct session *session)
 {
-    session->intake = (struct intake){.thread_ids = DICT_OF(struct thread_by_tid, id),
-                                      .waits = waits_create(session->symbols)};
+    session->intake =
+        (struct intake){.thread_ids = DICT_OF(struct thread_by_tid, id), .waits.symbols = session->symbols};
 }
 
 static void forget_thread(struct known_thread *thread)
@@ -43,7 +43,8 @@ void intake_deinit(struct intake *intake)
     VEC_FREE(&intake->module_ids);
     VEC_FREE(&intake->held);
     VEC_FREE(&intake->held_frames);
-    waits_destroy(intake->waits);
+    waits_deinit(&intake->waits);
+    deadlock_watch_deinit(&intake->deadlocks);
 }
 
 static module_id put_module(struct session *session, const struct module *module,
@@ -137,7 +138,8 @@ static frame_id intern_frame(struct session *session, const struct raw_frame *ra
 
 static void take_thread(struct session *session, struct known_thread *thread, const struct fed_thread *fed)
 {
-    thread->waiter = (struct waiter){fed->pid, fed->tid};
+    thread->pid = fed->pid;
+    thread->tid = fed->tid;
     thread->id = profile_put_thread(session->profile, &(struct profile_thread){
                                                           .host = session->facts.host,
                                                           .pid = fed->pid,
@@ -184,15 +186,16 @@ static void take_wait(struct known_thread *thread, const struct wait_call *call)
 static void describe_wait(struct session *session, struct known_thread *thread)
 {
     struct intake *intake = &session->intake;
-    struct wait_description found =
-        waits_describe(intake->waits, thread->call, thread->raw_frames.items, thread->raw_frames.count);
-    const struct thread_by_tid *owner = dict_get(&intake->thread_ids, &found.owner);
-    thread->wait =
-        profile_put_wait(session->profile, &(struct profile_wait){.syscall = found.syscall,
-                                                                  .object = found.object,
-                                                                  .kind = found.kind,
-                                                                  .owner = owner ? owner->id : NO_THREAD});
-    thread->may_deadlock = found.may_deadlock;
+    struct wait found =
+        waits_judge(&intake->waits, thread->call, thread->raw_frames.items, thread->raw_frames.count);
+    bool has_owner = found.end.party == END_THREAD || found.end.party == END_ITSELF;
+    const struct thread_by_tid *owner = has_owner ? dict_get(&intake->thread_ids, &found.end.id) : NULL;
+    thread->wait = profile_put_wait(session->profile,
+                                    &(struct profile_wait){.syscall = found.syscall,
+                                                           .object = waits_label(&intake->waits, &found),
+                                                           .kind = found.kind,
+                                                           .owner = owner ? owner->id : NO_THREAD});
+    thread->may_deadlock = wait_may_deadlock(&found);
     thread->is_described = true;
 }
 
@@ -343,8 +346,9 @@ pid_t intake_find_deadlock(struct intake *intake)
     VEC(struct waiter) waiters = {0};
     VEC_EACH (thread, &intake->threads)
         if (thread->is_waiting && thread->may_deadlock)
-            VEC_PUSH(&waiters, thread->waiter);
-    pid_t pid = waits_find_deadlock(intake->waits, waiters.items, waiters.count);
+            VEC_PUSH(&waiters, (struct waiter){thread->pid, thread->tid, thread->raw_frames.items,
+                                               thread->raw_frames.count});
+    pid_t pid = deadlock_watch_look(&intake->deadlocks, &intake->waits, waiters.items, waiters.count);
     VEC_FREE(&waiters);
     return pid;
 }

@@ -133,6 +133,10 @@ void session_count_calls(struct session *session, const char *pattern);
 /* Waits for the saves that were requested. Gives the failure of the last one, even if it has been shown. */
 MUST_USE struct error *session_await_saves(struct session *session);
 
+/* To be shown beforehand, through _. */
+#define SESSION_PATHS_WARNING \
+    N_("Tracing paths slows the threads that call the function, a thousandfold while they are in it.")
+
 /* Traces the paths of a function for a time, with sampling suspended, and adds them to the profile. The
  * phase is SESSION_SUSPENDED from this call until it is over, which session_cancel_paths hastens. */
 void session_trace_paths(struct session *session, const char *function, uint64_t duration_ns);

@@ -16,12 +16,12 @@
 #include "session/backlog.h"
 #include "session/session.h"
 #include "values/variables.h"
-#include "waits/waits.h"
+#include "waits/deadlock_watch.h"
 
 /* A thread of a target, under the sampler's key. */
 struct known_thread {
     thread_id id;
-    struct waiter waiter;
+    pid_t pid, tid;
     VEC(frame_id) frames; /* its present stack, innermost first, twice over */
     VEC(struct raw_frame) raw_frames;
     bool cut;
@@ -93,7 +93,8 @@ struct intake {
     struct dict thread_ids; /* by tid */
     VEC(struct known_module) modules;
     VEC(module_id) module_ids; /* plus one, by the module's index plus one; 0 if it is new */
-    struct waits *waits;
+    struct waits waits;
+    struct deadlock_watch deadlocks;
     struct sampler_progress progress;
     bool has_leak_sanitizer;
     uint64_t samples;

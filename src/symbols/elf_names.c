@@ -7,7 +7,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "elf/eh_frame.h"
-#include "elf/go_table.h"
+#include "runtimes/go/table.h"
 #include "symbols/names.h"
 #include "symbols/symbol_table.h"
 

@@ -7,7 +7,7 @@
 #include "base/i18n.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "symbols/jit_files.h"
+#include "runtimes/jit/files.h"
 #include "target/proc.h"
 
 #define MISS_INTERVAL_NS (20 * NS_PER_MS) /* between looks at the files for addresses that are in neither */
@@ -16,7 +16,7 @@ enum {
     START_SLACK_S = 2
 };
 
-static const struct runtime {
+static const struct jit_runtime {
     const char *executable;
     const char *without_files,
         *behind; /* the advice when nothing has a name, and when the latest code has none */
@@ -33,7 +33,7 @@ static const struct runtime {
 
 struct jit_module {
     const struct module *module;
-    const struct runtime *runtime;
+    const struct jit_runtime *runtime;
     bool is_known; /* whether the process was still there to tell the next two */
     uid_t owner;
     time_t started_s;
@@ -49,7 +49,7 @@ struct jit_module {
     const char *refusal;
 };
 
-static const struct runtime *runtime_of(pid_t pid)
+static const struct jit_runtime *runtime_of(pid_t pid)
 {
     char path[PATH_MAX];
     proc_read_link(path, "%d/exe", pid);

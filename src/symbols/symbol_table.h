@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/ranges.h"
-#include "elf/go_table.h"
+#include "runtimes/go/table.h"
 
 struct symbol {
     const char *raw_name; /* in the file */

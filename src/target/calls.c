@@ -27,8 +27,8 @@ static const struct call calls[] = {
     [SYS_tee] = {"ffnx", WAIT_NONE, USE_NONE, CALL_RESTARTS},
     [SYS_vmsplice] = {"fpnx", WAIT_NONE, USE_OTHER, CALL_RESTARTS},
 
-    [SYS_open] = {"sx", WAIT_FILE, USE_NONE, CALL_RESTARTS},
-    [SYS_openat] = {"fsx", WAIT_FILE, USE_NONE, CALL_RESTARTS},
+    [SYS_open] = {"sx", WAIT_FILE, USE_OPEN, CALL_RESTARTS},
+    [SYS_openat] = {"fsx", WAIT_FILE, USE_OPEN, CALL_RESTARTS},
     [SYS_close] = {"f", WAIT_NONE, USE_NONE, CALL_HAS_ACTED},
     [SYS_stat] = {"sp", WAIT_NONE, USE_NONE, CALL_RESTARTS},
     [SYS_newfstatat] = {"fspx", WAIT_NONE, USE_NONE, CALL_RESTARTS},

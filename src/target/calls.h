@@ -5,16 +5,6 @@
 
 #include "base/activity.h"
 
-/* What a thread that sleeps in the call waits to do with a descriptor. */
-enum call_use {
-    USE_NONE,
-    USE_OTHER,
-    USE_READ,
-    USE_WRITE,
-    USE_ACCEPT,
-    USE_CONNECT,
-};
-
 /* What a ptrace stop does to the call. Most calls that it breaks into have done nothing, and can be made
  * again, though with their whole timeout. */
 enum call_stop {
@@ -40,7 +30,7 @@ struct call {
      * (L), fcntl (F), the clocks (C) and messages (M). NULL if they are not known. */
     const char *arguments;
     enum wait_kind wait; /* WAIT_NONE: that depends on its descriptor, if it has one */
-    enum call_use use;   /* of the descriptor that is its first argument */
+    enum call_use use;   /* of the descriptor that is its first argument, or of the path that it opens */
     enum call_stop stop;
 };
 

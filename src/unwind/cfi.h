@@ -3,7 +3,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "unwind/rule.h"
+#include "arch/rule.h"
 
 /* The rule for the instruction at `address`; RULE_NONE where the table, which may be NULL, has none. */
 struct rule cfi_rule(Dwarf_CFI *table, uint64_t address);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "arch/patterns.h"
-#include "unwind/rule.h"
+#include "arch/rule.h"
 
 struct explorer;
 

@@ -4,9 +4,9 @@
 
 #include "base/reader.h"
 #include "elf/module_set.h"
+#include "runtimes/go/rules.h"
 #include "unwind/cfi.h"
 #include "unwind/debug_frame.h"
-#include "unwind/go_rules.h"
 
 #define CACHE_SIZE (sizeof(struct cached_rule) * RULE_WAYS << RULE_SET_BITS)
 

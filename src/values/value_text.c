@@ -6,8 +6,8 @@
 #include <stdio.h>
 
 #include "base/i18n.h"
+#include "runtimes/libc/locks.h"
 #include "values/expression.h"
-#include "waits/futex.h"
 
 enum {
     FULL_LENGTH = 140, /* past this many bytes a summary starts no further part */

@@ -10,6 +10,7 @@
 #include "symbols/symbols.h"
 #include "target/memory.h"
 #include "unwind/unwind.h"
+#include "values/variable.h"
 
 enum {
     MAX_CHILDREN = 256 /* of one variable; a last entry named "..." counts the rest */
@@ -36,18 +37,6 @@ struct stack_view {
     bool partial;                  /* `memory` is a copy of only a part: what it lacks may well exist */
     bool lacks_registers;          /* the thread was not stopped, so a value that is missing may be in one */
 };
-
-/* Text comes from the target: pass it through text_printable. */
-struct variable {
-    char *name;  /* "amount", "next", "[3]", "*p" */
-    char *type;  /* as the source writes it */
-    char *value; /* one line; for a struct, an array or a pointer to one, with a summary of what is inside */
-    bool is_argument;
-    bool known; /* false if `value` says why there is none, as "<optimised out>" does */
-    bool has_children;
-};
-
-typedef VEC(struct variable) variable_list;
 
 /* Appends the variables of location `inlined` (0 is the innermost) of a frame, arguments first. With a path
  * it appends the children of one: path[0] is an index into that list, path[1] into its children, and so on.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/phrase.h"
-#include "target/wait_call.h"
+#include "waits/wait_call.h"
 
 void call_add_text(struct phrase *phrase, const struct wait_call *call, const struct memory *memory);
 

@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 
 #include "waits/cycles.h"
-#include "waits/futex.h"
 
 enum {
     STARTS_PER_LOOK = 256
@@ -20,9 +19,9 @@ void deadlock_watch_deinit(struct deadlock_watch *watch)
 }
 
 /* The owner is 0 unless the thread slept, without a timeout, all the while that its lock was read. */
-static struct suspect examine(struct thread_ids *ids, struct waiter waiter)
+static struct suspect examine(struct waits *waits, struct waiter waiter)
 {
-    struct suspect suspect = {.waiter = waiter};
+    struct suspect suspect = {.pid = waiter.pid, .tid = waiter.tid};
     AUTO_CLOSE int schedstat_fd = proc_open("%d/task/%d/schedstat", waiter.pid, waiter.tid);
     struct proc_syscall syscall;
     if (!proc_reread_schedstat(schedstat_fd, &suspect.schedstat) ||
@@ -30,18 +29,19 @@ static struct suspect examine(struct thread_ids *ids, struct waiter waiter)
         return suspect;
     struct wait_call call;
     wait_call_capture(&call, waiter.pid, waiter.tid, &syscall, NULL);
-    struct futex_verdict verdict = futex_judge(NULL, &call, NULL, 0);
+    struct wait wait = waits_judge(waits, &call, waiter.frames, waiter.depth);
     struct proc_schedstat after;
-    if (!verdict.timed && proc_reread_schedstat(schedstat_fd, &after) &&
-        memcmp(&after, &suspect.schedstat, sizeof after) == 0)
-        suspect.owner = thread_ids_find(ids, waiter.pid, verdict.own_owner);
+    if (proc_reread_schedstat(schedstat_fd, &after) && memcmp(&after, &suspect.schedstat, sizeof after) == 0)
+        suspect.owner = wait_blocker(&wait);
     return suspect;
 }
 
-static bool cycle_stands_still(const struct deadlock_watch *watch, struct thread_ids *ids)
+static bool cycle_stands_still(const struct deadlock_watch *watch, struct waits *waits,
+                               const struct waiter *waiters, const struct dict *indexes)
 {
     VEC_EACH (before, &watch->cycle) {
-        struct suspect now = examine(ids, before->waiter);
+        const struct waiter_index *still = dict_get(indexes, &before->tid);
+        struct suspect now = still ? examine(waits, waiters[still->index]) : (struct suspect){0};
         if (now.owner != before->owner ||
             memcmp(&now.schedstat, &before->schedstat, sizeof now.schedstat) != 0)
             return false;
@@ -49,24 +49,20 @@ static bool cycle_stands_still(const struct deadlock_watch *watch, struct thread
     return watch->cycle.count;
 }
 
-static void find_cycle(struct deadlock_watch *watch, struct thread_ids *ids, const struct waiter *waiters,
-                       size_t count)
+static void find_cycle(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
+                       size_t count, const struct dict *indexes)
 {
-    struct dict indexes = DICT_OF(struct waiter_index, index);
     AUTO_FREE struct suspect *suspects = xcalloc(count, sizeof *suspects);
     AUTO_FREE size_t *next = xcalloc(count, sizeof *next);
-    for (size_t i = 0; i < count; i++) {
-        ((struct waiter_index *)dict_put(&indexes, &waiters[i].tid, NULL))->index = (uint32_t)i;
+    for (size_t i = 0; i < count; i++)
         next[i] = NO_INDEX;
-    }
     for (size_t start = 0; start < count && start < STARTS_PER_LOOK; start++) {
-        for (size_t at = watch->turn++ % count; at != NO_INDEX && !suspects[at].waiter.tid; at = next[at]) {
-            suspects[at] = examine(ids, waiters[at]);
-            const struct waiter_index *owner = dict_get(&indexes, &suspects[at].owner);
+        for (size_t at = watch->turn++ % count; at != NO_INDEX && !suspects[at].tid; at = next[at]) {
+            suspects[at] = examine(waits, waiters[at]);
+            const struct waiter_index *owner = dict_get(indexes, &suspects[at].owner);
             next[at] = owner ? owner->index : NO_INDEX;
         }
     }
-    dict_deinit(&indexes);
 
     thread_sets cycles = {0};
     cycles_find(next, count, &cycles);
@@ -76,13 +72,17 @@ static void find_cycle(struct deadlock_watch *watch, struct thread_ids *ids, con
     thread_sets_deinit(&cycles);
 }
 
-pid_t deadlock_watch_look(struct deadlock_watch *watch, struct thread_ids *ids, const struct waiter *waiters,
+pid_t deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
                           size_t count)
 {
-    if (cycle_stands_still(watch, ids))
-        return watch->cycle.items[0].waiter.pid;
-    watch->cycle.count = 0;
-    if (count)
-        find_cycle(watch, ids, waiters, count);
-    return 0;
+    struct dict indexes = DICT_OF(struct waiter_index, index);
+    for (size_t i = 0; i < count; i++)
+        ((struct waiter_index *)dict_put(&indexes, &waiters[i].tid, NULL))->index = (uint32_t)i;
+    pid_t pid = cycle_stands_still(watch, waits, waiters, &indexes) ? watch->cycle.items[0].pid : 0;
+    if (!pid)
+        watch->cycle.count = 0;
+    if (!pid && count)
+        find_cycle(watch, waits, waiters, count, &indexes);
+    dict_deinit(&indexes);
+    return pid;
 }

@@ -1,17 +1,16 @@
-/* Finds a deadlock in live processes without stopping them. See waits_find_deadlock. */
+/* Finds a deadlock in live processes without stopping them. */
 #pragma once
 
-#include <stdint.h>
-#include <sys/types.h>
-
-#include "base/vec.h"
-#include "target/proc.h"
-#include "waits/thread_ids.h"
 #include "waits/waits.h"
 
+struct waiter {
+    pid_t pid, tid;
+    const struct raw_frame *frames; /* of its latest sample */
+    size_t depth;
+};
+
 struct suspect {
-    struct waiter waiter;
-    pid_t owner;
+    pid_t pid, tid, owner;
     struct proc_schedstat schedstat;
 };
 
@@ -23,5 +22,8 @@ struct deadlock_watch {
 
 void deadlock_watch_deinit(struct deadlock_watch *watch);
 
-pid_t deadlock_watch_look(struct deadlock_watch *watch, struct thread_ids *ids, const struct waiter *waiters,
+/* Call about twice a second with the threads whose present wait may deadlock. It reads afresh who waits
+ * for whom, for a bounded number of them in turn. Returns a process that has a cycle none of whose threads
+ * has run since the call before, or 0. */
+pid_t deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
                           size_t count);

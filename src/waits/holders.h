@@ -7,7 +7,7 @@
 #include "base/dict.h"
 #include "target/memory.h"
 #include "target/proc.h"
-#include "target/wait_call.h"
+#include "waits/wait_call.h"
 
 /* What has been read about all processes. Set `pid`, and zero the rest. */
 struct holders {

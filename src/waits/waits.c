@@ -2,73 +2,126 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
+#include <linux/futex.h>
 #include <sys/syscall.h>
+#include <xxhash.h>
 
-#include "base/strings.h"
+#include "runtimes/runtimes.h"
 #include "target/calls.h"
-#include "waits/deadlock_watch.h"
-#include "waits/futex.h"
-#include "waits/sockets.h"
-#include "waits/thread_ids.h"
 
 /* Beyond these, further objects go unnamed. Addresses and pipes come and go, and must not crowd out the rest.
  */
 enum {
-    MOST_NAMES = 8192,
-    MOST_NUMBERED_NAMES = 512,
+    MOST_LABELS = 8192,
+    MOST_NUMBERED_LABELS = 512,
 };
 
-struct waits {
-    struct futex_judge judge;
-    struct thread_ids ids;
-    struct sockets sockets;
-    struct deadlock_watch watch;
-    struct strings strings;
-    struct dict names, numbered_names; /* of struct object_name */
+struct clue {
+    const struct module *module;
+    uint64_t address;
+    struct lock_clue lock;
+    enum lock_library library;
 };
 
-struct object_name {
-    char text[WAIT_TARGET_SIZE];
-    const char *kept;
-};
-
-struct waits *waits_create(struct symbols *symbols)
+void waits_deinit(struct waits *waits)
 {
-    struct waits *waits = xcalloc(1, sizeof *waits);
-    waits->judge.symbols = symbols;
-    waits->names = waits->numbered_names = DICT_OF(struct object_name, kept);
-    return waits;
-}
-
-void waits_destroy(struct waits *waits)
-{
-    if (!waits)
-        return;
-    futex_judge_deinit(&waits->judge);
+    dict_deinit(&waits->clues);
     thread_ids_deinit(&waits->ids);
     sockets_deinit(&waits->sockets);
-    deadlock_watch_deinit(&waits->watch);
-    strings_deinit(&waits->strings);
-    dict_deinit(&waits->names);
-    dict_deinit(&waits->numbered_names);
-    free(waits);
+    holders_deinit(&waits->holders);
+    dict_deinit(&waits->labels);
+    dict_deinit(&waits->numbered_labels);
 }
 
-static enum wait_kind kind_of_target(const char *target)
+static const struct clue *clue_of(struct waits *waits, const struct raw_frame *frame)
 {
-    if (sockets_is_socket(target))
+    if (!waits->clues.record_size)
+        waits->clues = DICT_OF(struct clue, lock);
+    bool added;
+    struct clue key = {.module = frame->module, .address = frame->address - frame->is_return};
+    struct clue *clue = dict_put(&waits->clues, &key, &added);
+    if (added && frame->module) {
+        const char *function = symbols_name(waits->symbols, key.module, key.address).function;
+        clue->lock = runtimes_lock_clue(function);
+        clue->library = libc_of_function(key.module, function);
+    }
+    return clue;
+}
+
+static void name_lock(struct waits *waits, const struct wait_call *call, uint32_t futex_offset,
+                      struct wait *wait)
+{
+    struct lock *lock = &waits->lock;
+    *lock = (struct lock){.address = call->arguments[0] - futex_offset};
+    if (wait->kind == WAIT_JOIN)
+        return;
+    if (call->futex.module)
+        lock->global =
+            symbols_variable(waits->symbols, call->futex.module, call->futex.module_address, &lock->offset);
+    lock->offset = lock->offset > futex_offset ? lock->offset - futex_offset : 0;
+    if (lock->global)
+        phrase_add(&waits->name, lock->offset ? "%s+%" PRIu64 : "%s", lock->global, lock->offset);
+    else
+        wait->object.address = lock->address;
+}
+
+static struct wait_end owner_of(struct waits *waits, const struct wait_call *call,
+                                const struct futex_verdict *verdict)
+{
+    if (call->is_over || !verdict->own_owner)
+        return (struct wait_end){verdict->readers ? END_READERS : END_UNKNOWN, (pid_t)verdict->readers, ""};
+    pid_t tid = waits->is_of_core ? 0 : thread_ids_find(&waits->ids, call->pid, verdict->own_owner);
+    return (struct wait_end){!tid               ? END_GONE
+                             : tid == call->tid ? END_ITSELF
+                                                : END_THREAD,
+                             tid ? tid : verdict->own_owner, ""};
+}
+
+static void judge_futex(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
+                        size_t depth, struct wait *wait)
+{
+    struct futex_wait futex = {
+        .word = call->futex.words + FUTEX_WORDS_BEFORE,
+        .expected = (uint32_t)call->arguments[2],
+        .operation = (int)call->arguments[1] & FUTEX_CMD_MASK,
+        .shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG),
+        .timed = wait->timed,
+        .odd = call->arguments[0] & sizeof(uint32_t),
+        .in_thread_block = call->futex.in_thread_block,
+        .library = depth ? clue_of(waits, frames)->library : LIBRARY_UNKNOWN,
+    };
+    const char *runtime_lock = NULL;
+    for (size_t i = 0; i < depth && i < JUDGED_FRAMES; i++) {
+        struct lock_clue clue = clue_of(waits, &frames[i])->lock;
+        futex.named = futex.named ? futex.named : clue.kind;
+        runtime_lock = runtime_lock ? runtime_lock : clue.runtime_lock;
+    }
+    struct futex_verdict verdict = libc_judge_futex(&futex);
+    wait->kind = verdict.kind;
+    if (runtime_lock && verdict.kind == WAIT_CONDITION) {
+        wait->kind = WAIT_MUTEX;
+        wait->end.party = END_RUNTIME;
+        wait->timed = false; /* its waiters only look again */
+        phrase_add(&waits->name, "%s", runtime_lock);
+        return;
+    }
+    wait->end = owner_of(waits, call, &verdict);
+    name_lock(waits, call, verdict.offset, wait);
+}
+
+static enum wait_kind kind_of_descriptor(const struct wait_call *call)
+{
+    if (sockets_is_socket(call->target))
         return WAIT_SOCKET;
-    if (wait_call_is_pipe(target))
+    if (call->is_fifo || wait_call_is_pipe(call->target))
         return WAIT_PIPE;
-    if (strcmp(target, "anon_inode:[signalfd]") == 0)
+    if (strcmp(call->target, "anon_inode:[signalfd]") == 0)
         return WAIT_SIGNAL;
-    return strcmp(target, "anon_inode:[timerfd]") == 0 ? WAIT_SLEEP : WAIT_FILE;
+    return strcmp(call->target, "anon_inode:[timerfd]") == 0 ? WAIT_SLEEP : WAIT_FILE;
 }
 
-enum wait_kind waits_kind_of_call(const struct wait_call *call)
+static enum wait_kind kind_of_call(const struct wait_call *call, const struct call *row)
 {
-    const struct call *row = call_of(call->number);
     int second = (int)call->arguments[1];
     /* A poll of no descriptors is a way to sleep. */
     if (row->wait == WAIT_POLL && *row->arguments != 'f' && !(int)call->arguments[call_argument(row, "d")])
@@ -77,74 +130,47 @@ enum wait_kind waits_kind_of_call(const struct wait_call *call)
         return WAIT_FILE;
     if (row->wait != WAIT_NONE)
         return row->wait;
-    return call->fd >= 0 ? kind_of_target(call->target) : WAIT_OTHER;
+    return call->fd >= 0 ? kind_of_descriptor(call) : WAIT_OTHER;
 }
 
-static const char *keep_name(struct waits *waits, const struct object_name *name, bool numbered)
+struct wait waits_judge(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
+                        size_t depth)
 {
-    struct dict *names = numbered ? &waits->numbered_names : &waits->names;
-    struct object_name *known = dict_get(names, name);
-    if (!known && names->count < (numbered ? MOST_NUMBERED_NAMES : MOST_NAMES)) {
-        known = dict_put(names, name, NULL);
-        known->kept = strings_intern(&waits->strings, name->text);
+    const struct call *row = call_of(call->number);
+    int at = call_argument(row, "mtv");
+    struct wait wait = NO_WAITING;
+    wait.syscall = call_name(call->number);
+    wait.use = row->use;
+    wait.timed =
+        at >= 0 && (row->arguments[at] == 'm' ? (int)call->arguments[at] >= 0 : call->arguments[at] != 0);
+    wait.object.name = waits->name.text;
+    phrase_cut(&waits->name, 0);
+    if (call->number == SYS_futex) {
+        judge_futex(waits, call, frames, depth, &wait);
+        return wait;
     }
-    return known ? known->kept : "";
+    wait.kind = kind_of_call(call, row);
+    const struct socket_name *socket = sockets_find(&waits->sockets, call->tid, call->target);
+    wait.is_accepted = socket && socket->accepted;
+    phrase_add(&waits->name, "%.*s", WAIT_TARGET_SIZE, socket ? socket->address : call->target);
+    return wait;
 }
 
-static const char *name_lock(struct waits *waits, const struct wait_call *call,
-                             const struct futex_verdict *verdict)
+const char *waits_label(struct waits *waits, const struct wait *wait)
 {
-    if (verdict->runtime_lock)
-        return verdict->runtime_lock;
-    struct object_name name = {0};
-    uint64_t offset;
-    const char *variable = futex_variable(waits->judge.symbols, call, verdict, &offset);
-    if (variable && !offset)
-        return variable;
-    if (variable)
-        snprintf(name.text, sizeof name.text, "%s+%" PRIu64, variable, offset);
-    else if (verdict->kind == WAIT_MUTEX || verdict->kind == WAIT_RWLOCK)
-        snprintf(name.text, sizeof name.text, "%#" PRIx64, call->arguments[0] - verdict->offset);
-    else
+    struct phrase *name = &waits->name;
+    if (wait->is_accepted) /* a client's port is a passing one */
+        phrase_cut(name, (size_t)(strrchr(name->text, ':') - name->text));
+    if (wait->object.address && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK))
+        phrase_add(name, "%#" PRIx64, wait->object.address);
+    if (!name->length || sockets_is_socket(name->text))
         return "";
-    return keep_name(waits, &name, !variable);
-}
-
-static const char *name_target(struct waits *waits, const struct wait_call *call)
-{
-    struct object_name name = {0};
-    if (sockets_is_socket(call->target)) {
-        const struct socket_name *socket = sockets_find(&waits->sockets, call->tid, call->target);
-        if (!socket)
-            return "";
-        int host_length =
-            socket->accepted ? (int)(strrchr(socket->address, ':') - socket->address) : INT32_MAX;
-        snprintf(name.text, sizeof name.text, "%.*s", host_length, socket->address);
-    } else {
-        memcpy(name.text, call->target, strnlen(call->target, sizeof name.text - 1));
-    }
-    return *name.text ? keep_name(waits, &name, wait_call_is_pipe(name.text)) : "";
-}
-
-struct wait_description waits_describe(struct waits *waits, const struct wait_call *call,
-                                       const struct raw_frame *frames, size_t depth)
-{
-    struct wait_description description = {.syscall = call_name(call->number)};
-    if (call->number != SYS_futex) {
-        description.kind = waits_kind_of_call(call);
-        description.object = name_target(waits, call);
-        return description;
-    }
-    struct futex_verdict verdict = futex_judge(&waits->judge, call, frames, depth);
-    description.kind = verdict.kind;
-    description.object = name_lock(waits, call, &verdict);
-    description.owner = call->is_over ? 0 : thread_ids_find(&waits->ids, call->pid, verdict.own_owner);
-    description.may_deadlock = !verdict.timed && (verdict.kind == WAIT_MUTEX || verdict.kind == WAIT_RWLOCK ||
-                                                  verdict.kind == WAIT_JOIN);
-    return description;
-}
-
-pid_t waits_find_deadlock(struct waits *waits, const struct waiter *waiters, size_t count)
-{
-    return deadlock_watch_look(&waits->watch, &waits->ids, waiters, count);
+    bool is_numbered = wait->object.address || wait_call_is_pipe(name->text);
+    struct dict *labels = is_numbered ? &waits->numbered_labels : &waits->labels;
+    if (!labels->record_size)
+        *labels = DICT_OF_KEYS(uint64_t);
+    uint64_t hash = XXH3_64bits(name->text, name->length);
+    if (labels->count < (is_numbered ? MOST_NUMBERED_LABELS : MOST_LABELS))
+        dict_intern(labels, &hash, NULL);
+    return dict_get(labels, &hash) ? name->text : "";
 }

@@ -1,40 +1,48 @@
-/* What a blocked thread waits for, judged from the evidence of target/wait_call.h, and the watch for
- * deadlocks. It uses only quick symbols, and stops nobody. One thread at a time may use a `struct waits`. */
+/* The one judge of waits: from the evidence of wait_call.h to a `struct wait`. It uses only quick symbols,
+ * and stops nobody. One thread at a time may use a `struct waits`. */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
-
-#include "base/activity.h"
+#include "base/strings.h"
 #include "symbols/symbols.h"
-#include "target/wait_call.h"
 #include "unwind/unwind.h"
+#include "values/lock_names.h"
+#include "waits/holders.h"
+#include "waits/sockets.h"
+#include "waits/thread_ids.h"
+#include "waits/wait.h"
+#include "waits/wait_call.h"
 
-struct wait_description {
-    enum wait_kind kind;
-    const char *syscall; /* "" outside a system call */
-    const char *object;  /* a lock's name, a path, a peer, or ""; of bounded variety; lives with `waits` */
-    pid_t owner;         /* of the lock, or the thread joined, in our pid namespace; 0 if none is recorded */
-    bool may_deadlock;   /* it has no timeout, and is of a kind that has an owner */
+enum {
+    JUDGED_FRAMES = 6 /* from the system call to the function that the program called, at most */
 };
 
-/* The kind of any call but a futex's, from its number and its target. */
-enum wait_kind waits_kind_of_call(const struct wait_call *call);
+/* Set `symbols` and `is_of_core`, and zero the rest. */
+struct waits {
+    struct symbols *symbols;
+    bool is_of_core; /* /proc knows nothing of it, so every owner is END_GONE */
 
-struct waits;
-
-struct waits *waits_create(struct symbols *symbols);
-void waits_destroy(struct waits *waits);
-
-/* `frames` are the thread's, innermost first; the stack may be cut. Cached: mostly under a microsecond. */
-struct wait_description waits_describe(struct waits *waits, const struct wait_call *call,
-                                       const struct raw_frame *frames, size_t depth);
-
-struct waiter {
-    pid_t pid, tid;
+    struct dict clues; /* what each function's name says */
+    struct thread_ids ids;
+    struct sockets sockets;
+    struct holders holders;
+    struct dict labels, numbered_labels;
+    struct lock lock;   /* of the latest wait on a futex */
+    struct phrase name; /* of the latest wait's object */
 };
 
-/* Call about twice a second with the threads whose present wait `may_deadlock`. It reads afresh who waits
- * for whom, for a bounded number of them in turn. Returns a process that has a cycle none of whose threads
- * has run since the call before, or 0. */
-pid_t waits_find_deadlock(struct waits *waits, const struct waiter *waiters, size_t count);
+void waits_deinit(struct waits *waits);
+
+/* `frames` are the thread's, innermost first; there may be none. The name of the object holds until the next
+ * call. Cached: mostly under a microsecond. */
+struct wait waits_judge(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
+                        size_t depth);
+
+/* The name of the latest wait's object for a profile, where the names have to be of bounded variety; or "".
+ */
+const char *waits_label(struct waits *waits, const struct wait *wait);
+
+/* Adds what is too dear for a sample: the descriptors of a poll, the length of a sleep, the process at the
+ * far end, and names. All strings are then those of `strings`. The kernel has written back what is left of a
+ * timeout if the thread `is_stopped`. */
+void waits_detail(struct waits *waits, const struct wait_call *call, const struct memory *memory,
+                  bool is_stopped, struct strings *strings, struct wait *wait);

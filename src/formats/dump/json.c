@@ -1,66 +1,65 @@
-#include "formats/dump/report.h"
+#include "formats/dump/text.h"
 
+#include "base/clock.h"
 #include "formats/report/json.h"
-#include "inspect/dump.h"
 
-static json_t *variables_json(struct dump *dump, size_t thread, size_t frame)
+static json_t *variables_json(const variable_list *variables)
 {
-    variable_list variables = {0};
-    dump_variables(dump, thread, frame, &variables);
     json_t *list = json_array();
-    VEC_EACH (variable, &variables)
+    VEC_EACH (variable, variables)
         json_array_append_new(list, json_pack("{so so so sb sb}", "name", report_json_string(variable->name),
                                               "value", report_json_string(variable->value), "type",
                                               report_json_string(variable->type), "argument",
                                               variable->is_argument, "known", variable->known));
-    variable_list_deinit(&variables);
     return list;
 }
 
-static json_t *frames_json(struct dump *dump, size_t index)
+static json_t *frames_json(const struct inspected_thread *thread, const struct frame_details *details)
 {
-    const struct inspected_thread *thread = &dump->inspection->threads.items[index];
     json_t *list = json_array();
     for (size_t i = 0; i < thread->frames.count; i++) {
         const struct inspected_frame *frame = &thread->frames.items[i];
         json_t *object = report_json_frame(frame->location.function, frame->location.file,
                                            frame->location.line, frame->module_path, frame->inlined);
         json_object_set_new(object, "inferred", json_boolean(frame->inferred));
-        json_object_set_new(object, "variables", variables_json(dump, index, i));
+        json_object_set_new(object, "variables", variables_json(&details[i].variables));
         json_array_append_new(list, object);
     }
     return list;
 }
 
-static json_t *texts_json(const char *const *texts, size_t count)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, report_json_string(texts[i]));
-    return list;
-}
-
 static json_t *wait_json(const struct inspected_thread *thread)
 {
-    const struct inspected_wait *wait = &thread->wait;
+    const struct wait *wait = &thread->wait;
     if (wait->kind == WAIT_NONE)
         return json_null();
+    json_t *beyond = json_array();
+    VEC_EACH (followed, &thread->beyond) {
+        AUTO_FREE char *line = dump_describe_followed(followed);
+        json_array_append_new(beyond, report_json_string(line));
+    }
+    struct phrase unnamed = wait_object_words(&wait->object);
+    const char *name = *wait->object.name ? wait->object.name
+                       : unnamed.length   ? unnamed.text
+                                          : wait->kernel_function;
+    bool has_owner =
+        thread->owner_index != NO_INDEX || (wait->end.party == END_PROCESS && wait->kind != WAIT_PIPE);
     return json_pack("{ss so so so so sb so}", "kind", wait_kind_name(wait->kind), "name",
-                     report_json_string(wait->name), "owner",
-                     wait->owner ? json_integer(wait->owner) : json_null(), "text",
-                     report_json_string(wait->words), "call", report_json_string(wait->call), "timed",
-                     wait->timed, "beyond", texts_json(thread->beyond.items, thread->beyond.count));
+                     report_json_string(name), "owner", has_owner ? json_integer(wait->end.id) : json_null(),
+                     "text", report_json_string(wait_words(wait).text), "call",
+                     report_json_string(thread->call), "timed", wait->timed, "beyond", beyond);
 }
 
-static json_t *thread_json(struct dump *dump, size_t index)
+static json_t *thread_json(const struct inspected_thread *thread, const struct frame_details *details)
 {
-    const struct inspected_thread *thread = &dump->inspection->threads.items[index];
+    json_t *holds = json_array();
+    VEC_EACH (lock, &thread->holds)
+        json_array_append_new(holds, report_json_string(wait_object_words(lock).text));
     return json_pack("{si so ss ss so so sb sb sb si so}", "tid", thread->tid, "name",
                      report_json_string(thread->name), "state", thread_state_name(thread->state), "syscall",
-                     thread->wait.syscall, "waiting_for", wait_json(thread), "holds",
-                     texts_json(thread->holds.items, thread->holds.count), "stopped", thread->stopped,
-                     "spared", thread->spared, "cut", thread->cut, "signal", thread->signal, "frames",
-                     frames_json(dump, index));
+                     thread->wait.syscall, "waiting_for", wait_json(thread), "holds", holds, "stopped",
+                     thread->stopped, "spared", thread->spared, "cut", thread->cut, "signal", thread->signal,
+                     "frames", frames_json(thread, details));
 }
 
 static json_t *deadlocks_json(const struct inspection *inspection)
@@ -96,8 +95,7 @@ static void print_after(FILE *out, const char *before, json_t *value)
     json_decref(value);
 }
 
-/* Thread by thread, since ten thousand of them with all their values would fill the memory. */
-void dump_report_json(struct dump *dump, FILE *out)
+static void print_beginning(FILE *out, const struct dump *dump)
 {
     const struct inspection *inspection = dump->inspection;
     print_after(out, "{\"pid\": ", json_integer(inspection->pid));
@@ -106,7 +104,18 @@ void dump_report_json(struct dump *dump, FILE *out)
     print_after(out, ",\n\"deadlocks\": ", deadlocks_json(inspection));
     print_after(out, ",\n\"loops\": ", loops_json(&dump->loops));
     fputs(",\n\"threads\": [", out);
-    for (size_t i = 0; i < inspection->threads.count && !ferror(out); i++)
-        print_after(out, i ? ",\n" : "\n", thread_json(dump, i));
+}
+
+static void print_thread(FILE *out, const struct dump *dump, size_t index,
+                         const struct frame_details *details)
+{
+    print_after(out, index ? ",\n" : "\n", thread_json(&dump->inspection->threads.items[index], details));
+}
+
+static void print_end(FILE *out, const struct dump *dump)
+{
+    (void)dump;
     fputs("\n]}\n", out);
 }
+
+const struct dump_writer dump_as_json = {false, print_beginning, print_thread, print_end};

@@ -1,9 +1,38 @@
-/* Prints what inspect/dump.h has collected, the verdict first. The caller checks the stream for errors. */
+/* Prints a dump, the verdict first. It comes thread by thread, since ten thousand of them with all their
+ * values would fill the memory. The caller checks the stream for errors. */
 #pragma once
 
 #include <stdio.h>
 
-struct dump;
+#include "control/loop.h"
+#include "inspect/inspection.h"
+#include "values/variable.h"
 
-void dump_report_text(struct dump *dump, FILE *out);
-void dump_report_json(struct dump *dump, FILE *out);
+struct module_note {
+    const char *path;
+    const char *text; /* translated: what the module lacks, and what would give it */
+};
+
+struct dump {
+    const char *command;
+    bool from_core;
+    uint64_t stopped_ns; /* how long a live process stood still */
+    struct inspection *inspection;
+    loops loops;
+    VEC(struct module_note) notes; /* for `end` */
+};
+
+struct frame_details {
+    const char *source; /* its line without the indentation, or NULL */
+    variable_list variables;
+};
+
+struct dump_writer {
+    bool is_brief; /* it takes one thread of each group, and details, with sources, only of frames that are
+                      `telling` */
+    void (*begin)(FILE *out, const struct dump *dump);
+    void (*thread)(FILE *out, const struct dump *dump, size_t index, const struct frame_details *details);
+    void (*end)(FILE *out, const struct dump *dump);
+};
+
+extern const struct dump_writer dump_as_text, dump_as_json;

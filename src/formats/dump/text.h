@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "inspect/dump.h"
+#include "formats/dump/report.h"
+#include "formats/wait_words.h"
 
 enum {
     DUMP_INDENT = 2,
@@ -16,6 +17,7 @@ void dump_print_holds(FILE *out, int indent, const struct inspected_thread *thre
 
 /* The caller frees these. */
 char *dump_describe_place(const struct location *location, const char *module_path);
-char *dump_describe_activity(const struct inspected_thread *thread);
+char *dump_describe_activity(enum thread_state state, const struct wait *wait);
+char *dump_describe_followed(const struct followed_thread *thread);
 
 void dump_print_verdict(FILE *out, const struct dump *dump);

@@ -10,18 +10,6 @@ enum {
     MOST_CALLERS = 4,
 };
 
-/* Runtimes whose own stacks are not the threads', each known by a function. */
-static const struct {
-    const char *function, *note;
-} runtimes[] = {
-    {"_PyEval_EvalFrameDefault",
-     N_("The frames are the interpreter's; `py-spy dump` shows the Python lines.")},
-    {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's.")},
-    {"runtime.mstart",
-     N_("Goroutines that wait are on no thread, and are not shown; `dlv attach` lists them.")},
-    {"JavaThread::thread_main_inner", N_("`jstack` shows who holds the locks of Java.")},
-};
-
 static void print_place(FILE *out, const struct inspected_thread *thread, size_t others)
 {
     AUTO_FREE char *who =
@@ -58,11 +46,13 @@ static void print_callers(FILE *out, const struct inspected_thread *thread)
 
 static void print_activity(FILE *out, const struct inspected_thread *thread)
 {
-    AUTO_FREE char *activity = dump_describe_activity(thread);
+    AUTO_FREE char *activity = dump_describe_activity(thread->state, &thread->wait);
     dump_print_holds(out, DUMP_DETAIL_INDENT, thread);
     dump_print_line(out, DUMP_DETAIL_INDENT, "%s", activity);
-    VEC_EACH (line, &thread->beyond)
-        dump_print_line(out, DUMP_DETAIL_INDENT, "%s", *line);
+    VEC_EACH (followed, &thread->beyond) {
+        AUTO_FREE char *line = dump_describe_followed(followed);
+        dump_print_line(out, DUMP_DETAIL_INDENT, "%s", line);
+    }
 }
 
 static void print_summary(FILE *out, const struct inspected_thread *thread, size_t others)
@@ -105,12 +95,19 @@ static void print_loops(FILE *out, const struct dump *dump)
     }
 }
 
+static bool may_hide_deadlock(const struct wait *wait)
+{
+    bool is_lock = wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_FUTEX ||
+                   (wait->kind == WAIT_SEMAPHORE && strcmp(wait->syscall, "futex") == 0);
+    return is_lock && !wait->timed && !wait_blocker(wait) && wait->end.party != END_GONE;
+}
+
 static void print_overview(FILE *out, const struct dump *dump)
 {
     const struct inspection *inspection = dump->inspection;
     size_t unknown = 0, stopped = 0;
     VEC_EACH (thread, &inspection->threads) {
-        unknown += thread->wait.lacks_owner && !thread->wait.timed;
+        unknown += may_hide_deadlock(&thread->wait);
         stopped += thread->state == STATE_STOPPED;
     }
     if (dump->from_core)
@@ -134,15 +131,6 @@ static void print_overview(FILE *out, const struct dump *dump)
             unknown);
 }
 
-static bool has_function(const struct inspection *inspection, const char *function)
-{
-    VEC_EACH (thread, &inspection->threads)
-        VEC_EACH (frame, &thread->frames)
-            if (strcmp(frame->location.function, function) == 0)
-                return true;
-    return false;
-}
-
 void dump_print_verdict(FILE *out, const struct dump *dump)
 {
     const struct inspection *inspection = dump->inspection;
@@ -159,7 +147,6 @@ void dump_print_verdict(FILE *out, const struct dump *dump)
     }
     if (!found)
         print_overview(out, dump);
-    for (size_t i = 0; i < ARRAY_SIZE(runtimes); i++)
-        if (has_function(inspection, runtimes[i].function))
-            dump_print_line(out, 0, "%s", _(runtimes[i].note));
+    VEC_EACH (note, &inspection->runtime_notes)
+        dump_print_line(out, 0, "%s", *note);
 }

@@ -20,7 +20,7 @@ struct tree_cursor {
 
 typedef VEC(struct tree_cursor) cursor_list;
 
-struct branch {
+struct tree_branch {
     function_id function;
     uint32_t parent, depth;
     uint32_t first_child, children;
@@ -35,9 +35,9 @@ struct tree {
     struct inquiry *inquiry;
     enum path_kind kind;
     bool bottom_up;
-    struct load *below;          /* top-down: for each node */
-    VEC(struct branch) branches; /* the roots first; children come together, after their parent */
-    uint32_t *child_of;          /* for each function, its branch if that is a child of the one being grown */
+    struct load *below;               /* top-down: for each node */
+    VEC(struct tree_branch) branches; /* the roots first; children come together, after their parent */
+    uint32_t *child_of; /* for each function, its branch if that is a child of the one being grown */
     cursor_list pending;
     uint32_t first_ranked;
 };
@@ -59,8 +59,9 @@ static void plant(struct tree *tree)
 {
     const struct profile *profile = tree->inquiry->profile;
     for (node_id root = 0; root < ROOT_COUNT; root++)
-        VEC_PUSH(&tree->branches,
-                 (struct branch){.function = NO_ID, .parent = NO_ID, .hash = root, .cut = root == CUT_ROOT});
+        VEC_PUSH(
+            &tree->branches,
+            (struct tree_branch){.function = NO_ID, .parent = NO_ID, .hash = root, .cut = root == CUT_ROOT});
     tree->below = tree->bottom_up ? NULL : xcalloc(profile->nodes.count, sizeof *tree->below);
     for (tally_id id = 0; id < profile->tallies.count; id++) {
         const struct share *share = &tree->inquiry->selection->shares[id];
@@ -81,9 +82,9 @@ static void plant(struct tree *tree)
 static void hand_to_child(struct tree *tree, uint32_t parent, function_id function, struct tree_cursor cursor)
 {
     if (tree->child_of[function] < tree->branches.items[parent].first_child) {
-        const struct branch *above = &tree->branches.items[parent];
+        const struct tree_branch *above = &tree->branches.items[parent];
         tree->child_of[function] = (uint32_t)tree->branches.count;
-        VEC_PUSH(&tree->branches, (struct branch){
+        VEC_PUSH(&tree->branches, (struct tree_branch){
                                       .function = function,
                                       .parent = parent,
                                       .depth = parent < ROOT_COUNT ? 0 : above->depth + 1,
@@ -92,7 +93,7 @@ static void hand_to_child(struct tree *tree, uint32_t parent, function_id functi
                                   });
         tree->branches.items[parent].children++;
     }
-    struct branch *child = &tree->branches.items[tree->child_of[function]];
+    struct tree_branch *child = &tree->branches.items[tree->child_of[function]];
     struct load load = tree->bottom_up ? share_load(&tree->inquiry->selection->shares[cursor.tally])
                                        : tree->below[cursor.node];
     load_add(&child->load, load);
@@ -126,7 +127,7 @@ static void advance(struct tree *tree, uint32_t branch, struct tree_cursor curso
 
 static void grow(struct tree *tree, uint32_t number)
 {
-    struct branch *branch = &tree->branches.items[number];
+    struct tree_branch *branch = &tree->branches.items[number];
     if (branch->grown)
         return;
     cursor_list cursors = branch->cursors;
@@ -141,7 +142,7 @@ static void grow(struct tree *tree, uint32_t number)
     VEC_FREE(&cursors);
 }
 
-static struct selector select_branch(const struct tree *tree, const struct branch *branch)
+static struct selector select_branch(const struct tree *tree, const struct tree_branch *branch)
 {
     return tree->bottom_up ? select_callees(tree->kind, branch->hash, branch->function, branch->depth + 1)
                            : select_callers(tree->kind, branch->hash, branch->function);
@@ -159,7 +160,7 @@ static void show_as_toggled(struct tree *tree)
         if (!tree->branches.items[tree->branches.items[i].parent].open)
             continue;
         grow(tree, i);
-        struct branch *branch = &tree->branches.items[i];
+        struct tree_branch *branch = &tree->branches.items[i];
         struct selector selector = select_branch(tree, branch);
         bool heavy = !tree->bottom_up && branch->load.weight_ns >= share_of_whole_ns(tree, open_share);
         branch->shown = true;
@@ -182,7 +183,7 @@ static size_t show_from(struct tree *tree, uint64_t least_ns)
 
 static int compare_weights(const void *first, const void *second, void *context)
 {
-    const struct branch *branches = context;
+    const struct tree_branch *branches = context;
     uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
     return COMPARE(branches[b].load.weight_ns, branches[a].load.weight_ns) ?: COMPARE(a, b);
 }
@@ -200,7 +201,7 @@ static void show_heaviest(struct tree *tree, uint64_t least_ns, size_t top)
     if (top && shown.count > top)
         qsort_r(shown.items, shown.count, sizeof *shown.items, compare_weights, tree->branches.items);
     for (size_t i = 0; i < shown.count; i++) {
-        struct branch *branch = &tree->branches.items[shown.items[i]];
+        struct tree_branch *branch = &tree->branches.items[shown.items[i]];
         branch->shown = !top || i < top;
         tree->branches.items[branch->parent].open |= branch->shown;
     }
@@ -212,7 +213,7 @@ static void apply_filter(struct tree *tree)
 {
     AUTO_FREE bool *wanted = xcalloc(tree->branches.count, sizeof *wanted);
     for (size_t i = tree->branches.count - 1; i >= ROOT_COUNT; i--) {
-        struct branch *branch = &tree->branches.items[i];
+        struct tree_branch *branch = &tree->branches.items[i];
         struct place place = site_place(tree->inquiry->places, BY_FUNCTION, branch->function);
         branch->shown &= wanted[i] || place_has_filter(tree->inquiry, &place);
         wanted[branch->parent] |= branch->shown;
@@ -222,7 +223,7 @@ static void apply_filter(struct tree *tree)
 static bool fill_branch(struct inquiry *inquiry, void *context, uint32_t number, struct row *row)
 {
     const struct tree *tree = context;
-    const struct branch *branch = &tree->branches.items[tree->first_ranked + number];
+    const struct tree_branch *branch = &tree->branches.items[tree->first_ranked + number];
     if (!branch->shown)
         return false;
     /* The loads are the metric's already, so any class of it stands for their waiting part. */
@@ -269,11 +270,11 @@ static void push_in_order(struct tree *tree, uint32_t first, uint32_t count, dou
 static void add_branches(struct tree *tree)
 {
     placed_list stack = {0};
-    const struct branch *roots = tree->branches.items;
+    const struct tree_branch *roots = tree->branches.items;
     push_in_order(tree, ROOT_COUNT, roots[WHOLE_ROOT].children + roots[CUT_ROOT].children, 0, &stack);
     while (stack.count) {
         struct placed next = stack.items[--stack.count];
-        const struct branch *branch = &tree->branches.items[next.branch];
+        const struct tree_branch *branch = &tree->branches.items[next.branch];
         struct row row = blank_row;
         tree->first_ranked = 0;
         fill_branch(tree->inquiry, tree, next.branch, &row);

@@ -1,12 +1,13 @@
-#include "waits/futex.h"
+#include "runtimes/libc/locks.h"
 
 #include <fnmatch.h>
 #include <linux/futex.h>
 
+#include "base/alloc.h"
+#include "base/location.h"
 #include "base/text.h"
 
 enum {
-    CLUE_DEPTH = 6, /* frames from the system call to the function that the program called, at most */
     THREAD_ID_LIMIT = 1 << 22,
     CONTENDED = 2, /* a plain lock that has waiters */
     SHARED = 128,  /* glibc's mark on what several processes use */
@@ -60,91 +61,23 @@ enum {
     SEMAPHORE_SHARED,
 };
 
-/* Whose code makes the system call. */
-enum lock_library {
-    RUNTIME_UNKNOWN, /* a stripped static program's */
-    RUNTIME_GLIBC,
-    RUNTIME_OTHER,
-};
-
-struct clue {
-    const struct module *module;
-    uint64_t address;
-    enum wait_kind kind;
-    enum lock_library runtime;
-    const char *runtime_lock;
-};
-
-static const struct {
-    const char *pattern;
-    enum wait_kind kind;
-} kinds_by_function[] = {
-    {"?(_|__|___)pthread_mutex_*lock*", WAIT_MUTEX},
-    {"?(_|__|___)pthread_rwlock_*", WAIT_RWLOCK},
-    {"?(_|__|___)pthread_cond_*wait*", WAIT_CONDITION},
-    {"?(_|__|___)?(new_)sem_*wait*", WAIT_SEMAPHORE},
-    {"?(_|__|___)pthread_barrier_wait*", WAIT_BARRIER},
-    {"?(_|__|___)pthread_*join*", WAIT_JOIN},
-    {"*std::*Mutex*::lock*", WAIT_MUTEX}, /* Rust */
-    {"*std::*RwLock*::@(read|write)*", WAIT_RWLOCK},
-    {"*std::*Condvar*::wait*", WAIT_CONDITION},
-    {"runtime.note?(t)sleep*", WAIT_CONDITION}, /* Go's threads without work */
-};
-
-/* Their waiters sleep on a condition, as a thread without work does. */
-static const struct {
-    const char *pattern, *name;
-} runtime_locks[] = {
-    {"ObjectMonitor::@(EnterI|ReenterI|enter)*", "Java monitor"},
-    {"take_gil", "GIL"},
-};
-
-static enum lock_library runtime_of(const struct module *module, const char *function)
+enum lock_library libc_of_function(const struct module *module, const char *function)
 {
     if (strcmp(function, "syscall") == 0)
-        return RUNTIME_OTHER;
+        return LIBRARY_OTHER;
     if (fnmatch("@(libc.so.6|libc-2.*|libpthread[-.]*|ld-linux*)", text_base_name(module->path),
                 FNM_EXTMATCH) == 0 ||
         fnmatch("*@(lll_lock_wait|futex_abstimed_wait|futex_lock_pi|pthread_|syscall_cancel)*", function,
                 FNM_EXTMATCH) == 0)
-        return RUNTIME_GLIBC;
-    return module->is_executable && !location_is_name(function) ? RUNTIME_UNKNOWN : RUNTIME_OTHER;
+        return LIBRARY_GLIBC;
+    return module->is_executable && !location_is_name(function) ? LIBRARY_UNKNOWN : LIBRARY_OTHER;
 }
 
-static const struct clue *clue_of(struct futex_judge *judge, const struct raw_frame *frame)
+bool libc_is_thread_block(const struct memory *memory, uint64_t block)
 {
-    if (!judge->clues.record_size)
-        judge->clues = DICT_OF(struct clue, kind);
-    bool added;
-    struct clue key = {.module = frame->module, .address = frame->address - frame->is_return};
-    struct clue *clue = dict_put(&judge->clues, &key, &added);
-    if (!added || !frame->module)
-        return clue;
-    const char *function = symbols_name(judge->symbols, key.module, key.address).function;
-    clue->runtime = runtime_of(key.module, function);
-    for (size_t i = 0; i < ARRAY_SIZE(kinds_by_function) && !clue->kind; i++)
-        if (fnmatch(kinds_by_function[i].pattern, function, FNM_EXTMATCH) == 0)
-            clue->kind = kinds_by_function[i].kind;
-    for (size_t i = 0; i < ARRAY_SIZE(runtime_locks); i++)
-        if (fnmatch(runtime_locks[i].pattern, function, FNM_EXTMATCH) == 0)
-            clue->runtime_lock = runtime_locks[i].name;
-    return clue;
+    uint64_t self;
+    return memory_read(memory, block, &self, sizeof self) && self == block;
 }
-
-void futex_judge_deinit(struct futex_judge *judge)
-{
-    dict_deinit(&judge->clues);
-}
-
-struct futex_wait {
-    const uint32_t *word; /* the futex, with its neighbours on both sides */
-    uint32_t expected;
-    int operation;
-    bool shared, timed;
-    bool odd; /* it is the upper half of an aligned pair of words */
-    enum wait_kind named;
-    enum lock_library runtime;
-};
 
 static pid_t thread_id(uint32_t word)
 {
@@ -264,16 +197,16 @@ static const struct {
     {WAIT_CONDITION, is_newer_condition},
 };
 
-static struct futex_verdict judge_wait(const struct futex_wait *wait, bool in_thread_block)
+struct futex_verdict libc_judge_futex(const struct futex_wait *wait)
 {
     struct futex_verdict verdict;
     if (wait->operation == FUTEX_LOCK_PI || wait->operation == FUTEX_LOCK_PI2) /* the kernel's own layout */
         return (struct futex_verdict){.kind = WAIT_MUTEX,
                                       .own_owner = thread_id(*wait->word & FUTEX_TID_MASK)};
-    if (wait->runtime != RUNTIME_GLIBC && is_musl_mutex(wait, &verdict))
+    if (wait->library != LIBRARY_GLIBC && is_musl_mutex(wait, &verdict))
         return verdict;
-    if (wait->runtime != RUNTIME_OTHER) {
-        if (in_thread_block)
+    if (wait->library != LIBRARY_OTHER) {
+        if (wait->in_thread_block)
             return (struct futex_verdict){.kind = WAIT_JOIN, .own_owner = thread_id(*wait->word)};
         if (is_owned_mutex(wait, &verdict)) /* also under a condition, which takes its mutex back */
             return verdict;
@@ -282,43 +215,8 @@ static struct futex_verdict judge_wait(const struct futex_wait *wait, bool in_th
                 return verdict;
     }
     /* A mutex that is just changing hands, or one of libc's own locks, as in malloc. */
-    if (wait->runtime == RUNTIME_GLIBC && wait->operation == FUTEX_WAIT && wait->expected == CONTENDED &&
+    if (wait->library == LIBRARY_GLIBC && wait->operation == FUTEX_WAIT && wait->expected == CONTENDED &&
         wait->named != WAIT_BARRIER)
         return (struct futex_verdict){.kind = WAIT_MUTEX};
     return (struct futex_verdict){.kind = wait->named ? wait->named : WAIT_FUTEX};
-}
-
-struct futex_verdict futex_judge(struct futex_judge *judge, const struct wait_call *call,
-                                 const struct raw_frame *frames, size_t depth)
-{
-    struct futex_wait wait = {
-        .word = call->futex.words + FUTEX_WORDS_BEFORE,
-        .expected = (uint32_t)call->arguments[2],
-        .operation = (int)call->arguments[1] & FUTEX_CMD_MASK,
-        .shared = !(call->arguments[1] & FUTEX_PRIVATE_FLAG),
-        .timed = call->arguments[3],
-        .odd = call->arguments[0] & sizeof(uint32_t),
-        .runtime = depth ? clue_of(judge, frames)->runtime : RUNTIME_UNKNOWN,
-    };
-    for (size_t i = 0; i < depth && i < CLUE_DEPTH && !wait.named; i++)
-        wait.named = clue_of(judge, &frames[i])->kind;
-    struct futex_verdict verdict = judge_wait(&wait, call->futex.in_thread_block);
-    for (size_t i = 0; i < depth && i < CLUE_DEPTH && verdict.kind == WAIT_CONDITION; i++) {
-        const char *name = clue_of(judge, &frames[i])->runtime_lock;
-        if (name)
-            verdict = (struct futex_verdict){.kind = WAIT_MUTEX, .runtime_lock = name};
-    }
-    verdict.timed = wait.timed;
-    return verdict;
-}
-
-const char *futex_variable(struct symbols *symbols, const struct wait_call *call,
-                           const struct futex_verdict *verdict, uint64_t *offset)
-{
-    if (!call->futex.module || verdict->kind == WAIT_JOIN)
-        return NULL;
-    const char *name = symbols_variable(symbols, call->futex.module, call->futex.module_address, offset);
-    if (name)
-        *offset = *offset > verdict->offset ? *offset - verdict->offset : 0;
-    return name;
 }

@@ -1,7 +1,7 @@
 /* The two files in which JITs describe their code for perf, read while they grow. */
 #pragma once
 
-#include "symbols/jit_code.h"
+#include "runtimes/jit/code.h"
 
 struct jit_file {
     int fd;          /* or -1 */

@@ -1,4 +1,4 @@
-#include "waits/lock_names.h"
+#include "values/lock_names.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,12 @@
-#include "inspect/dump.h"
+#include "session/dump.h"
 
-#include <stdio.h>
+#include <signal.h>
 
 #include "base/i18n.h"
+#include "control/loop_watch.h"
 #include "control/pause.h"
-#include "inspect/call_waits.h"
+#include "inspect/subject.h"
+#include "target/access.h"
 #include "target/memory_copy.h"
 
 enum {
@@ -19,7 +21,7 @@ struct known_source {
 /* A dump, and all that its values are read from. */
 struct collector {
     struct dump dump;
-    struct dump_options options;
+    const struct session_options *options;
     struct module_set *modules;
     struct subject subject;
     struct dict sources;
@@ -30,10 +32,10 @@ struct collector {
     char command[COMMAND_SIZE];
 };
 
-static struct collector *collector_create(const struct dump_options *options)
+static struct collector *collector_create(const struct session_options *options)
 {
     struct collector *collector = xcalloc(1, sizeof *collector);
-    collector->options = *options;
+    collector->options = options;
     collector->modules = module_set_create();
     collector->subject.symbols = symbols_create(&options->symbols);
     collector->subject.unwinder = unwinder_create();
@@ -48,14 +50,14 @@ static struct error *conclude(struct collector *collector, struct error *error, 
         return error;
     }
     collector->dump.inspection = inspection_create(&collector->subject);
-    call_waits_follow(collector->dump.inspection);
+    inspection_follow(collector->dump.inspection, &collector->subject, collector->modules);
     *dump = &collector->dump;
     return NULL;
 }
 
 static void take_command(struct collector *collector)
 {
-    if (collector->options.no_values)
+    if (!collector->options->with_values)
         collector->command[strcspn(collector->command, " ")] = '\0';
     collector->dump.command = collector->command;
 }
@@ -99,7 +101,7 @@ static bool loop_lacks_known_line(const struct dump *dump)
     return false;
 }
 
-struct error *dump_process(pid_t pid, const struct dump_options *options, struct dump **dump)
+static struct error *collect(const struct session_options *options, pid_t pid, struct dump **dump)
 {
     struct collector *collector = collector_create(options);
     struct subject *subject = &collector->subject;
@@ -125,7 +127,22 @@ struct error *dump_process(pid_t pid, const struct dump_options *options, struct
     return NULL;
 }
 
-struct error *dump_core(const char *path, const char *executable, const struct dump_options *options,
+struct error *dump_process(const struct session_options *options, pid_t pid, struct dump **dump)
+{
+    TRY(access_check(pid));
+    TRY(access_check_untraced(pid));
+
+    /* Ctrl-Z must not catch tprof while it holds the process. */
+    sigset_t held, before;
+    sigemptyset(&held);
+    sigaddset(&held, SIGTSTP);
+    pthread_sigmask(SIG_BLOCK, &held, &before);
+    struct error *error = collect(options, pid, dump);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+struct error *dump_core(const struct session_options *options, const char *path, const char *executable,
                         struct dump **dump)
 {
     struct collector *collector = collector_create(options);
@@ -140,17 +157,10 @@ struct error *dump_core(const char *path, const char *executable, const struct d
     return conclude(collector, error, dump);
 }
 
-void dump_variables(struct dump *dump, size_t thread, size_t frame, variable_list *variables)
+/* NULL if the file is missing or has changed. */
+static const char *source_line(struct collector *collector, const struct inspected_frame *frame)
 {
-    const struct collector *collector = (const struct collector *)dump;
-    if (!collector->options.no_values)
-        inspection_variables(dump->inspection, &collector->subject, thread, frame, NULL, 0, variables);
-}
-
-const char *dump_source_line(struct dump *dump, const struct inspected_frame *frame)
-{
-    struct collector *collector = (struct collector *)dump;
-    const struct dump_options *options = &collector->options;
+    const struct session_options *options = collector->options;
     const struct location *location = &frame->location;
     if (!location->line)
         return NULL;
@@ -164,10 +174,51 @@ const char *dump_source_line(struct dump *dump, const struct inspected_frame *fr
     return line + strspn(line, " \t");
 }
 
-const char *dump_module_note(const struct dump *dump, const struct module *module)
+static void write_thread(struct collector *collector, const struct dump_writer *writer, size_t index,
+                         FILE *out)
 {
-    return module->problem ? module->problem
-                           : symbols_status(((const struct collector *)dump)->subject.symbols, module).note;
+    const struct inspection *inspection = collector->dump.inspection;
+    const struct inspected_thread *thread = &inspection->threads.items[index];
+    AUTO_FREE struct frame_details *details = xcalloc(thread->frames.count, sizeof *details);
+    for (size_t i = 0; i < thread->frames.count; i++) {
+        bool is_wanted = !writer->is_brief || thread->frames.items[i].telling;
+        if (is_wanted && writer->is_brief)
+            details[i].source = source_line(collector, &thread->frames.items[i]);
+        if (is_wanted && collector->options->with_values)
+            inspection_variables(inspection, &collector->subject, index, i, NULL, 0, &details[i].variables);
+    }
+    writer->thread(out, &collector->dump, index, details);
+    for (size_t i = 0; i < thread->frames.count; i++)
+        variable_list_deinit(&details[i].variables);
+}
+
+static void note_modules(struct dump *dump, struct symbols *symbols)
+{
+    struct dict seen = DICT_OF_KEYS(const struct module *);
+    VEC_EACH (thread, &dump->inspection->threads) {
+        VEC_EACH (frame, &thread->frames) {
+            bool added;
+            dict_intern(&seen, (const void *)&frame->module, &added);
+            const char *note = added && frame->module
+                                   ? frame->module->problem ?: symbols_status(symbols, frame->module).note
+                                   : NULL;
+            if (note)
+                VEC_PUSH(&dump->notes, (struct module_note){frame->module_path, note});
+        }
+    }
+    dict_deinit(&seen);
+}
+
+void dump_write(struct dump *dump, const struct dump_writer *writer, FILE *out)
+{
+    struct collector *collector = (struct collector *)dump;
+    const struct inspection *inspection = dump->inspection;
+    writer->begin(out, dump);
+    for (size_t i = 0;
+         i < (writer->is_brief ? inspection->groups.count : inspection->threads.count) && !ferror(out); i++)
+        write_thread(collector, writer, writer->is_brief ? inspection->groups.items[i].items[0] : i, out);
+    note_modules(dump, collector->subject.symbols);
+    writer->end(out, dump);
 }
 
 void dump_destroy(struct dump *dump)
@@ -180,6 +231,7 @@ void dump_destroy(struct dump *dump)
     dict_deinit(&collector->sources);
     inspection_destroy(dump->inspection);
     loops_deinit(&dump->loops);
+    VEC_FREE(&dump->notes);
     memory_copy_deinit(&collector->copy);
     free(collector->images);
     space_destroy(collector->space);

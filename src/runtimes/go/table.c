@@ -1,4 +1,4 @@
-#include "elf/go_table.h"
+#include "runtimes/go/table.h"
 
 #include "base/reader.h"
 

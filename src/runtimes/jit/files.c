@@ -1,4 +1,4 @@
-#include "symbols/jit_files.h"
+#include "runtimes/jit/files.h"
 
 #include <sys/param.h>
 #include <xxhash.h>

@@ -6,13 +6,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "runtimes/libc/locks.h"
 #include "target/memory.h"
 #include "target/proc.h"
 #include "target/space.h"
 
 enum {
-    FUTEX_WORDS_BEFORE = 12,
-    FUTEX_WORD_COUNT = 24,
     WAIT_TARGET_SIZE = 160,
 };
 
@@ -28,6 +27,7 @@ struct wait_call {
     long number; /* -1 outside a system call. For restart_syscall, the call restarted where that is known */
     uint64_t arguments[6];
     int fd;       /* the one descriptor that it waits on, or -1 */
+    bool is_fifo; /* `fd` is a named pipe */
     bool is_over; /* the evidence was taken after the wait, so a lock may have changed hands */
     union {
         struct futex_evidence futex;   /* of SYS_futex */
@@ -41,19 +41,15 @@ struct wait_call {
 void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
                        struct space *space);
 
-/* The part of that which needs only memory, as for a core file. It reads no link. */
+/* The same from any memory, as of a core file. Descriptors are looked up only if the thread `is_live`. */
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
-                    const struct memory *memory, struct space *space);
+                    const struct memory *memory, struct space *space, bool is_live);
 
 /* What a descriptor of a live thread leads to, or "". Of a long path it keeps the end. */
 void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE]);
 
 /* Whether such a link is that of an unnamed pipe. */
 bool wait_call_is_pipe(const char *target);
-
-/* The id, in its own pid namespace, that glibc keeps in a thread's descriptor; 0 if there is none at `block`.
- */
-pid_t wait_call_thread_of_block(const struct memory *memory, uint64_t block);
 
 /* Whether it is a futex call of the kinds that mutexes and rwlocks make. */
 bool wait_call_may_have_owner(const struct proc_syscall *syscall);

@@ -1,4 +1,4 @@
-#include "unwind/go_rules.h"
+#include "runtimes/go/rules.h"
 
 #include "base/alloc.h"
 #include "base/reader.h"

@@ -1,17 +1,14 @@
-#include "target/wait_call.h"
+#include "waits/wait_call.h"
 
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "arch/patterns.h"
 #include "target/calls.h"
-
-enum {
-    THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's struct pthread */
-};
 
 bool wait_call_may_have_owner(const struct proc_syscall *syscall)
 {
@@ -42,21 +39,6 @@ static long restarted_number(const struct proc_syscall *syscall, const struct me
     return syscall->number;
 }
 
-static bool is_thread_block(const struct memory *memory, uint64_t block)
-{
-    uint64_t self;
-    return memory_read(memory, block, &self, sizeof self) && self == block;
-}
-
-pid_t wait_call_thread_of_block(const struct memory *memory, uint64_t block)
-{
-    pid_t tid;
-    return is_thread_block(memory, block) &&
-                   memory_read(memory, block + THREAD_BLOCK_ID_OFFSET, &tid, sizeof tid)
-               ? tid
-               : 0;
-}
-
 static void read_futex(struct wait_call *call, const struct memory *memory, struct space *space)
 {
     struct futex_evidence *futex = &call->futex;
@@ -72,7 +54,7 @@ static void read_futex(struct wait_call *call, const struct memory *memory, stru
 
     /* The kernel wakes a joiner through a shared futex. */
     futex->in_thread_block = !(call->arguments[1] & FUTEX_PRIVATE_FLAG) &&
-                             is_thread_block(memory, address - THREAD_BLOCK_ID_OFFSET);
+                             libc_is_thread_block(memory, address - THREAD_BLOCK_ID_OFFSET);
 
     const struct mapping *mapping = space ? space_find(space, address) : NULL;
     if (mapping && mapping->module && mapping->module->kind == MODULE_ELF) {
@@ -82,7 +64,7 @@ static void read_futex(struct wait_call *call, const struct memory *memory, stru
 }
 
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
-                    const struct memory *memory, struct space *space)
+                    const struct memory *memory, struct space *space, bool is_live)
 {
     memset(call, 0, sizeof *call);
     call->pid = pid;
@@ -92,16 +74,21 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
         syscall->number == SYS_restart_syscall ? restarted_number(syscall, memory) : syscall->number;
     memcpy(call->arguments, syscall->arguments, sizeof call->arguments);
 
+    const struct call *row = call_of(call->number);
     struct pollfd polled;
     if (call->number == SYS_futex)
         read_futex(call, memory, space);
-    else if (call_of(call->number)->use != USE_NONE)
+    else if (row->use == USE_OPEN)
+        memory->read(memory, call->arguments[call_argument(row, "s")], call->target, sizeof call->target - 1);
+    else if (row->use != USE_NONE)
         call->fd = (int)call->arguments[0];
     else if ((call->number == SYS_poll || call->number == SYS_ppoll) && call->arguments[1] == 1)
         call->fd = memory_read(memory, call->arguments[0], &polled, sizeof polled) ? polled.fd : -1;
-    else if (call_of(call->number)->wait == WAIT_FILE)
-        memory->read(memory, call->arguments[call_argument(call_of(call->number), "s")], call->target,
-                     sizeof call->target - 1);
+    if (is_live && call->fd >= 0) {
+        wait_call_read_link(tid, call->fd, call->target);
+        bool has_path = *call->target == '/' || *call->target == '.';
+        call->is_fifo = has_path && S_ISFIFO(proc_read_descriptor(tid, call->fd).type);
+    }
 }
 
 void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE])
@@ -129,7 +116,5 @@ void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struc
                        struct space *space)
 {
     struct live_memory live = live_memory_of(tid);
-    wait_call_read(call, pid, tid, syscall, &live.memory, space);
-    if (call->fd >= 0)
-        wait_call_read_link(tid, call->fd, call->target);
+    wait_call_read(call, pid, tid, syscall, &live.memory, space, true);
 }

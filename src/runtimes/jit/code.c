@@ -1,4 +1,4 @@
-#include "symbols/jit_code.h"
+#include "runtimes/jit/code.h"
 
 #include "base/text.h"
 

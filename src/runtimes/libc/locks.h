@@ -1,0 +1,54 @@
+/* The locks of glibc and musl. Tells which kind of lock a futex belongs to, and who holds it, from the words
+ * around it and the names of the functions that wait on it. The names may be missing: libc is often stripped.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "base/activity.h"
+#include "base/memory.h"
+#include "elf/module.h"
+
+enum {
+    FUTEX_WORDS_BEFORE = 12,
+    FUTEX_WORD_COUNT = 24,
+    MUTEX_WORD_COUNT = 10,
+    THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's descriptor of a thread */
+    THREAD_BLOCK_SIZE = 0x900,
+};
+
+/* Whose code makes the system call. */
+enum lock_library {
+    LIBRARY_UNKNOWN, /* a stripped static program's */
+    LIBRARY_GLIBC,
+    LIBRARY_OTHER,
+};
+
+enum lock_library libc_of_function(const struct module *module, const char *function);
+
+struct futex_wait {
+    const uint32_t *word; /* the futex, with its neighbours on both sides */
+    uint32_t expected;
+    int operation;
+    bool shared, timed;
+    bool odd;             /* it is the upper half of an aligned pair of words */
+    bool in_thread_block; /* it is the field of a thread's descriptor that holds its id */
+    enum wait_kind named; /* by the functions that wait */
+    enum lock_library library;
+};
+
+struct futex_verdict {
+    enum wait_kind kind;
+    uint32_t offset;  /* of the futex within the lock */
+    pid_t own_owner;  /* in the target's own pid namespace; 0 where none is recorded */
+    uint32_t readers; /* that hold an rwlock */
+};
+
+struct futex_verdict libc_judge_futex(const struct futex_wait *wait);
+
+/* The thread, in the target's own pid namespace, that holds the glibc mutex with these words; or 0. */
+pid_t futex_mutex_owner(const uint32_t words[MUTEX_WORD_COUNT]);
+
+bool libc_is_thread_block(const struct memory *memory, uint64_t block);

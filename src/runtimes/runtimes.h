@@ -1,0 +1,25 @@
+/* What the names of functions tell of the language runtime that a thread is in. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/activity.h"
+
+/* What a thread waits for if it sleeps on a futex a few frames below this function. */
+struct lock_clue {
+    const char *function; /* a pattern of fnmatch, with its extensions */
+    enum wait_kind kind;
+    const char *runtime_lock; /* or NULL: the name of a lock that the runtime has built on a condition */
+};
+
+struct runtime {
+    const char *mark; /* a function that is on some stack of a process that has this runtime; or NULL */
+    const char *note; /* what a dump cannot show of it; passed through _ */
+    const struct lock_clue *locks; /* up to one without a function; or NULL */
+};
+
+extern const struct runtime runtimes[];
+extern const size_t runtime_count;
+
+/* A zeroed one if the name says nothing. */
+struct lock_clue runtimes_lock_clue(const char *function);

@@ -1,0 +1,18 @@
+/* A variable as text: plain data. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/vec.h"
+
+/* Text comes from the target: pass it through text_printable. */
+struct variable {
+    char *name;  /* "amount", "next", "[3]", "*p" */
+    char *type;  /* as the source writes it */
+    char *value; /* one line; for a struct, an array or a pointer to one, with a summary of what is inside */
+    bool is_argument;
+    bool known; /* false if `value` says why there is none, as "<optimised out>" does */
+    bool has_children;
+};
+
+typedef VEC(struct variable) variable_list;
