@@ -342,7 +342,7 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/profile/attachments.c \
-	src/profile/contents.c src/profile/contents.h \
+	src/profile/contents.h \
 	src/profile/corrections.c \
 	src/profile/merging.c \
 	src/profile/profile.c src/profile/profile.h \
@@ -354,6 +354,7 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/query/alignment.c src/query/alignment.h \
 	src/query/blocks.c src/query/blocks.h \
+	src/query/caches.h \
 	src/query/cells.c \
 	src/query/columns.c src/query/columns.h \
 	src/query/diff.c \
@@ -364,6 +365,7 @@ libtprof_a_SOURCES += \
 	src/query/query.c src/query/query.h \
 	src/query/query_clone.c \
 	src/query/ranking.c \
+	src/query/readout.c src/query/readout.h \
 	src/query/rows.c \
 	src/query/scope.c \
 	src/query/selection.c src/query/selection.h \
@@ -373,6 +375,7 @@ libtprof_a_SOURCES += \
 	src/query/summary.c src/query/summary.h \
 	src/query/sums.c src/query/sums.h \
 	src/query/trust.c \
+	src/query/view_list.h \
 	src/query/views.c src/query/views.h \
 	src/query/walk.c src/query/walk.h
 

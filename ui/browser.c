@@ -7,13 +7,9 @@
 #include "ui/page.h"
 #include "ui/screen.h"
 
-enum view_id browser_tab(const struct browser *browser, enum action action)
+bool browser_has_tab(const struct browser *browser, enum view_id view)
 {
-    static const enum view_id tabs[] = {VIEW_LINES,       VIEW_FUNCTIONS, VIEW_STACKS,  VIEW_TREE,
-                                        VIEW_FLAME,       VIEW_WAITS,     VIEW_THREADS, VIEW_SNAPSHOTS,
-                                        VIEW_EXECUTABLES, VIEW_CALLS};
-    enum action last = browser->options->diff ? ACTION_VIEW_FUNCTIONS : ACTION_VIEW_CALLS;
-    return action >= ACTION_VIEW_LINES && action <= last ? tabs[action - ACTION_VIEW_LINES] : VIEW_COUNT;
+    return view_get(view)->digit && (!browser->options->diff || view_get(view)->lists_sites);
 }
 
 struct page *browser_show(struct browser *browser, enum view_id view)
@@ -28,16 +24,30 @@ bool browser_is_sampling(const struct browser *browser)
     return browser->status.phase == SESSION_SAMPLING || browser->status.phase == SESSION_SUSPENDED;
 }
 
+/* The first tab that is so many steps from `view`, or a multiple of that, and has the digit if one is given.
+ */
+static void show_tab_from(struct browser *browser, enum view_id view, unsigned step, char digit)
+{
+    for (unsigned tried = 0; tried < VIEW_COUNT; tried++) {
+        view = (view + step) % VIEW_COUNT;
+        if (browser_has_tab(browser, view) && (!digit || view_get(view)->digit == digit)) {
+            browser_show(browser, view);
+            return;
+        }
+    }
+}
+
 static void show_next_tab(struct browser *browser, bool forwards)
 {
     const struct page *root = browser->page;
     while (root->below)
         root = root->below;
-    unsigned count = 0, current = 0;
-    for (enum view_id tab; (tab = browser_tab(browser, ACTION_VIEW_LINES + count)) != VIEW_COUNT; count++)
-        current = tab == root->query.view ? count : current;
-    unsigned next = forwards ? (current + 1 == count ? 0 : current + 1) : (current ? current : count) - 1;
-    browser_show(browser, browser_tab(browser, ACTION_VIEW_LINES + next));
+    show_tab_from(browser, root->query.view, forwards ? 1 : VIEW_COUNT - 1, 0);
+}
+
+void browser_press_digit(struct browser *browser, char digit)
+{
+    show_tab_from(browser, browser->page->below ? VIEW_COUNT - 1 : browser->page->query.view, 1, digit);
 }
 
 static void pause_process(struct browser *browser)
@@ -107,10 +117,6 @@ static bool act(struct view *view, enum action action)
     }
     if (screen_top(view->screen) != &browser->page->view)
         return false;
-    if (browser_tab(browser, action) != VIEW_COUNT) {
-        browser_show(browser, browser_tab(browser, action));
-        return true;
-    }
     switch (action) {
     case ACTION_NEXT_VIEW:
     case ACTION_PREVIOUS_VIEW:
@@ -217,7 +223,7 @@ struct error *browser_open(struct screen *screen, struct session *session, const
 
     /* A view of one function lies above the lines, so that Esc leads to the whole. */
     if (first->subject.kind == SELECT_ALL) {
-        browser_show(browser, first->view == VIEW_DIFF ? VIEW_LINES : first->view);
+        browser_show(browser, first->view);
     } else {
         browser_show(browser, VIEW_LINES);
         struct pick pick = {

@@ -52,6 +52,12 @@ MUST_USE struct error *browser_open(struct screen *screen, struct session *sessi
 /* Replaces all pages by a view of the whole profile. */
 struct page *browser_show(struct browser *browser, enum view_id view);
 
+/* Whether this session has a tab for the view. */
+bool browser_has_tab(const struct browser *browser, enum view_id view);
+
+/* Shows the first view of a digit, or from one of those the next. */
+void browser_press_digit(struct browser *browser, char digit);
+
 bool browser_is_sampling(const struct browser *browser);
 
 /* scope.c */
@@ -68,6 +74,3 @@ void header_draw(struct view *view, struct rect *area);
 
 /* Opens a view with all that the header may have had no room for. */
 void header_open_notes(struct browser *browser);
-
-/* The view that a digit shows, or VIEW_COUNT for another action or one that this session lacks. */
-enum view_id browser_tab(const struct browser *browser, enum action action);

@@ -54,7 +54,7 @@ static void sort_by_neighbour(struct page *page, int step)
 
 bool grid_act(struct page *page, enum action action)
 {
-    if (!page->grid.count || page->query.view == VIEW_SOURCE)
+    if (!page->grid.count || page->info->subject == SUBJECT_FILE)
         return false;
     if (action == ACTION_SORT_LEFT || action == ACTION_SORT_RIGHT)
         sort_by_neighbour(page, action == ACTION_SORT_LEFT ? -1 : 1);
@@ -68,7 +68,7 @@ bool grid_act(struct page *page, enum action action)
 static void on_heading(struct view *view, size_t id)
 {
     struct page *page = (struct page *)view;
-    if (can_sort((enum column_id)id) && page->query.view != VIEW_SOURCE)
+    if (can_sort((enum column_id)id) && page->info->subject != SUBJECT_FILE)
         sort_by(page, (enum column_id)id, id == sort_column(page) && !page_settings(page)->reverse);
 }
 
@@ -173,12 +173,12 @@ static enum style cell_style(const struct page *page, enum column_id id, const s
 int grid_indent(const struct page *page, const struct row *row)
 {
     int depth = MAX((int)row->depth - (int)page->grid.least_depth, 0);
-    return page->query.view == VIEW_TREE ? MIN(depth, MAX_INDENT) : depth * 2;
+    return page->info->is_tree ? MIN(depth, MAX_INDENT) : depth * 2;
 }
 
 char *grid_fold_count(const struct page *page, const struct row *row)
 {
-    bool counts = row->holds && !row->open && page->query.view != VIEW_TREE;
+    bool counts = row->holds && !row->open && !page->info->is_tree;
     return counts ? xasprintf(" +%u", row->holds) : xstrdup("");
 }
 
@@ -238,7 +238,7 @@ static void draw_row(void *context, size_t index, struct pen *pen)
 {
     struct page *page = context;
     const struct row *row = &page->table->rows[index];
-    if (page->query.view == VIEW_THREADS)
+    if (page->class->marks_scope)
         pen_format(pen, STYLE_KEY, " %s", row->in_scope ? glyph(GLYPH_MARK) : " ");
     grid_draw_row(page, row, pen);
 }
@@ -250,12 +250,12 @@ static bool shows_total(const struct page *page)
     for (size_t i = 0; i < page->grid.count; i++)
         has_sums |= column_get(page->grid.columns[i].id)->type == CELL_SECONDS ||
                     column_get(page->grid.columns[i].id)->type == CELL_ESTIMATE;
-    return has_sums && (page_view(page) == VIEW_LINES || page_view(page) == VIEW_FUNCTIONS);
+    return has_sums && view_get(page_view(page))->lists_sites;
 }
 
 void grid_draw(struct page *page, struct rect area)
 {
-    int gutter = page->query.view == VIEW_THREADS ? 2 : 0;
+    int gutter = page->class->marks_scope ? 2 : 0;
     grid_fit(page, page_settings(page)->columns.ids, area.width - gutter - 1);
     struct pen heading = pen_on(rect_take_top(&area, 1), 0, GROUND_HEADING);
     pen_skip(&heading, gutter);

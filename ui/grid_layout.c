@@ -85,7 +85,7 @@ static int wanted_width(struct page *page, enum column_id id, int width)
     const struct column *column = column_get(id);
     if (column->type == CELL_STRIP)
         return width;
-    measure_rows(page, id, page->query.view == VIEW_SOURCE ? 0 : page->rows.top);
+    measure_rows(page, id, page->info->subject == SUBJECT_FILE ? 0 : page->rows.top);
     int title_width =
         draw_width(_(column->title)) + (is_elastic(id) ? 1 + MARK_WIDTH * (id == page->grid.tree_column) : 0);
     return MAX(MAX(page->grid.widest[id], title_width), is_elastic(id) ? 0 : (int)column->width);
@@ -158,7 +158,7 @@ static uint32_t least_depth_in_sight(const struct page *page)
 {
     size_t end = MIN(page->rows.top + (size_t)page->rows.height, page->table->row_count);
     uint32_t least = UINT32_MAX;
-    for (size_t i = page->rows.top; i < end && page->query.view == VIEW_TREE; i++)
+    for (size_t i = page->rows.top; i < end && page->info->is_tree; i++)
         least = MIN(least, page->table->rows[i].depth);
     return least == UINT32_MAX ? 0 : least;
 }

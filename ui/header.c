@@ -148,30 +148,38 @@ static void draw_sentences(const struct browser *browser, struct rect *area, enu
             draw_paragraph(area, style, remark->text);
 }
 
-/* Tabs from `short_from` on show their digit alone, but for the present one. Returns the width. */
-static int draw_tabs(const struct browser *browser, struct pen *pen, enum action short_from)
+static void on_tab(struct view *top, size_t view)
 {
-    int width = 0;
-    for (enum action action = ACTION_VIEW_LINES; browser_tab(browser, action) != VIEW_COUNT; action++) {
-        bool is_present = browser_tab(browser, action) == browser->page->query.view;
-        const char *label = is_present || action < short_from ? _(action_info(action)->label) : "";
-        int from_x = pen->x;
-        pen->ground = is_present ? GROUND_SELECTED : GROUND_PLAIN;
-        pen_format(pen, STYLE_KEY, " %s%s", action_info(action)->keys[0], *label ? " " : "");
-        pen_format(pen, is_present ? STYLE_STRONG : STYLE_PLAIN, "%s%s", label, *label ? " " : "");
-        mouse_on_action(pen, from_x, action);
-        width += 2 + (*label ? draw_width(label) + 2 : 0);
-    }
-    return width;
+    browser_show(((struct page *)top)->browser, (enum view_id)view);
 }
 
-static void draw_tab_line(const struct browser *browser, struct rect line)
+/* The views of one digit stand side by side, or else below each other. Returns the size that this takes, and
+ * draws only as much as fits in the area. */
+static struct rect draw_tabs(const struct browser *browser, struct rect area, bool is_stacked)
 {
-    enum action short_from = ACTION_VIEW_CALLS + 1;
-    while (short_from > ACTION_VIEW_LINES && draw_tabs(browser, &(struct pen){0}, short_from) > line.width)
-        short_from--;
-    struct pen pen = pen_on(line, 0, GROUND_PLAIN);
-    draw_tabs(browser, &pen, short_from);
+    struct rect size = {0};
+    char digit = 0;
+    for (int view = 0, x = 0, y = 0; view < VIEW_COUNT; view++) {
+        const struct view_info *info = view_get((enum view_id)view);
+        if (!browser_has_tab(browser, (enum view_id)view))
+            continue;
+        bool is_first = info->digit != digit, is_present = view == (int)browser->page->query.view;
+        digit = info->digit;
+        y = is_first || !is_stacked ? 0 : y + 1;
+        x = y ? x : size.width;
+        const char *key = is_first ? (char[]){' ', digit, ' ', '\0'} : y ? "   " : " ";
+        size.width = MAX(size.width, x + draw_width(key) + draw_width(_(info->name)) + 1);
+        size.height = MAX(size.height, y + 1);
+        if (y >= area.height)
+            continue;
+        struct pen pen = pen_on(area, y, GROUND_PLAIN);
+        pen_skip(&pen, x);
+        pen.ground = is_present ? GROUND_SELECTED : GROUND_PLAIN;
+        pen_text(&pen, STYLE_KEY, key);
+        pen_format(&pen, is_present ? STYLE_STRONG : STYLE_PLAIN, "%s ", _(info->name));
+        mouse_on_click(&pen, area.x + x, on_tab, (size_t)view);
+    }
+    return size;
 }
 
 void header_draw(struct view *view, struct rect *area)
@@ -192,8 +200,9 @@ void header_draw(struct view *view, struct rect *area)
     draw_sentences(browser, &text, REMARK_WHAT_IF, STYLE_TITLE);
     draw_warnings(browser, &text, MAX(area->height / LINES_PER_WARNING, 1));
     rect_take_top(area, text.y - area->y);
+    bool is_stacked = draw_tabs(browser, (struct rect){0}, false).width > area->width;
     if (screen_depth(view->screen) == 1)
-        draw_tab_line(browser, rect_take_top(area, 1));
+        rect_take_top(area, draw_tabs(browser, *area, is_stacked).height);
 }
 
 struct notes {

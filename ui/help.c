@@ -4,17 +4,19 @@
 
 #include "base/i18n.h"
 #include "base/vec.h"
+#include "query/views.h"
 
 enum {
     KEYS_WIDTH = 15,
     MARGINS = 3,
 };
 
-/* A title, a key, a colour, or with no text a blank line. */
+/* A title, a key, a view, a colour, or with no text a blank line. */
 struct help_entry {
     const char *text;
     enum action action;
     enum style style;
+    const struct view_info *view;
 };
 
 struct help {
@@ -30,6 +32,15 @@ static void add_group(struct help *help, enum key_group group)
         if (action_info(action)->group == group)
             VEC_PUSH(&help->entries,
                      (struct help_entry){.text = action_info(action)->help, .action = action});
+    VEC_PUSH(&help->entries, (struct help_entry){0});
+}
+
+static void add_views(struct help *help)
+{
+    VEC_PUSH(&help->entries, (struct help_entry){.text = N_("Views"), .style = STYLE_TITLE});
+    for (enum view_id id = 0; id < VIEW_COUNT; id++)
+        if (view_get(id)->digit)
+            VEC_PUSH(&help->entries, (struct help_entry){.text = view_get(id)->help, .view = view_get(id)});
     VEC_PUSH(&help->entries, (struct help_entry){0});
 }
 
@@ -54,7 +65,9 @@ static void draw_entry(const struct help_entry *entry, struct pen *pen)
     }
     pen_skip(pen, 1);
     struct pen left = pen_split(pen, KEYS_WIDTH);
-    if (entry->action == ACTION_NONE)
+    if (entry->view)
+        pen_format(&left, STYLE_KEY, "%c %s", entry->view->digit, _(entry->view->name));
+    else if (entry->action == ACTION_NONE)
         pen_bar(&left, entry->style, KEYS_WIDTH / 2, 1);
     for (size_t i = 0; entry->action != ACTION_NONE && i < MAX_ACTION_KEYS; i++)
         if (action_info(entry->action)->keys[i])
@@ -119,5 +132,6 @@ void help_open(struct screen *screen, enum key_group group)
     enum key_group first = group == KEYS_INSPECTOR ? KEYS_INSPECTOR : KEYS_ANYWHERE;
     for (unsigned i = 0; i < KEY_GROUP_COUNT; i++)
         add_group(help, (first + i) % KEY_GROUP_COUNT);
+    add_views(help);
     add_colours(help);
 }

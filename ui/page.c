@@ -53,7 +53,7 @@ void page_ask(struct page *page)
 
 const struct row *page_row(const struct page *page)
 {
-    bool lists_rows = page->table && page->query.view != VIEW_SOURCE;
+    bool lists_rows = page->table && page->info->subject != SUBJECT_FILE;
     return lists_rows && page->rows.selected < page->table->row_count
                ? &page->table->rows[page->rows.selected]
                : NULL;
@@ -100,9 +100,8 @@ static size_t first_choice(const struct page *page)
     if (page->class->first_choice)
         return page->class->first_choice(page);
     const struct row *rows = page->table->rows;
-    size_t in_sight = page->query.view == VIEW_LINES || page->query.view == VIEW_FUNCTIONS
-                          ? MIN(page->table->row_count, page->browser->fitting_lines / 2)
-                          : 0,
+    size_t in_sight =
+               page->info->lists_sites ? MIN(page->table->row_count, page->browser->fitting_lines / 2) : 0,
            busiest = 0;
     for (size_t i = 0; i < in_sight; i++) {
         if (rows[i].place.own && rows[i].place.line)
@@ -261,17 +260,16 @@ static const char *emptiness(const struct page *page)
     const struct browser *browser = page->browser;
     if (page->filter)
         return _("No row holds the filter's text. Esc takes the filter away.");
-    if (page->query.view == VIEW_CALLS)
-        return _("No calls are being counted. Press # here to name a function, or on a row of another view.");
-    if (page->query.view == VIEW_PATHS)
-        return browser->status.phase == SESSION_SUSPENDED ? _("Tracing calls. Esc ends it early.")
-                                                          : _("No call of this function has been traced.");
+    if (page->info->needs == NEEDS_TRACE && browser->status.phase == SESSION_SUSPENDED)
+        return _("Tracing calls. Esc ends it early.");
+    if (page->info->if_empty && page->info->needs)
+        return _(page->info->if_empty);
     if (browser->scope->narrowing_count || browser->scope->hide_parked)
         return _("No samples are left. u undoes the last change.");
     if (browser->scope->metric != METRIC_WALL)
         return _("No samples count towards this metric. m chooses the next.");
-    if (page->query.view == VIEW_WAITS)
-        return _("No thread in scope has waited. t chooses other threads.");
+    if (page->info->if_empty)
+        return _(page->info->if_empty);
     if (browser->hide_libraries)
         return _("No row is of the program's own code. L shows libraries.");
     return browser_is_sampling(browser) ? _("Waiting for samples.") : _("There are no samples here.");
@@ -313,6 +311,11 @@ static bool act(struct view *view, enum action action)
     return (page->table && page->class->act && page->class->act(page, action)) || page_act(page, action);
 }
 
+static void typed(struct view *view, const char *text)
+{
+    browser_press_digit(((struct page *)view)->browser, *text);
+}
+
 static void moved(struct view *view)
 {
     struct page *page = (struct page *)view;
@@ -350,47 +353,22 @@ static void destroy(struct view *view)
     free(page);
 }
 
-static const struct page_class *class_of(enum view_id view)
-{
-    static const struct page_class *const classes[VIEW_COUNT] = {
-        [VIEW_LINES] = &table_page,       [VIEW_FUNCTIONS] = &table_page,
-        [VIEW_STACKS] = &stacks_page,     [VIEW_TREE] = &tree_page,
-        [VIEW_FLAME] = &flame_page,       [VIEW_WAITS] = &table_page,
-        [VIEW_THREADS] = &threads_page,   [VIEW_SNAPSHOTS] = &snapshots_page,
-        [VIEW_CALLERS] = &callers_page,   [VIEW_SOURCE] = &source_page,
-        [VIEW_CALLS] = &calls_page,       [VIEW_INSTRUCTIONS] = &instructions_page,
-        [VIEW_PATHS] = &paths_page,       [VIEW_SAMPLES] = &sample_page,
-        [VIEW_EXECUTABLES] = &table_page, [VIEW_DIFF] = &diff_page,
-    };
-    return classes[view];
-}
+static const struct page_class *const classes[VIEW_COUNT] = {
+#define VIEW(id, maker, class, ...) &(class),
+#include "query/view_list.h"
+};
 
 static void set_title(struct page *page, const struct pick *from)
 {
-    AUTO_FREE char *name = from ? pick_name(from) : NULL;
-    const char *function = from && from->place.function ? from->place.function : name;
-    switch (from ? page->query.view : VIEW_COUNT) {
-    case VIEW_STACKS:
-        view_set_title(&page->view, _("stacks of %s"), name);
-        break;
-    case VIEW_CALLERS:
-        view_set_title(&page->view, _("callers of %s"), name);
-        break;
-    case VIEW_SOURCE:
-        view_set_title(&page->view, "%s", from->place.short_file ? from->place.short_file : name);
-        break;
-    case VIEW_INSTRUCTIONS:
-        view_set_title(&page->view, _("instructions of %s"), function);
-        break;
-    case VIEW_PATHS:
-        view_set_title(&page->view, _("paths of %s"), function);
-        break;
-    default:
-        view_set_title(&page->view, "%s", view_get(page->query.view)->name);
-        for (enum action action = ACTION_VIEW_LINES; action <= ACTION_VIEW_CALLS; action++)
-            if (browser_tab(page->browser, action) == page->query.view)
-                view_set_title(&page->view, "%s", _(action_info(action)->label));
+    if (!from || !page->info->about) {
+        view_set_title(&page->view, "%s", _(page->info->name));
+        return;
     }
+    AUTO_FREE char *name = pick_name(from);
+    const char *wider = page->info->subject == SUBJECT_FILE       ? from->place.short_file
+                        : page->info->subject == SUBJECT_FUNCTION ? from->place.function
+                                                                  : NULL;
+    view_set_title(&page->view, _(page->info->about), wider ? wider : name);
 }
 
 struct page *page_open(struct browser *browser, enum view_id view, const struct pick *from)
@@ -399,22 +377,23 @@ struct page *page_open(struct browser *browser, enum view_id view, const struct 
                                                  .draw = draw,
                                                  .hints = hints,
                                                  .act = act,
+                                                 .typed = typed,
                                                  .moved = moved,
                                                  .busy = busy,
                                                  .uncovered = uncovered,
                                                  .destroy = destroy};
-    const struct page_class *class = class_of(browser->options->diff ? VIEW_DIFF : view);
+    const struct page_class *class = classes[browser->options->diff ? VIEW_DIFF : view];
     struct page *page = xcalloc(1, MAX(class->size, sizeof *page));
     view_open(&page->view, browser->view.screen, &view_class, "");
     page->view.list = &page->rows;
     page->class = class;
+    page->info = view_get(view);
     page->browser = browser;
     page->below = browser->page;
     browser->page = page;
     page->query = (struct query){.view = view};
     if (from) {
-        bool is_of_samples = view == VIEW_STACKS || view == VIEW_SAMPLES;
-        page->query.subject = is_of_samples ? from->samples : from->about;
+        page->query.subject = page->info->subject == SUBJECT_SAMPLES ? from->samples : from->about;
         page->origin = from->about;
         page->origin_line = from->place.line;
         page->all_threads = from->samples.kind == SELECT_THREAD || (page->below && page->below->all_threads);

@@ -40,13 +40,16 @@ struct page_class {
     /* Without it, a search looks at the table's rows. */
     bool (*matches)(struct page *page, size_t index, const char *text);
 
-    bool holds_still; /* once the user has moved, only an answer that was asked for replaces the table */
-    size_t size;      /* of a struct that begins with the page; 0 for the page alone */
+    bool marks_scope;  /* a mark before each row says whether its thread is in scope */
+    bool lists_frames; /* a search looks at the frames of one row */
+    bool holds_still;  /* once the user has moved, only an answer that was asked for replaces the table */
+    size_t size;       /* of a struct that begins with the page; 0 for the page alone */
 };
 
 struct page {
     struct view view;
     const struct page_class *class;
+    const struct view_info *info; /* of the query's view */
     struct browser *browser;
     struct page *below;
 
@@ -151,7 +154,5 @@ bool page_turn_over(struct page *page, enum action action);
     }
 
 /* The kinds of page. */
-extern const struct page_class table_page, tree_page, callers_page, instructions_page, calls_page, paths_page,
-    diff_page;
-extern const struct page_class stacks_page, snapshots_page, sample_page, flame_page, source_page,
-    threads_page;
+#define VIEW(id, maker, class, ...) extern const struct page_class class;
+#include "query/view_list.h"

@@ -51,7 +51,7 @@ bool row_matches(const struct row *row, const char *text, bool exactly)
 
 static struct list *searched_list(struct page *page)
 {
-    return page->query.view == VIEW_SAMPLES ? &page->frames.list : &page->rows;
+    return page->class->lists_frames ? &page->frames.list : &page->rows;
 }
 
 /* Looks at every row once, beginning with `*index`. */
@@ -109,7 +109,7 @@ static void search_from(struct page *page, size_t index, bool forwards)
     if (find(page, &index, forwards)) {
         move_to(page, index);
         open_fold_at_match(page);
-    } else if (page->query.view == VIEW_TREE) {
+    } else if (page->info->is_tree) {
         page->searching_closed = true;
         page_ask(page);
     } else {

@@ -297,6 +297,7 @@ static bool frame_matches(struct page *page, size_t index, const char *text)
 }
 
 const struct page_class sample_page = {
+    .lists_frames = true,
     .draw = draw_sample,
     .prepare = prepare_sample,
     .answered = sample_answered,

@@ -11,13 +11,14 @@ enum {
 static void draw_table(struct page *page, struct rect area)
 {
     const struct row *row = page_row(page);
-    struct rect source =
-        page->query.view == VIEW_EXECUTABLES ? (struct rect){0} : page_take_source_area(page, &area, 0);
+    struct rect source = view_has_column(page->query.view, COLUMN_LINE)
+                             ? page_take_source_area(page, &area, 0)
+                             : (struct rect){0};
     grid_draw(page, area);
     page_draw_source(page, source, row ? &row->place : NULL);
 
     size_t fitting = (size_t)MAX(page->rows.height, 1);
-    if (page->query.view == VIEW_LINES && page->browser->fitting_lines != fitting) {
+    if (page->info->folds && page->browser->fitting_lines != fitting) {
         page->browser->fitting_lines = fitting;
         page->grid_is_stale = true;
         page_ask(page);

@@ -137,6 +137,7 @@ const struct page_class threads_page = {
     .draw = draw,
     .answered = answered,
     .act = act,
+    .marks_scope = true,
     .size = sizeof(struct threads),
     .hints = (const struct hint[]){{ACTION_ENTER, N_("stacks")},
                                    {ACTION_TOGGLE, N_("choose")},

@@ -47,14 +47,15 @@ static void list_parked(choice_list *choices)
 static void list_views(choice_list *choices)
 {
     for (enum view_id id = 0; id < VIEW_COUNT; id++)
-        if (view_get(id)->is_option)
+        if (!view_get(id)->is_no_option)
             VEC_PUSH(choices, (struct choice){view_get(id)->name, view_get(id)->help, id});
 }
 
 static void list_diff_views(choice_list *choices)
 {
-    for (enum view_id id = VIEW_LINES; id <= VIEW_FUNCTIONS; id++)
-        VEC_PUSH(choices, (struct choice){view_get(id)->name, NULL, id});
+    for (enum view_id id = 0; id < VIEW_COUNT; id++)
+        if (view_get(id)->lists_sites)
+            VEC_PUSH(choices, (struct choice){view_get(id)->name, NULL, id});
 }
 
 static void list_columns(choice_list *choices)
@@ -140,7 +141,7 @@ static const struct option_info options[OPTION_COUNT] = {
         .commands = DIFF,
         .help = N_("what is compared (default: lines)")},
     [OPTION_FUNCTION] = {.name = "function", .value = "F", .kind = VALUE_TEXT, .commands = VIEWING,
-        .help = N_("the function or file:line that callers, instructions, paths, source or stacks are about")},
+        .help = N_("the function or file:line that a view such as callers or source is about")},
     [OPTION_SORT] = {.name = "sort", .value = "COLUMN", .kind = VALUE_COLUMN, .list_choices = list_columns,
         .commands = LISTING,
         .help = N_("a field of the rows (default: percent)")},

@@ -98,13 +98,13 @@ static struct error *check_view(const struct request *request)
     const struct query *query = &request->query;
     const struct view_info *view = view_get(query->view);
     bool has_subject = arguments_have(arguments, OPTION_FUNCTION);
-    if (view->needs_subject && !has_subject)
+    if (view->subject >= SUBJECT_SITE && !has_subject)
         return error_usage(_("--view %s is about one function; name it with --function"), view->name);
-    if (has_subject && !view->needs_subject && query->view != VIEW_STACKS)
+    if (has_subject && view->subject == SUBJECT_NONE)
         return error_usage(_("--view %s takes no --function; try --view callers, or --focus"), view->name);
-    if (query->bottom_up && query->view != VIEW_TREE)
+    if (query->bottom_up && !view->is_tree)
         return error_usage(_("--bottom-up is for the tree; add --view tree"));
-    if (query->view == VIEW_CALLS && !request->on_screen && !arguments->files.count &&
+    if (view->needs == NEEDS_COUNTS && !request->on_screen && !arguments->files.count &&
         !request->session.counted_count)
         return error_usage(_("--view calls shows counted functions; name some with --count"));
     if (query->last_ns && (arguments_have(arguments, OPTION_FROM) || query->to_ns))
@@ -201,8 +201,8 @@ static void make_session_options(struct request *request)
         .duration_ns = options[OPTION_DURATION].integer,
         .counted = options[OPTION_COUNT_CALLS].texts.items,
         .counted_count = options[OPTION_COUNT_CALLS].texts.count,
-        .snapshots =
-            request->on_screen || request->query.view == VIEW_SNAPSHOTS || options[OPTION_WITH_VALUES].text,
+        .snapshots = request->on_screen || view_get(request->query.view)->needs == NEEDS_ARGUMENTS ||
+                     options[OPTION_WITH_VALUES].text,
         .deadlocks = request->on_screen,
         .with_source = options[OPTION_WITH_SOURCE].text,
         .with_values = options[OPTION_WITH_VALUES].text,
@@ -220,7 +220,7 @@ static void plan_sampling(struct request *request)
     } else if (!request->on_screen && !arguments->files.count) {
         if (!*duration_ns && !arguments->started)
             *duration_ns = DEFAULT_REPORT_S * NS_PER_S;
-        if (request->query.view == VIEW_PATHS) {
+        if (view_get(request->query.view)->needs == NEEDS_TRACE) {
             request->traced_function = request->query.subject.pattern;
             request->tracing_ns = *duration_ns ? *duration_ns : COMMAND_PATHS_S * NS_PER_S;
             request->only_traces = true;

@@ -34,7 +34,7 @@ static struct error *append_calls(struct session *session, FILE *stream, unsigne
 static struct error *write_view(struct session *session, FILE *stream, const struct table *table,
                                 struct report_options options)
 {
-    if (table->view != VIEW_SOURCE || options.format != REPORT_TEXT)
+    if (view_get(table->view)->subject != SUBJECT_FILE || options.format != REPORT_TEXT)
         return report_write(stream, table, &options);
     struct source *source = session_read_source(session, table->subject.file, table->subject.module_id);
     if (source->note)

@@ -4,6 +4,7 @@
 #include "formats/output.h"
 #include "formats/recording/writer.h"
 #include "profile/contents.h"
+#include "query/readout.h"
 
 struct recorder {
     struct output *output; /* NULL once it is closed */

@@ -155,3 +155,25 @@ const struct profile_path *profile_path(const struct profile *profile, uint32_t 
 {
     return &((struct stored_path *)dict_at(&profile->paths, number))->path;
 }
+
+struct profile_counts profile_counts(const struct profile *profile)
+{
+    return (struct profile_counts){
+        .modules = profile->modules.count,
+        .frames = profile->frames.count,
+        .threads = profile->threads.count,
+        .waits = profile->waits.count,
+        .notes = (uint32_t)profile->notes.count,
+        .codes = (uint32_t)profile->codes.count,
+        .sources = profile->sources.count,
+        .call_counts = profile->call_counts.count,
+        .paths = profile->paths.count,
+        .samples = profile->samples,
+        .end_ns = profile->end_ns,
+    };
+}
+
+const struct profile_note *profile_note(const struct profile *profile, uint32_t number)
+{
+    return &profile->notes.items[number];
+}

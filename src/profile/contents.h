@@ -2,9 +2,7 @@
  * during its call, in which it must not add to the profile. To merge files, add them to one profile. */
 #pragma once
 
-#include "base/error.h"
 #include "profile/profile.h"
-#include "query/query.h"
 
 /* Each table is numbered from 0, and only grows. */
 struct profile_counts {
@@ -43,26 +41,6 @@ const struct profile_code *profile_code(const struct profile *profile, uint32_t 
 const struct profile_source *profile_source_at(const struct profile *profile, uint32_t number);
 const struct call_count *profile_call_count(const struct profile *profile, uint32_t number);
 const struct profile_path *profile_path(const struct profile *profile, uint32_t number);
-
-/* Whether it is the program's own code. The pattern of --own may be NULL. */
-bool profile_location_is_own(const struct profile *profile, module_id id, const struct location *location,
-                             const char *own_pattern);
-
-typedef void sample_visitor(void *context, const struct sample *sample);
-
-/* The single samples in the order of time; once thinned, each stands for its neighbours too. The query's
- * threads, parked, range, narrowings and metric choose among them, and NULL takes all. It fails as
- * query_run does, and then before any visit. */
-MUST_USE struct error *profile_each_sample(struct profile *profile, const struct query *query,
-                                           sample_visitor *visit, void *context);
-
-/* The same time, as one sum for each stack, thread, state and wait (and epoch). `time_ns` is 0. */
-MUST_USE struct error *profile_each_total(struct profile *profile, const struct query *query,
-                                          sample_visitor *visit, void *context);
-
-/* What a recording writes: given to profile_add_sample, these rebuild the log and the totals. Their `use`
- * must be kept; it is SAMPLE_WHOLE, and they are in the order of time, unless the profile was thinned. */
-void profile_each_saved_sample(struct profile *profile, sample_visitor *visit, void *context);
 
 typedef void snapshot_visitor(void *context, const struct sample *sample,
                               const struct snapshot_arguments *arguments, size_t count);

@@ -42,7 +42,7 @@ void profile_destroy(struct profile *profile)
 {
     if (!profile)
         return;
-    store_free_caches(profile);
+    store_drop_observer(profile);
     store_free_attachments(profile);
     store_free_snapshots(profile);
     struct dict *dicts[] = {&profile->modules, &profile->frames,    &profile->threads,

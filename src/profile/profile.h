@@ -13,6 +13,7 @@
 #include "base/location.h"
 
 typedef uint32_t module_id, frame_id, thread_id, wait_id;
+typedef VEC(frame_id) frame_list;
 
 #define NO_THREAD UINT32_MAX
 #define NO_WAIT 0 /* always there, of kind WAIT_NONE */

@@ -2,7 +2,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
-#include "query/blocks.h"
+#include "profile/store.h"
 
 enum {
     LAST_EPOCH = (1 << 24) - 1
@@ -106,7 +106,8 @@ static bool extend_run(struct profile *profile, const struct sample *sample, tal
 static void log_sample(struct profile *profile, const struct sample *sample, tally_id tally)
 {
     struct entry entry = {sample->time_ns, sample->weight_ns, tally, sample->count, sample->new_waits};
-    blocks_enter(profile, &entry);
+    if (profile->observer)
+        profile->observer->entry_added(profile, &entry);
     if (extend_run(profile, sample, tally))
         return;
     if (profile->log.count >= profile->limits.entries)

@@ -1,4 +1,4 @@
-/* What a profile is made of. Private to this folder. */
+/* What a profile is made of. Only this folder changes it, and only queries read it. */
 #pragma once
 
 #include "base/dict.h"
@@ -134,6 +134,12 @@ struct limits {
     uint32_t nodes, tallies, entries;
 };
 
+/* Whoever keeps sums of its own beside the profile. */
+struct profile_observer {
+    void (*entry_added)(struct profile *profile, const struct entry *entry);
+    void (*destroy)(struct profile_observer *observer); /* at the end, and when stacks are renumbered */
+};
+
 struct profile {
     struct strings strings;
     struct run_facts facts;
@@ -162,11 +168,9 @@ struct profile {
     VEC(uint32_t) codes_by_address;
     struct dict sources, call_counts, paths;
 
-    uint64_t revision;           /* grows with every change that a selection depends on */
-    uint64_t modules_revision;   /* and this with each change of a module */
-    struct selection *selection; /* caches of the queries */
-    struct places *places;
-    struct blocks *blocks;
+    uint64_t revision;                 /* grows with every change to samples or names */
+    uint64_t modules_revision;         /* and this with each change of a module */
+    struct profile_observer *observer; /* or NULL */
 };
 
 static inline struct frame *frame_at(const struct profile *profile, frame_id id)
@@ -294,5 +298,9 @@ void store_init_attachments(struct profile *profile);
 void store_free_attachments(struct profile *profile);
 void store_free_snapshots(struct profile *profile);
 
-/* query.c */
-void store_free_caches(struct profile *profile);
+static inline void store_drop_observer(struct profile *profile)
+{
+    if (profile->observer)
+        profile->observer->destroy(profile->observer);
+    profile->observer = NULL;
+}

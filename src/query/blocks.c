@@ -46,14 +46,14 @@ static struct range with_room(struct range range)
 const struct blocks *blocks_get(struct profile *profile, const struct range *range)
 {
     struct range wanted = with_room(*range);
-    struct blocks *blocks = profile->blocks;
+    struct blocks *blocks = caches_of(profile)->blocks;
     if (blocks && blocks->range.from_ns == wanted.from_ns && blocks->range.to_ns == wanted.to_ns &&
         blocks->range.clipped == wanted.clipped) {
         make_room(blocks, profile);
         return blocks;
     }
     if (!blocks)
-        blocks = profile->blocks = xcalloc(1, sizeof *blocks);
+        blocks = caches_of(profile)->blocks = xcalloc(1, sizeof *blocks);
     blocks->range = wanted;
     blocks->of_tally.count = blocks->moments.count = 0;
     make_room(blocks, profile);
@@ -69,10 +69,10 @@ const struct blocks *blocks_get(struct profile *profile, const struct range *ran
 
 void blocks_enter(struct profile *profile, const struct entry *entry)
 {
-    if (!profile->blocks)
+    if (!caches_of(profile)->blocks)
         return;
-    make_room(profile->blocks, profile);
-    enter(profile->blocks, *entry);
+    make_room(caches_of(profile)->blocks, profile);
+    enter(caches_of(profile)->blocks, *entry);
 }
 
 void blocks_destroy(struct blocks *blocks)

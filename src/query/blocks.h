@@ -5,6 +5,7 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "query/caches.h"
 #include "query/sums.h"
 
 /* A range of time. Where it is `clipped`, samples reach beyond it. */

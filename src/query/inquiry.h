@@ -93,6 +93,5 @@ void add_ranked_rows(struct inquiry *inquiry, uint32_t count, row_filler *fill, 
 
 /* The views, each in its file. */
 typedef struct error *view_maker(struct inquiry *inquiry);
-MUST_USE view_maker make_lines, make_functions, make_stacks, make_tree, make_waits, make_threads,
-    make_executables, make_samples, make_snapshots, make_callers, make_source, make_instructions, make_calls,
-    make_paths;
+#define VIEW(id, maker, ...) MUST_USE view_maker maker;
+#include "query/view_list.h"

@@ -1,6 +1,8 @@
 #include "query/places.h"
 
 #include "base/text.h"
+#include "query/caches.h"
+#include "query/readout.h"
 
 struct file {
     const char *path;
@@ -114,11 +116,12 @@ static void find_own_lines(struct places *places)
 
 const struct places *places_get(struct profile *profile, const char *own_pattern)
 {
-    if (!profile->places) {
-        profile->places = xmalloc(sizeof *profile->places);
-        *profile->places = (struct places){profile, xstrdup(""), .files = DICT_OF(struct file, short_name)};
+    if (!caches_of(profile)->places) {
+        caches_of(profile)->places = xmalloc(sizeof *caches_of(profile)->places);
+        *caches_of(profile)->places =
+            (struct places){profile, xstrdup(""), .files = DICT_OF(struct file, short_name)};
     }
-    struct places *places = profile->places;
+    struct places *places = caches_of(profile)->places;
     if (strcmp(places->own_pattern, own_pattern ?: "") != 0 ||
         places->modules_revision != profile->modules_revision) {
         free(places->own_pattern);

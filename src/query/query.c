@@ -4,31 +4,31 @@
 #include "query/views.h"
 
 static view_maker *const makers[VIEW_COUNT] = {
-    [VIEW_LINES] = make_lines,
-    [VIEW_FUNCTIONS] = make_functions,
-    [VIEW_STACKS] = make_stacks,
-    [VIEW_TREE] = make_tree,
-    [VIEW_FLAME] = make_tree,
-    [VIEW_WAITS] = make_waits,
-    [VIEW_THREADS] = make_threads,
-    [VIEW_SNAPSHOTS] = make_snapshots,
-    [VIEW_CALLERS] = make_callers,
-    [VIEW_SOURCE] = make_source,
-    [VIEW_INSTRUCTIONS] = make_instructions,
-    [VIEW_CALLS] = make_calls,
-    [VIEW_PATHS] = make_paths,
-    [VIEW_SAMPLES] = make_samples,
-    [VIEW_EXECUTABLES] = make_executables,
+#define VIEW(id, maker, ...) maker,
+#include "query/view_list.h"
 };
 
-void store_free_caches(struct profile *profile)
+struct error *make_no_diff(struct inquiry *inquiry)
 {
-    selection_destroy(profile->selection);
-    places_destroy(profile->places);
-    blocks_destroy(profile->blocks);
-    profile->selection = NULL;
-    profile->places = NULL;
-    profile->blocks = NULL;
+    (void)inquiry;
+    return error_usage(_("a comparison needs two profiles; use tprof diff"));
+}
+
+static void caches_destroy(struct profile_observer *observer)
+{
+    struct caches *caches = (struct caches *)observer;
+    selection_destroy(caches->selection);
+    places_destroy(caches->places);
+    blocks_destroy(caches->blocks);
+    free(caches);
+}
+
+struct caches *caches_of(struct profile *profile)
+{
+    static const struct caches empty = {.observer = {blocks_enter, caches_destroy}};
+    if (!profile->observer)
+        profile->observer = xmemdup(&empty, sizeof empty, sizeof empty);
+    return (struct caches *)profile->observer;
 }
 
 struct toggle_key {
@@ -126,8 +126,6 @@ static struct error *run(struct profile *profile, const struct query *query, str
 struct error *query_run(struct profile *profile, const struct query *query, struct table **table)
 {
     *table = NULL;
-    if (!makers[query->view])
-        return error_usage(_("a comparison needs two profiles; use tprof diff"));
     struct query meant = *query;
     /* The stacks behind a thread's row are wanted even if it is out of scope. */
     if (query->subject.kind == SELECT_THREAD || query->subject.kind == SELECT_EXECUTABLE) {
@@ -136,7 +134,7 @@ struct error *query_run(struct profile *profile, const struct query *query, stru
         if (!subject_is_in_scope(selection, &query->subject))
             meant.threads = "all";
     }
-    if (query->view == VIEW_WAITS && query->metric == METRIC_CPU)
+    if (view_get(query->view)->lists_waits && query->metric == METRIC_CPU)
         meant.metric = METRIC_WALL;
     return run(profile, &meant, table);
 }

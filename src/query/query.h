@@ -9,22 +9,8 @@
 #include "profile/profile.h"
 
 enum view_id {
-    VIEW_LINES,
-    VIEW_FUNCTIONS,
-    VIEW_STACKS,
-    VIEW_TREE,
-    VIEW_FLAME, /* the tree's rows, all unfolded, with `start_percent` */
-    VIEW_WAITS,
-    VIEW_THREADS,
-    VIEW_SNAPSHOTS,
-    VIEW_CALLERS,      /* of the subject */
-    VIEW_SOURCE,       /* the sampled lines of the subject's file, in its order */
-    VIEW_INSTRUCTIONS, /* of the subject's function */
-    VIEW_CALLS,
-    VIEW_PATHS,   /* of the subject's function */
-    VIEW_SAMPLES, /* the subject's single samples, in the order of time */
-    VIEW_EXECUTABLES,
-    VIEW_DIFF,
+#define VIEW(id, ...) id,
+#include "query/view_list.h"
     VIEW_COUNT
 };
 
@@ -225,7 +211,6 @@ MUST_USE struct error *query_diff(struct profile *before, struct profile *after,
                                   struct table **table);
 
 /* The frames that lie in the function that a selector names or is a line of: where its code is. */
-typedef VEC(frame_id) frame_list;
 void query_subject_frames(struct profile *profile, const struct selector *subject, frame_list *frames);
 
 /* Takes NULL too. */

@@ -146,11 +146,11 @@ static struct selection *selection_create(const struct profile *profile, const s
 
 struct error *selection_get(struct profile *profile, const struct query *query, struct selection **result)
 {
-    struct selection *selection = *result = profile->selection;
+    struct selection *selection = *result = caches_of(profile)->selection;
     if (selection && selection->revision == profile->revision && selects_the_same(selection->query, query))
         return NULL;
     selection_destroy(selection);
-    *result = profile->selection = NULL;
+    *result = caches_of(profile)->selection = NULL;
 
     selection = selection_create(profile, query);
     set_range(selection);
@@ -165,7 +165,7 @@ struct error *selection_get(struct profile *profile, const struct query *query, 
         apply_narrowing(selection, places_get(profile, query->own), &selection->query->narrowings[i]);
     selection->blocks = blocks_get(profile, &selection->range);
     add_up_shares(selection);
-    *result = profile->selection = selection;
+    *result = caches_of(profile)->selection = selection;
     return NULL;
 }
 

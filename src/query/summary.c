@@ -6,6 +6,7 @@
 
 #include "base/i18n.h"
 #include "base/text.h"
+#include "query/views.h"
 
 enum {
     MAX_NAMED_MODULES = 3
@@ -168,7 +169,7 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
             table->total.wait_percent);
     for (size_t i = 0; i < summary->note_count; i++)
         say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
-    if (table->view == VIEW_CALLS && !table->all_rows && reader == READER_OF_REPORT)
+    if (view_get(table->view)->needs == NEEDS_COUNTS && !table->all_rows && reader == READER_OF_REPORT)
         say(remarks, REMARK_WARNING, "%s", _("No calls were counted; name a function with --count."));
     if (summary->facts.late_percent > late_hint_percent)
         say(remarks, REMARK_WARNING,

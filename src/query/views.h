@@ -1,19 +1,43 @@
-/* The one table of views, and the names of the metrics. */
+/* What view_list.h says of each view, and the names of the metrics. */
 #pragma once
 
 #include "base/error.h"
 #include "query/columns.h"
 #include "query/query.h"
 
-/* Its lists end with COLUMN_NONE. */
+/* Its lists end with COLUMN_NONE, and its texts are passed through _. */
 struct view_info {
-    const char *name;             /* for --view */
-    const char *title, *help;     /* pass them through _ */
+    const char *name; /* for --view; passed through _, on its tab */
+    const char *title;
+    char
+        digit; /* that shows it on the screen, or 0 if it has no tab. The views of one digit are neighbours */
+    const char *help;
     const enum column_id *shown;  /* on the screen and in text, until the user chooses */
     const enum column_id *fields; /* in JSON and CSV */
     enum column_id order;         /* what the rows are sorted by, or COLUMN_NONE for an order of its own */
-    bool is_option;               /* --view takes it */
-    bool needs_subject;           /* --function, which for `source` may name a file too */
+
+    /* The rest may be left out. */
+    enum view_subject {
+        SUBJECT_NONE,
+        SUBJECT_SAMPLES, /* those behind a row, or all */
+        SUBJECT_SITE,    /* a line or a function; this and the next ones are required */
+        SUBJECT_FUNCTION,
+        SUBJECT_FILE, /* which is shown whole, with the rows beside their lines */
+    } subject;
+    enum view_need { /* beyond samples */
+        NEEDS_NOTHING,
+        NEEDS_ARGUMENTS,
+        NEEDS_CODE,
+        NEEDS_COUNTS,
+        NEEDS_TRACE,
+    } needs;
+    const char *about;    /* its title on the screen, with the name of its subject */
+    const char *if_empty; /* what the screen says in place of rows */
+    bool is_no_option;    /* --view does not take it */
+    bool lists_sites;     /* all lines or functions: it has a total, and two profiles can be compared by it */
+    bool lists_stacks;    /* text has the frames below each row */
+    bool lists_waits;     /* the rows within a row are the lines of a lock's owner */
+    bool folds, is_tree, marks_common;
 };
 
 const struct view_info *view_get(enum view_id id);

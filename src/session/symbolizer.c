@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "profile/contents.h"
+#include "query/views.h"
 #include "session/intake.h"
 #include "session/requests.h"
 #include "values/arguments.h"
@@ -63,12 +64,12 @@ void symbolizer_want_name(struct session *session, frame_id frame)
 
 void symbolizer_want_for(struct session *session, const struct query *query)
 {
-    if (query->view == VIEW_SNAPSHOTS && !session->jobs.snapshots.is_wanted) {
+    if (view_get(query->view)->needs == NEEDS_ARGUMENTS && !session->jobs.snapshots.is_wanted) {
         wake(session);
         session->jobs.snapshots.is_wanted = true;
     }
     frame_list frames = {0};
-    if (session->sampler && query->view == VIEW_INSTRUCTIONS)
+    if (session->sampler && view_get(query->view)->needs == NEEDS_CODE)
         query_subject_frames(session->profile, &query->subject, &frames);
     VEC_EACH (frame, &frames)
         want_code(session, *frame);

@@ -16,6 +16,7 @@
 #include "base/vec.h"
 #include "formats/input.h"
 #include "profile/contents.h"
+#include "query/readout.h"
 
 enum {
     SAMPLES_PER_HOUR = 3600 * 1000,

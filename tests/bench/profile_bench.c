@@ -98,7 +98,7 @@ static double query_ms(struct program *program, struct query query, bool growing
 static struct query screen_query(enum view_id view)
 {
     struct query query = {view, .fold_above = 50, .strip_width = 100};
-    if (view_get(view)->needs_subject)
+    if (view_get(view)->subject >= SUBJECT_SITE)
         query.subject = (struct selector){.kind = SELECT_PATTERN, .pattern = "function_0"};
     if (view == VIEW_STACKS || view == VIEW_SAMPLES)
         query.top = SCREEN_ROWS;

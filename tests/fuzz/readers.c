@@ -7,11 +7,12 @@
 #include "formats/output.h"
 #include "formats/recorder.h"
 #include "formats/recording/loader.h"
+#include "query/views.h"
 
 static void show(struct profile *profile, enum view_id view)
 {
     struct query query = {.view = view, .threads = "all", .strip_width = 8, .with_frames = true, .top = 9};
-    if (view == VIEW_CALLERS || view == VIEW_SOURCE || view == VIEW_INSTRUCTIONS || view == VIEW_PATHS)
+    if (view_get(view)->subject >= SUBJECT_SITE)
         query.subject = (struct selector){SELECT_PATTERN, .pattern = view == VIEW_PATHS ? "parse" : "main"};
     struct table *table = NULL;
     error_destroy(query_run(profile, &query, &table));

@@ -1,6 +1,7 @@
 /* Random profiles against a naive count, also after thinning and saving. */
 #include "profile/store.h"
 #include "profile_fixture.h"
+#include "query/readout.h"
 #include "query/views.h"
 
 enum {
@@ -148,10 +149,10 @@ static void any_row_leads_to_its_samples(void **state)
         naive_list samples = {0};
         struct fixture *fixture = random_profile(seed, 60, NULL, &samples);
         for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-            assert_selectors(
-                fixture,
-                ASK(fixture, views[i], .own = own,
-                    .subject = view_get(views[i])->needs_subject ? PATTERN("f2") : (struct selector){0}));
+            assert_selectors(fixture, ASK(fixture, views[i], .own = own,
+                                          .subject = view_get(views[i])->subject >= SUBJECT_SITE
+                                                         ? PATTERN("f2")
+                                                         : (struct selector){0}));
         assert_selectors(fixture, ASK(fixture, VIEW_STACKS, .subject = PATTERN("f2")));
         assert_selectors(fixture, ASK(fixture, VIEW_TREE, .bottom_up = true, .unfolded = true));
         assert_selectors(fixture, ASK(fixture, VIEW_TREE, .hide_libraries = true, .own = own));

@@ -14,6 +14,7 @@
 #include "formats/input.h"
 #include "formats/recorder.h"
 #include "formats/recording/blocks.h"
+#include "query/readout.h"
 
 #define STARTED_NS (1700000000 * NS_PER_S)
 #define ROUND_NS (500 * NS_PER_MS)

@@ -2,7 +2,6 @@
 
 #include "cli/options.h"
 #include "query/views.h"
-#include "ui/actions.h"
 
 /* Text as one line of roff. */
 static void write_text(FILE *out, const char *font, const char *text)
@@ -78,19 +77,6 @@ static void write_columns(FILE *out)
         write_entry(out, column_get(id)->name, column_get(id)->help);
 }
 
-static void write_keys(FILE *out)
-{
-    for (enum key_group group = 0; group < KEY_GROUP_COUNT; group++) {
-        fprintf(out, ".SS %s\n", key_group_title(group));
-        for (enum action action = ACTION_NONE + 1; action < ACTION_COUNT; action++) {
-            const struct action_info *info = action_info(action);
-            AUTO_FREE char *keys = concat(info->keys[0], info->keys[1] ? ", " : NULL, info->keys[1], NULL);
-            if (info->group == group)
-                write_entry(out, keys, info->help);
-        }
-    }
-}
-
 static void write_title(FILE *out)
 {
     fputs(".TH TPROF 1 \"\" \"" PACKAGE_STRING "\" \"User Commands\"\n", out);
@@ -104,8 +90,7 @@ static bool write_table(FILE *out, const char *line)
     } tables[] = {{"@TITLE@\n", write_title},
                   {"@COMMANDS@\n", write_commands},
                   {"@OPTIONS@\n", write_options},
-                  {"@COLUMNS@\n", write_columns},
-                  {"@KEYS@\n", write_keys}};
+                  {"@COLUMNS@\n", write_columns}};
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
         if (strcmp(line, tables[i].line) == 0) {
             tables[i].write(out);

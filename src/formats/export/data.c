@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "profile/contents.h"
+#include "query/readout.h"
 
 static const char *clean(struct export_data *data, const char *text)
 {

@@ -38,7 +38,7 @@ static json_t *frames_of(const struct table *table, const struct row *row)
                                            frame->place.module, frame->inlined);
         if (frame->inferred)
             json_object_set_new(object, "inferred", json_true());
-        if (table->view == VIEW_SNAPSHOTS)
+        if (view_get(table->view)->marks_common)
             json_object_set_new(object, "common", json_boolean(frame->common));
         if (frame->arguments)
             json_object_set_new(object, "arguments", report_json_string(frame->arguments));
@@ -158,7 +158,7 @@ void report_write_json(FILE *out, const struct table *table, const enum column_i
     for (size_t i = 0; i < table->row_count && !ferror(out); i++) {
         fputs(i ? ",\n    " : "\n    ", out);
         json_t *object = object_of(table, &table->rows[i], columns);
-        if (table->view == VIEW_WAITS)
+        if (view_get(table->view)->lists_waits)
             json_object_set_new(object, "owner_lines", owner_lines_of(table, &i));
         dump(out, object);
     }

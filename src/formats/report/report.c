@@ -20,7 +20,7 @@ const char *report_format_name(enum report_format format)
 void report_prepare_query(const struct report_options *options, struct query *query)
 {
     query->fold_above = options->format == REPORT_TEXT ? query->top : 0;
-    if (query->view == VIEW_SOURCE && options->format == REPORT_TEXT)
+    if (view_get(query->view)->subject == SUBJECT_FILE && options->format == REPORT_TEXT)
         query->top = 0;
     query->unfolded = true;
     query->with_frames = true;

@@ -62,8 +62,8 @@ static void write_title(FILE *out, const struct table *table)
     const struct run_facts *facts = &table->summary.facts;
     fputs(_(view_get(table->view)->title), out);
     if (*table->subject.function) {
-        AUTO_FREE char *subject =
-            text_printable(table->view == VIEW_SOURCE ? table->subject.file : table->subject.function);
+        AUTO_FREE char *subject = text_printable(
+            view_get(table->view)->subject == SUBJECT_FILE ? table->subject.file : table->subject.function);
         fprintf(out, ": %s", subject);
     }
     if (table->metric != METRIC_WALL)
@@ -101,11 +101,11 @@ static void write_head(FILE *out, const struct table *table, size_t width)
 
 static char *function_cell(const struct table *table, const struct row *row, const char *name)
 {
-    if (table->view == VIEW_WAITS && *row->role)
+    if (view_get(table->view)->lists_waits && *row->role)
         return xasprintf(_("  owner was in %s"), name);
-    if (table->view == VIEW_LINES && row->holds && !row->open)
+    if (view_get(table->view)->folds && row->holds && !row->open)
         return xasprintf("%s [+%u]", name, row->holds);
-    if (table->view == VIEW_TREE && row->cut)
+    if (view_get(table->view)->is_tree && row->cut)
         return xasprintf("? > %s", name);
     if (row->depth >= MAX_INDENT)
         return xasprintf("%*s[%u] %s", (int)(row->depth % MAX_INDENT), "", row->depth, name);
@@ -129,18 +129,13 @@ static char *cell_text(const struct layout *layout, const struct row *row, size_
     return text;
 }
 
-static bool has_frames_below(enum view_id view)
-{
-    return view == VIEW_STACKS || view == VIEW_SNAPSHOTS;
-}
-
 static bool has_total(const struct layout *layout)
 {
     enum view_id view = layout->table->view;
     bool has_seconds = false;
     for (size_t i = 0; i < layout->count; i++)
         has_seconds |= column_get(layout->columns.ids[i])->type == CELL_SECONDS;
-    return view == VIEW_LINES || view == VIEW_FUNCTIONS || (view == VIEW_DIFF && has_seconds);
+    return view_get(view)->lists_sites || (view == VIEW_DIFF && has_seconds);
 }
 
 static bool is_blank(const struct table *table, enum column_id column)
@@ -281,7 +276,7 @@ static void write_source(FILE *out, const struct layout *layout, const struct re
 
 static bool is_whole_source(const struct table *table, const struct report_options *options)
 {
-    bool whole = table->view == VIEW_SOURCE && options->source_line_count;
+    bool whole = view_get(table->view)->subject == SUBJECT_FILE && options->source_line_count;
     for (size_t i = 1; i < table->row_count; i++)
         whole &= table->rows[i - 1].place.line < table->rows[i].place.line;
     return whole;
@@ -289,17 +284,19 @@ static bool is_whole_source(const struct table *table, const struct report_optio
 
 static void write_foot(FILE *out, const struct table *table)
 {
-    bool has_folds = false;
-    for (size_t i = 0; table->view == VIEW_LINES && i < table->row_count; i++)
+    const struct view_info *view = view_get(table->view);
+    bool has_folds = false, has_strips = view_has_column(table->view, COLUMN_STRIP) &&
+                                         summary_knows_column(&table->summary, COLUMN_STRIP);
+    for (size_t i = 0; view->folds && i < table->row_count; i++)
         has_folds |= table->rows[i].holds > 0;
     unsigned long more = table->all_rows - table->row_count;
-    if (more || has_folds || table->view == VIEW_THREADS || table->view == VIEW_SNAPSHOTS)
+    if (more || has_folds || has_strips || view->marks_common)
         fputc('\n', out);
     if (has_folds)
         fprintf(out, "%s\n", _("[+N]: N more lines are on the same samples; --unfold lists them."));
-    if (table->view == VIEW_THREADS && summary_knows_column(&table->summary, COLUMN_STRIP))
+    if (has_strips)
         fprintf(out, "%s\n", strip_legend());
-    if (table->view == VIEW_SNAPSHOTS)
+    if (view->marks_common)
         fprintf(out, "%s\n", _("*: most of these samples have this line."));
     if (more)
         fprintf(out,
@@ -336,7 +333,7 @@ void report_write_text(FILE *out, const struct table *table, const struct report
     if (has_total(&layout))
         write_row(out, &layout, &table->total);
     for (size_t i = 0; i < table->row_count && !ferror(out); i++) {
-        bool with_frames = has_frames_below(table->view);
+        bool with_frames = view_get(table->view)->lists_stacks;
         if (with_frames && i)
             fputc('\n', out);
         write_row(out, &layout, &table->rows[i]);

@@ -286,7 +286,7 @@ static void add_branches(struct tree *tree)
     VEC_FREE(&stack);
 }
 
-struct error *make_tree(struct inquiry *inquiry)
+static struct error *add_tree(struct inquiry *inquiry, bool is_flame)
 {
     const struct query *query = inquiry->query;
     struct tree tree = {
@@ -300,13 +300,13 @@ struct error *make_tree(struct inquiry *inquiry)
         grow(&tree, root);
         tree.branches.items[root].open = true;
     }
-    if (query->view == VIEW_FLAME)
+    if (is_flame)
         show_heaviest(&tree, share_of_whole_ns(&tree, least_flame_share), query->top);
     else if (query->unfolded)
         show_heaviest(&tree, 0, query->top);
     else
         show_as_toggled(&tree);
-    if (query->filter && query->view != VIEW_FLAME)
+    if (query->filter && !is_flame)
         apply_filter(&tree);
     add_branches(&tree);
 
@@ -317,4 +317,15 @@ struct error *make_tree(struct inquiry *inquiry)
     free(tree.below);
     free(tree.child_of);
     return NULL;
+}
+
+struct error *make_tree(struct inquiry *inquiry)
+{
+    return add_tree(inquiry, false);
+}
+
+/* All of the tree's rows that are wide enough to see, unfolded. */
+struct error *make_flame(struct inquiry *inquiry)
+{
+    return add_tree(inquiry, true);
 }

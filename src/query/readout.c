@@ -1,29 +1,7 @@
-/* Reads samples and totals back out. */
+#include "query/readout.h"
 #include <sys/param.h>
 
 #include "query/selection.h"
-
-struct profile_counts profile_counts(const struct profile *profile)
-{
-    return (struct profile_counts){
-        .modules = profile->modules.count,
-        .frames = profile->frames.count,
-        .threads = profile->threads.count,
-        .waits = profile->waits.count,
-        .notes = (uint32_t)profile->notes.count,
-        .codes = (uint32_t)profile->codes.count,
-        .sources = profile->sources.count,
-        .call_counts = profile->call_counts.count,
-        .paths = profile->paths.count,
-        .samples = profile->samples,
-        .end_ns = profile->end_ns,
-    };
-}
-
-const struct profile_note *profile_note(const struct profile *profile, uint32_t number)
-{
-    return &profile->notes.items[number];
-}
 
 struct visitor {
     sample_visitor *visit;
