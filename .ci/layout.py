@@ -1,4 +1,4 @@
-"""Holds the sources to the table of folders in doc/architecture.md, and to one struct for each name."""
+"""Holds the sources to the table of folders in doc/architecture.md, and to the rules below it."""
 
 import re
 import sys
@@ -7,7 +7,14 @@ from pathlib import Path
 
 FOLDERS = re.findall(r"^\| `(?:src/)?(\w+)` \|", Path("doc/architecture.md").read_text(), re.MULTILINE)
 APART_FROM_PROCESSES = {"cli", "ui", "formats"}
-PLAIN_DATA = {"control/loop.h", "inspect/inspection.h", "values/variable.h", "waits/cycles.h", "sampler/options.h", "waits/wait.h"}
+PLAIN_DATA = {
+    "control/loop.h",
+    "inspect/inspection.h",
+    "values/variable.h",
+    "waits/cycles.h",
+    "sampler/options.h",
+    "waits/wait.h",
+}
 SOURCES = {
     str(path).removeprefix("src/"): path.read_text()
     for top in ("src", "ui")
@@ -44,5 +51,14 @@ def shared_names() -> Iterator[str]:
             first.setdefault(tag, name)
 
 
-faults = [*wrong_includes(), *shared_names()]
+def processor_words() -> Iterator[str]:
+    words = r"REGISTER_R(?!ESULT)\w+|REG_R\w+|user_(?:fp)?regs_struct|(?:orig_)?r(?:[a-d]x|[sd]i|[sb]p|ip)|\w*[xX]86\w*"
+    for name, text in SOURCES.items():
+        for word in (
+            set() if name.startswith("arch/") else set(re.findall(rf"\b(?:{words}|capstone)\b", text))
+        ):
+            yield f"{name}: {word} belongs in src/arch"
+
+
+faults = [*wrong_includes(), *shared_names(), *processor_words()]
 sys.exit("\n".join(faults) or None)

@@ -168,6 +168,14 @@ def test_the_live_profile_names_the_same_objects(waiters, tprof, folder):
     assert {("read", f"{folder}/orders.fifo"), ("recvfrom", f"127.0.0.1:{target.tallies()['port']}")} < found
 
 
+def test_the_live_profile_and_the_dump_agree_on_every_kind(waiters, tprof):
+    target = waiters()
+    rows = tprof.report("-p", target.pid, "-d", 0.3, "--view=samples", "--threads=all", "--top=0")["rows"]
+    sampled = {row["tid"]: row["kind"] for row in rows if row["kind"]}
+    threads = tprof.json("dump", "-p", target.pid)["threads"]
+    assert sampled == {thread["tid"]: thread["waiting_for"]["kind"] for thread in threads}
+
+
 def test_the_process_is_let_go_before_anything_is_written(waiters, tprof):
     target = waiters()
     reader, writer = os.pipe()
@@ -314,6 +322,24 @@ def test_the_live_screen_announces_a_deadlock_without_a_stop(knot, tprof, name):
     screen = tprof.screen("-p", target.pid)
     screen.wait_for("(?i)deadlock")
     assert "PAUSED" not in screen.text()
+
+
+@needs("musl-gcc")
+def test_the_live_screen_announces_a_deadlock_on_musl(build, start, tprof):
+    target = start(build("knots.c", "-O2", "-static", cc="musl-gcc"), "checked")
+    tprof.screen("-p", target.pid).wait_for("DEADLOCK")
+
+
+def test_a_wait_is_followed_past_the_locks_of_another_process(build, start, tprof):
+    parent = start("sh", "-c", f"{build('knots.c', '-O2')} ring; :")
+    wait_for(lambda: Path(f"/proc/{parent.pid}/task/{parent.pid}/children").read_text(), "the child")
+    child = only_child(parent.pid)
+    settle(child, 2)
+    (other,) = {int(task.name) for task in Path(f"/proc/{child}/task").iterdir()} - {child}
+    assert tprof.json("dump", "-p", parent.pid)["threads"][0]["waiting_for"]["beyond"] == [
+        f"process {child} (knots), in its main thread: waits for mutex south, held by thread {other} (knots)",
+        f"process {child}, in thread {other} (knots): waits for mutex north, held by thread {child} (knots)",
+    ]
 
 
 def test_the_live_screen_raises_no_alarm_at_contention(build, start, tprof):

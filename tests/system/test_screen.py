@@ -219,6 +219,39 @@ def test_the_source_is_annotated_and_edited(browse, folder):
     screen.wait_for("› help")
 
 
+TABS = "lines functions calls stacks snapshots tree flame waits threads executables".split()
+
+
+@pytest.mark.parametrize("columns, lines", [(80, 2), (120, 1)])
+def test_every_view_has_its_name_on_a_tab(browse, columns, lines):
+    screen = browse(columns=columns)
+    screen.wait_for("Percent")
+    tabs = re.search(r"^ 1 lines.*?(?=^.?Percent)", screen.text(), re.M | re.S)[0]
+    assert sorted(re.findall("[a-z]+", tabs)) == sorted(TABS) and tabs.count("\n") == lines
+
+
+def test_a_digit_goes_round_its_views_and_tab_round_all(browse):
+    screen = browse()
+
+    def wait_for_tab(name):
+        wait_for(lambda: re.search(rf"48;5;24m(\x1b\[[\d;]*m|[ \d])*{name}", screen.text(colours=True)), name)
+
+    for keys, name in [
+        ("2", "functions"),
+        ("2", "calls"),
+        ("2", "functions"),
+        ("7", "threads"),
+        ("9", "threads"),
+    ]:
+        screen.keys(keys)
+        wait_for_tab(name)
+    click(screen, "executables")
+    wait_for_tab("executables")
+    for name in TABS:
+        screen.keys("Tab")
+        wait_for_tab(name)
+
+
 def test_a_comparison_is_a_screen_too(tprof, folder):
     (folder / "before").write_text(STACKS)
     (folder / "after").write_text(STACKS.replace(" 500", " 1500"))
@@ -250,9 +283,9 @@ def test_the_manual_lists_the_keys_of_the_help(browse):
     screen = browse(columns=110, rows=100)
     screen.keys("?")
     screen.wait_for("Colours")
-    helped = re.findall(r"^  (\S+(?: \S+)?)  +(\S.*?) *$", screen.text().partition("Colours")[0], re.M)
+    helped = re.findall(r"^  (\S+(?: \S+)?)  +(\S.*?) *$", screen.text().partition("Views")[0], re.M)
     manual = (ROOT / "doc/screen.md").read_text().partition("\n## Keys")[2]
     listed = [
         (keys.replace("`", ""), text) for keys, text in re.findall(r"^\| (`.*`) \| (.*) \|$", manual, re.M)
     ]
-    assert helped == listed and len(listed) > 60
+    assert helped == listed and len(listed) > 55

@@ -89,7 +89,7 @@ def test_threads_and_a_range_of_time_are_chosen(screen, target):
 
 
 def test_snapshots_show_arguments(screen):
-    screen.keys("8")
+    screen.keys("3", "3")
     screen.wait_for(r"Snapshot 1 of 20")
     screen.wait_for(r"● main +layered")
 

@@ -101,6 +101,13 @@ int main(int argc, char **argv)
     knot = argv[argc - 1];
     struct bank *bank = open_bank();
     pthread_t thread;
+    pthread_mutexattr_t owned; /* musl records an owner only for such a type */
+    pthread_mutexattr_init(&owned);
+    pthread_mutexattr_settype(&owned, PTHREAD_MUTEX_ERRORCHECK);
+    if (is("checked")) {
+        pthread_mutex_init(&north, &owned);
+        pthread_mutex_init(&south, &owned);
+    }
     main_thread = pthread_self();
     pthread_barrier_init(&both_hold_one, NULL, is("self") ? 1 : 2);
     for (int i = 0; i < (is("contention") ? 5 : !is("self")); i++)

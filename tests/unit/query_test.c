@@ -277,7 +277,7 @@ static void what_does_not_exist_is_named(void **state)
 static void every_view_of_an_empty_profile_is_empty(void **state)
 {
     for (enum view_id view = 0; view < VIEW_DIFF; view++)
-        if (!view_get(view)->subject >= SUBJECT_SITE)
+        if (view_get(view)->subject < SUBJECT_SITE)
             assert_int_equal(ASK(*state, view, .strip_width = 10, .fold_above = 1)->row_count, 0);
 }
 

@@ -165,7 +165,9 @@ static bool is_right(struct run *run, struct unwind_result result, size_t outer)
     bool right = result.end == UNWIND_COMPLETE && result.depth == run->calls.count + 1 + outer;
     for (size_t i = 1; right && i <= run->calls.count; i++) {
         uint64_t address = run->calls.items[run->calls.count - i].return_address;
-        right = result.frames[i].address == address - space_find(run->space, address)->bias;
+        right = result.frames[i].address == address - space_find(run->space, address)->bias &&
+                (result.frames[i].inferred ||
+                 result.frames[i].sp == run->calls.items[run->calls.count - i].slot + sizeof address);
     }
     if (!right)
         print_message("at %s+%#lx: %zu frames of %zu, end %d\n", result.frames->module->path,
