@@ -21,18 +21,6 @@ enum {
     INDENT = 2,
 };
 
-typedef VEC(char) text_buffer;
-
-/* Adds an item to a list in words. */
-static void add_item(text_buffer *text, const char *separator, const char *item)
-{
-    if (text->count) {
-        text->count--;
-        VEC_APPEND(text, separator, strlen(separator));
-    }
-    VEC_APPEND(text, item, strlen(item) + 1);
-}
-
 static char *place_of(const struct location *location, const char *module_path)
 {
     return *location->file ? xasprintf("%s:%u", text_base_name(location->file), location->line)
@@ -66,28 +54,26 @@ static void draw_finding(struct rect *area, enum style style, const char *text)
     draw_paragraph(&lines, style, text);
 }
 
-/* Takes over the list, and draws nothing for an empty one. */
-static void draw_listed(struct rect *area, enum style style, const char *label, text_buffer *list)
+static void draw_listed(struct rect *area, enum style style, const char *label, const char *list)
 {
-    AUTO_FREE char *text = list->count ? xasprintf("%s %s", label, list->items) : NULL;
+    AUTO_FREE char *text = list ? xasprintf("%s %s", label, list) : NULL;
     if (text)
         draw_finding(area, style, text);
-    VEC_FREE(list);
 }
 
 static void draw_deadlocks(const struct inspection *inspection, struct rect *area)
 {
     AUTO_FREE char *arrow = xasprintf(" %s ", glyph(GLYPH_CRUMB));
-    text_buffer cycles = {0};
+    AUTO_FREE char *cycles = NULL;
     VEC_EACH (cycle, &inspection->deadlocks) {
         for (size_t i = 0; i <= cycle->count; i++) {
             const struct inspected_thread *thread =
                 &inspection->threads.items[cycle->items[i % cycle->count]];
             AUTO_FREE char *name = xasprintf("%d", thread->tid);
-            add_item(&cycles, i ? arrow : "; ", name);
+            text_list_add(&cycles, i ? arrow : "; ", name);
         }
     }
-    draw_listed(area, STYLE_ERROR, _("Deadlock: each of these threads waits for the next:"), &cycles);
+    draw_listed(area, STYLE_ERROR, _("Deadlock: each of these threads waits for the next:"), cycles);
 }
 
 static void draw_loop(const struct loop_report *loop, struct rect *area)
@@ -95,21 +81,21 @@ static void draw_loop(const struct loop_report *loop, struct rect *area)
     AUTO_FREE char *verdict = xasprintf("%s %s", loop->seen, loop->meaning);
     draw_finding(area, loop->verdict == LOOP_ENDLESS ? STYLE_ERROR : STYLE_STRONG, verdict);
     AUTO_FREE char *arrow = xasprintf(" %s ", glyph(GLYPH_CRUMB));
-    text_buffer cycle = {0}, changing = {0}, constant = {0};
+    AUTO_FREE char *cycle = NULL, *changing = NULL, *constant = NULL;
     VEC_EACH (place, &loop->cycle) {
         bool same_file = place > loop->cycle.items && strcmp(place->file, place[-1].file) == 0;
         AUTO_FREE char *line = same_file ? xasprintf("%u", place->line) : place_of(place, "");
         if (place->line)
-            add_item(&cycle, arrow, line);
+            text_list_add(&cycle, arrow, line);
     }
     VEC_EACH (variable, &loop->variables) {
         AUTO_FREE char *seldom = xasprintf(_("%s (on some turns)"), variable->name);
         bool is_seldom = variable->changes && variable->changes < loop->turns;
-        add_item(variable->changes ? &changing : &constant, ", ", is_seldom ? seldom : variable->name);
+        text_list_add(variable->changes ? &changing : &constant, ", ", is_seldom ? seldom : variable->name);
     }
-    draw_listed(area, STYLE_PLAIN, _("Lines:"), &cycle);
-    draw_listed(area, STYLE_PLAIN, _("Changing:"), &changing);
-    draw_listed(area, STYLE_PLAIN, _("Constant:"), &constant);
+    draw_listed(area, STYLE_PLAIN, _("Lines:"), cycle);
+    draw_listed(area, STYLE_PLAIN, _("Changing:"), changing);
+    draw_listed(area, STYLE_PLAIN, _("Constant:"), constant);
 }
 
 static void draw_findings(const struct inspector_view *self, struct rect *area)
@@ -151,10 +137,10 @@ static char *thread_label(const struct inspected_thread *thread, const struct th
 
 static char *locks_held(const struct inspected_thread *thread)
 {
-    text_buffer names = {0};
+    char *names = NULL;
     VEC_EACH (lock, &thread->holds)
-        add_item(&names, ", ", wait_object_words(lock).text);
-    return names.items;
+        text_list_add(&names, ", ", wait_object_words(lock).text);
+    return names;
 }
 
 static void draw_activity(struct pen *pen, const struct inspected_thread *thread)
@@ -251,20 +237,19 @@ static void draw_wait(const struct inspected_thread *thread, int row_room, struc
     AUTO_FREE char *held = locks_held(thread);
     struct phrase words = wait_words(&thread->wait);
     AUTO_FREE char *holding = held ? xasprintf(_("holds %s"), held) : NULL;
-    text_buffer parts = {0};
+    AUTO_FREE char *parts = NULL;
     if (draw_width(words.text) > row_room || (held && words.length))
-        add_item(&parts, "; ", words.text);
+        text_list_add(&parts, "; ", words.text);
     if (holding)
-        add_item(&parts, "; ", holding);
+        text_list_add(&parts, "; ", holding);
     draw_rule(area, false, _("thread %d (%s)"), thread->tid, thread->name);
-    if (parts.count)
-        draw_finding(area, style_of_state(thread->state, thread->wait.kind), parts.items);
+    if (parts)
+        draw_finding(area, style_of_state(thread->state, thread->wait.kind), parts);
     if (*thread->call) {
         struct pen pen = pen_on(rect_take_top(area, 1), 0, GROUND_PLAIN);
         pen_skip(&pen, 1);
         pen_field(&pen, STYLE_DIM, pen_room(&pen), ALIGN_LEFT, thread->call);
     }
-    VEC_FREE(&parts);
 }
 
 static void draw_frame(void *context, size_t index, struct pen *pen)

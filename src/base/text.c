@@ -77,6 +77,11 @@ size_t text_width(const char *printable)
     return width;
 }
 
+void text_list_add(char **list, const char *separator, const char *item)
+{
+    *list = *list ? reconcat(*list, *list, separator, item, NULL) : xstrdup(item);
+}
+
 const char *text_base_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

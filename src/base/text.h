@@ -15,6 +15,9 @@ char *text_printable(const char *text);
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *printable);
 
+/* Adds an item to a list in words, which is NULL while it is empty. The caller frees it. */
+void text_list_add(char **list, const char *separator, const char *item);
+
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 

@@ -45,21 +45,6 @@ static char living_state(pid_t pid, pid_t tid, struct proc_stat *stat)
     return stat->state;
 }
 
-static enum thread_state state_of_letter(char letter)
-{
-    switch (letter) {
-    case 'R':
-        return STATE_RUNNING;
-    case 'D':
-        return STATE_UNINTERRUPTIBLE;
-    case 'T':
-    case 't':
-        return STATE_STOPPED;
-    default:
-        return STATE_ASLEEP;
-    }
-}
-
 static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
 {
     struct proc_syscall call;
@@ -85,7 +70,7 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
     struct proc_stat stat;
     if (!living_state(pause->pid, tid, &stat))
         return 0;
-    struct paused_thread thread = {.tid = tid, .state = state_of_letter(stat.state)};
+    struct paused_thread thread = {.tid = tid, .state = thread_state_of_letter(stat.state)};
     memcpy(thread.name, stat.name, sizeof thread.name);
     enum stop_effect effect = stop_effect_of(pause->pid, tid, &stat, &thread.call);
     thread.spared = effect > pause->most_effect;

@@ -1,12 +1,12 @@
 #include "count/uprobes.h"
 
 #include <errno.h>
-#include <gelf.h>
 #include <linux/bpf.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "arch/patterns.h"
+#include "elf/module_set.h"
 
 /* What the headers of Linux before 6.6 lack. */
 enum {
@@ -64,25 +64,16 @@ static int load_program(int counts_fd)
     return bpf(BPF_PROG_LOAD, &request, sizeof request);
 }
 
-static uint64_t file_offset(Elf *elf, uint64_t address)
-{
-    GElf_Phdr segment;
-    for (int index = 0; gelf_getphdr(elf, index, &segment); index++)
-        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
-            return address - segment.p_vaddr + segment.p_offset;
-    return UINT64_MAX; /* which the kernel refuses */
-}
-
 static int attach(int program_fd, pid_t pid, const struct entry_point *entries, size_t count)
 {
     AUTO_FREE uint64_t *offsets = xcalloc(count, sizeof *offsets), *cookies = xcalloc(count, sizeof *cookies);
     AUTO_FREE char *path = xasprintf("/proc/self/fd/%d", entries->module->fd);
-    Elf *elf = module_begin_elf(entries->module);
     for (size_t i = 0; i < count; i++) {
-        offsets[i] = file_offset(elf, entries[i].address - entries[i].bias);
+        uint64_t address = entries[i].address - entries[i].bias;
+        const Elf64_Phdr *segment = image_segment_at(module_image(entries->module), address);
+        offsets[i] = segment ? address - segment->p_vaddr + segment->p_offset : UINT64_MAX; /* refused */
         cookies[i] = i;
     }
-    elf_end(elf);
     struct link_request request = {
         .program_fd = (uint32_t)program_fd,
         .attach_type = ATTACH_UPROBE_MULTI,

@@ -51,7 +51,7 @@ static const struct {
     {WAIT_SIGNAL, ANY, ANY, N_("waits for a signal")},
 };
 
-__attribute__((format(printf, 1, 2))) static struct phrase phrase_of(const char *format, ...)
+PRINTF_LIKE(1, 2) static struct phrase phrase_of(const char *format, ...)
 {
     struct phrase phrase;
     va_list arguments;

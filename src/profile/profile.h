@@ -75,6 +75,12 @@ struct profile_frame {
     uint32_t flags;
 };
 
+/* An address within the frame's instruction, which for a caller is the call. */
+static inline uint64_t frame_inner_address(const struct profile_frame *frame)
+{
+    return frame->address - (frame->flags & FRAME_RETURN ? 1 : 0);
+}
+
 /* A new frame must be named before the next query. `added` may be NULL. */
 frame_id profile_put_frame(struct profile *profile, const struct profile_frame *frame, bool *added);
 const struct profile_frame *profile_frame(const struct profile *profile, frame_id id);

@@ -203,12 +203,6 @@ static inline struct thread *thread_at(const struct profile *profile, thread_id 
     return (struct thread *)profile->threads.records + id;
 }
 
-/* An address within the frame's instruction, which for a caller is the call. */
-static inline uint64_t frame_inner_address(const struct profile_frame *frame)
-{
-    return frame->address - (frame->flags & FRAME_RETURN ? 1 : 0);
-}
-
 /* Lines, innermost first. */
 struct chain {
     const line_id *lines;

@@ -56,7 +56,7 @@ static const char *name_narrowings(struct inquiry *inquiry, bool without)
     for (size_t i = 0; i < inquiry->query->narrowing_count; i++) {
         const struct narrowing *narrowing = &inquiry->query->narrowings[i];
         if (narrowing->without == without && narrowing->name)
-            names = names ? reconcat(names, names, ", ", narrowing->name, NULL) : xstrdup(narrowing->name);
+            text_list_add(&names, ", ", narrowing->name);
     }
     return table_adopt(inquiry, names);
 }
@@ -161,7 +161,7 @@ static void list_module_notes(struct inquiry *inquiry)
         for (module_id id = 0; id < profile->modules.count; id++) {
             const struct profile_module *other = profile_module(profile, id);
             if (other->note == module->note && claims_ns[id] >= least_ns) {
-                names = reconcat(names, names, ", ", text_base_name(other->path), NULL);
+                text_list_add(&names, ", ", text_base_name(other->path));
                 claims_ns[id] = 0;
             }
         }

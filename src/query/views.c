@@ -1,6 +1,7 @@
 #include "query/views.h"
 
 #include "base/i18n.h"
+#include "base/text.h"
 
 #define LIST(...) ((const enum column_id[]){__VA_ARGS__, COLUMN_NONE})
 
@@ -42,26 +43,6 @@ const struct view_info *view_get(enum view_id id)
     return &views[id];
 }
 
-static void list_name(char **list, const char *name)
-{
-    *list = *list ? reconcat(*list, *list, ", ", name, NULL) : xstrdup(name);
-}
-
-struct error *view_parse(const char *name, enum view_id *id)
-{
-    AUTO_FREE char *names = NULL;
-    for (enum view_id view = 0; view < VIEW_COUNT; view++) {
-        if (views[view].is_no_option)
-            continue;
-        if (strcmp(views[view].name, name) == 0) {
-            *id = view;
-            return NULL;
-        }
-        list_name(&names, views[view].name);
-    }
-    return error_usage(_("there is no view %s; choose from %s"), name, names);
-}
-
 static bool list_has(const enum column_id *list, enum column_id column)
 {
     while (*list && *list != column)
@@ -83,7 +64,7 @@ struct error *view_parse_column(enum view_id id, const char *name, enum column_i
     AUTO_FREE char *names = NULL;
     for (enum column_id other = 0; other < COLUMN_COUNT; other++)
         if (view_has_column(id, other))
-            list_name(&names, column_get(other)->name);
+            text_list_add(&names, ", ", column_get(other)->name);
     return error_usage(_("the %s view has no column %s; choose from %s"), views[id].name, name, names);
 }
 
@@ -125,17 +106,4 @@ const char *metric_name(enum metric metric)
 const char *metric_help(enum metric metric)
 {
     return metrics[metric].help;
-}
-
-struct error *metric_parse(const char *name, enum metric *metric)
-{
-    AUTO_FREE char *names = NULL;
-    for (enum metric known = 0; known < METRIC_COUNT; known++) {
-        if (strcmp(metrics[known].name, name) == 0) {
-            *metric = known;
-            return NULL;
-        }
-        list_name(&names, metrics[known].name);
-    }
-    return error_usage(_("there is no metric %s; choose from %s"), name, names);
 }

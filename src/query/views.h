@@ -42,9 +42,6 @@ struct view_info {
 
 const struct view_info *view_get(enum view_id id);
 
-/* Finds a value of --view. The error lists them. */
-MUST_USE struct error *view_parse(const char *name, enum view_id *id);
-
 /* Whether the user may show the column in this view, and sort by it: it is among `shown` or `fields`. */
 bool view_has_column(enum view_id id, enum column_id column);
 
@@ -62,4 +59,3 @@ MUST_USE struct error *view_parse_column(enum view_id id, const char *name, enum
 
 const char *metric_name(enum metric metric);
 const char *metric_help(enum metric metric); /* pass it through _ */
-MUST_USE struct error *metric_parse(const char *name, enum metric *metric);

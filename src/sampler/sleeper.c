@@ -48,9 +48,7 @@ bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thr
 
 static enum thread_state state_of_sleep(char letter)
 {
-    return letter == 'D'                    ? STATE_UNINTERRUPTIBLE
-           : letter == 'T' || letter == 't' ? STATE_STOPPED
-                                            : STATE_ASLEEP;
+    return letter == 'R' ? STATE_ASLEEP : thread_state_of_letter(letter);
 }
 
 void sleeper_take_state(struct watched_thread *thread)

@@ -13,18 +13,13 @@ enum {
     COMMAND_SIZE = 256
 };
 
-struct known_source {
-    const char *file; /* one of the inspection's strings */
-    struct source *source;
-};
-
 /* A dump, and all that its values are read from. */
 struct collector {
     struct dump dump;
     const struct session_options *options;
     struct module_set *modules;
     struct subject subject;
-    struct dict sources;
+    struct source_cache sources;
     struct core *core;
     struct space *live_space, *space; /* the second is the first as it was during the pause */
     struct thread_image *images;
@@ -39,7 +34,6 @@ static struct collector *collector_create(const struct session_options *options)
     collector->modules = module_set_create();
     collector->subject.symbols = symbols_create(&options->symbols);
     collector->subject.unwinder = unwinder_create();
-    collector->sources = DICT_OF(struct known_source, source);
     return collector;
 }
 
@@ -164,13 +158,11 @@ static const char *source_line(struct collector *collector, const struct inspect
     const struct location *location = &frame->location;
     if (!location->line)
         return NULL;
-    struct known_source *known = dict_put(&collector->sources, (const void *)&location->file, NULL);
-    if (!known->source)
-        known->source = source_load(location->file, options->source_maps, options->source_map_count,
-                                    source_origin_of(frame->module));
-    if (known->source->state != SOURCE_FOUND || location->line > known->source->lines.count)
+    const struct source *source = source_cache_get(&collector->sources, location->file, frame->module,
+                                                   options->source_maps, options->source_map_count);
+    if (source->state != SOURCE_FOUND || location->line > source->lines.count)
         return NULL;
-    const char *line = known->source->lines.items[location->line - 1];
+    const char *line = source->lines.items[location->line - 1];
     return line + strspn(line, " \t");
 }
 
@@ -226,9 +218,7 @@ void dump_destroy(struct dump *dump)
     struct collector *collector = (struct collector *)dump;
     if (!collector)
         return;
-    for (uint32_t i = 0; i < collector->sources.count; i++)
-        source_destroy(((struct known_source *)dict_at(&collector->sources, i))->source);
-    dict_deinit(&collector->sources);
+    source_cache_deinit(&collector->sources);
     inspection_destroy(dump->inspection);
     loops_deinit(&dump->loops);
     VEC_FREE(&dump->notes);

@@ -9,7 +9,6 @@
 static struct inspector *start(struct inspector given)
 {
     struct inspector *inspector = xmemdup(&given, sizeof given, sizeof given);
-    inspector->sources = DICT_OF(struct loaded_source, source);
     inspector->status.busy = true;
     inspector->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     pthread_mutex_init(&inspector->lock, NULL);
@@ -78,10 +77,7 @@ void inspector_destroy(struct inspector *inspector)
     pthread_join(inspector->thread, NULL);
     inspector_stop_destroy(inspector->stop);
     inspector_frame_destroy(inspector->frame);
-    for (uint32_t i = 0; i < inspector->sources.count; i++)
-        source_destroy(((struct loaded_source *)dict_at(&inspector->sources, i))->source);
-    dict_deinit(&inspector->sources);
-    strings_deinit(&inspector->source_names);
+    source_cache_deinit(&inspector->sources);
     if (inspector->core) {
         core_destroy(inspector->core);
         symbols_destroy(inspector->symbols);

@@ -32,8 +32,7 @@ struct inspector {
     int fd;
 
     struct session *suspended;   /* until it has been resumed; for the opening thread */
-    struct strings source_names; /* for the inspector's thread, like `sources`, but they outlive it */
-    struct dict sources;
+    struct source_cache sources; /* for the inspector's thread, but they outlive it */
 
     pthread_mutex_t lock;
     pthread_cond_t requested;
@@ -43,12 +42,6 @@ struct inspector {
     struct error *failure;
     struct inspector_stop *stop;
     struct inspector_frame *frame;
-};
-
-struct loaded_source {
-    const char *file; /* interned */
-    const struct module *module;
-    struct source *source;
 };
 
 /* The inspector's thread; the context is the inspector. */

@@ -104,19 +104,6 @@ static void on_hold(struct work *work, hold_job *job, void *context)
     work->over |= !hold_run(work->inspector->hold, job, context) || !work->subject.thread_count;
 }
 
-static const struct source *source_of(struct inspector *inspector, const struct inspected_frame *frame)
-{
-    if (!*frame->location.file || !frame->module)
-        return NULL;
-    struct loaded_source key = {strings_intern(&inspector->source_names, frame->location.file), frame->module,
-                                NULL};
-    struct loaded_source *loaded = dict_put(&inspector->sources, &key, NULL);
-    if (!loaded->source)
-        loaded->source = source_load(key.file, inspector->options->source_maps,
-                                     inspector->options->source_map_count, source_origin_of(frame->module));
-    return loaded->source;
-}
-
 static struct inspector_frame *read_frame(struct work *work, size_t index)
 {
     struct inspector_frame *frame = xcalloc(1, sizeof *frame);
@@ -125,8 +112,12 @@ static struct inspector_frame *read_frame(struct work *work, size_t index)
     if (index >= thread->frames.count)
         return frame;
     value_tree_read(&work->values, work->inspection, &work->subject, frame);
-    frame->source = source_of(work->inspector, &thread->frames.items[index]);
-    uint64_t pc = thread->unwound[thread->frames.items[index].physical].registers.value[REGISTER_PC];
+    const struct inspected_frame *inspected = &thread->frames.items[index];
+    const struct session_options *options = work->inspector->options;
+    if (*inspected->location.file && inspected->module)
+        frame->source = source_cache_get(&work->inspector->sources, inspected->location.file,
+                                         inspected->module, options->source_maps, options->source_map_count);
+    uint64_t pc = thread->unwound[inspected->physical].registers.value[REGISTER_PC];
     instruction_at(work->process.decoder, work->subject.memory, pc);
     AUTO_FREE char *text = instruction_text(work->process.decoder);
     frame->instruction = xasprintf("%#" PRIx64 "  %s", pc, text);

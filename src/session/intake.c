@@ -128,7 +128,7 @@ static frame_id intern_frame(struct session *session, const struct raw_frame *ra
     struct location location = {
         .function = name_without_module(raw->address), .file = "", .function_file = ""};
     if (raw->module) {
-        location = symbols_name(session->symbols, raw->module, frame_code_address(&frame));
+        location = symbols_name(session->symbols, raw->module, frame_inner_address(&frame));
         symbolizer_want_name(session, id);
         session->intake.has_leak_sanitizer |= is_leak_sanitizer(raw->module, location.function);
     }

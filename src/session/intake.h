@@ -21,9 +21,3 @@ void intake_describe_module(struct session *session, const struct module *module
 
 /* A process that has a deadlock, or 0. */
 pid_t intake_find_deadlock(struct intake *intake);
-
-/* The address to look a frame up by. */
-static inline uint64_t frame_code_address(const struct profile_frame *frame)
-{
-    return frame->address - ((frame->flags & FRAME_RETURN) != 0);
-}

@@ -24,7 +24,7 @@ static struct origin origin_of(const struct session *session, frame_id id)
 {
     const struct profile_frame *frame = profile_frame(session->profile, id);
     return (struct origin){session->intake.modules.items[frame->module].module, frame->module,
-                           frame_code_address(frame)};
+                           frame_inner_address(frame)};
 }
 
 bool symbolizer_is_idle(const struct symbolizer_jobs *jobs)

@@ -203,3 +203,30 @@ struct source *source_load(const char *file, const struct source_map *maps, size
                            file));
     return source;
 }
+
+struct cached_source {
+    const char *file;
+    const struct module *module;
+    struct source *source;
+};
+
+const struct source *source_cache_get(struct source_cache *cache, const char *file,
+                                      const struct module *module, const struct source_map *maps,
+                                      size_t map_count)
+{
+    if (!cache->sources.record_size)
+        cache->sources = DICT_OF(struct cached_source, source);
+    struct cached_source key = {strings_intern(&cache->files, file), module, NULL},
+                         *cached = dict_put(&cache->sources, &key, NULL);
+    if (!cached->source)
+        cached->source = source_load(key.file, maps, map_count, source_origin_of(module));
+    return cached->source;
+}
+
+void source_cache_deinit(struct source_cache *cache)
+{
+    for (uint32_t i = 0; i < cache->sources.count; i++)
+        source_destroy(((struct cached_source *)dict_at(&cache->sources, i))->source);
+    dict_deinit(&cache->sources);
+    strings_deinit(&cache->files);
+}

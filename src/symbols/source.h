@@ -4,7 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "base/vec.h"
+#include "base/strings.h"
 #include "elf/module.h"
 
 /* --source-map OLD=NEW */
@@ -39,6 +39,18 @@ struct source {
  * read with our rights, and all else with the origin's. The maps and the origin's parts must outlive it. */
 struct source *source_load(const char *file, const struct source_map *maps, size_t map_count,
                            struct source_origin origin);
+
+/* The sources that have been loaded for modules. A zeroed one is empty. */
+struct source_cache {
+    struct strings files;
+    struct dict sources;
+};
+
+/* As source_load, once for each file and module. The source lives as long as the cache. */
+const struct source *source_cache_get(struct source_cache *cache, const char *file,
+                                      const struct module *module, const struct source_map *maps,
+                                      size_t map_count);
+void source_cache_deinit(struct source_cache *cache);
 
 /* A path by which one of our processes, such as an editor, can open the file, for the caller to free. NULL if
  * there is none, or if it now leads to something that source_load would refuse. */

@@ -189,6 +189,13 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     return true;
 }
 
+enum thread_state thread_state_of_letter(char letter)
+{
+    if (letter == 'T' || letter == 't')
+        return STATE_STOPPED;
+    return letter == 'R' ? STATE_RUNNING : letter == 'D' ? STATE_UNINTERRUPTIBLE : STATE_ASLEEP;
+}
+
 char thread_state_letter(pid_t pid, pid_t tid)
 {
     struct proc_stat stat;

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "arch/registers.h"
+#include "base/activity.h"
 #include "base/alloc.h"
 #include "base/vec.h"
 
@@ -78,6 +79,9 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 
 /* The letter of a thread's state; 'Z' also if it is gone. */
 char thread_state_letter(pid_t pid, pid_t tid);
+
+/* Any letter that it does not know is a sleep. */
+enum thread_state thread_state_of_letter(char letter);
 
 struct proc_status {
     pid_t pid; /* the thread's process */

@@ -101,25 +101,18 @@ static struct module_tables *tables_of(struct rules *rules, const struct module 
     return *tables;
 }
 
-static struct machine_code segment_of(struct rules *rules, const struct module *module, uint64_t address,
-                                      uint32_t flags)
+struct machine_code rules_code(struct rules *rules, const struct module *module, uint64_t address)
 {
     const Elf64_Phdr *segment = image_segment_at(module_image(module), address);
-    if (!segment || (segment->p_flags & flags) != flags)
+    if (!segment || !(segment->p_flags & PF_X))
         return (struct machine_code){0};
     struct bytes file = tables_of(rules, module)->file.image;
     return (struct machine_code){segment->p_vaddr, bytes_slice(file, segment->p_offset, segment->p_filesz)};
 }
 
-struct machine_code rules_code(struct rules *rules, const struct module *module, uint64_t address)
-{
-    return segment_of(rules, module, address, PF_X);
-}
-
 struct bytes rules_loaded(struct rules *rules, const struct module *module, uint64_t address)
 {
-    struct machine_code segment = segment_of(rules, module, address, 0);
-    return bytes_slice(segment.bytes, address - segment.address, UINT64_MAX);
+    return elf_file_loaded(&tables_of(rules, module)->file, address);
 }
 
 const struct eh_header *rules_eh_header(struct rules *rules, const struct module *module)

@@ -17,7 +17,7 @@ enum {
 struct raw_frame {
     const struct module *module; /* NULL for a pc that is in no mapping */
     uint64_t address;            /* in the module's ELF file */
-    uint64_t sp;    /* where it begins on the stack: its variables lie between this and its caller's */
+    uint64_t sp;    /* its variables lie between this and its caller's; without tables it may be too low */
     bool is_return; /* a return address: its line is that of the address before it */
     bool inferred;  /* a guess from reading code or searching the stack */
 };

@@ -25,6 +25,7 @@ struct call {
 };
 
 struct run {
+    bool lacks_tables;
     char *folder, *program;
     const void *given;
     pid_t pid;
@@ -165,9 +166,13 @@ static bool is_right(struct run *run, struct unwind_result result, size_t outer)
     bool right = result.end == UNWIND_COMPLETE && result.depth == run->calls.count + 1 + outer;
     for (size_t i = 1; right && i <= run->calls.count; i++) {
         uint64_t address = run->calls.items[run->calls.count - i].return_address;
-        right = result.frames[i].address == address - space_find(run->space, address)->bias &&
-                (result.frames[i].inferred ||
-                 result.frames[i].sp == run->calls.items[run->calls.count - i].slot + sizeof address);
+        right = result.frames[i].address == address - space_find(run->space, address)->bias;
+        /* Without tables, a frame that realigns the stack leads to a copy of its return address further down.
+         */
+        uint64_t sp = run->calls.items[run->calls.count - i].slot + sizeof address;
+        right &= run->lacks_tables
+                     ? result.frames[i].sp <= sp && result.frames[i].sp > result.frames[i - 1].sp
+                     : result.frames[i].sp == sp;
     }
     if (!right)
         print_message("at %s+%#lx: %zu frames of %zu, end %d\n", result.frames->module->path,
@@ -204,6 +209,7 @@ static void finds_the_calls_that_were_made(void **state)
 {
     struct run *run = *state;
     const struct toolchain *toolchain = run->given;
+    run->lacks_tables = toolchain->infers;
     build(run, toolchain->compiler, toolchain->afterwards);
     start(run, NULL);
     run_to_trap(run);
