@@ -15,21 +15,12 @@ struct chooser {
     struct column_list *chosen;
 };
 
-/* That of the list's end, if it is not there. */
-static size_t position_of(const struct column_list *columns, enum column_id id)
-{
-    size_t position = 0;
-    while (columns->ids[position] != COLUMN_NONE && columns->ids[position] != id)
-        position++;
-    return position;
-}
-
 static void draw_column(void *context, size_t index, struct pen *pen)
 {
     const struct chooser *chooser = context;
     enum column_id id = chooser->offered.ids[index];
     const struct column *column = column_get(id);
-    bool is_chosen = chooser->chosen->ids[position_of(chooser->chosen, id)] == id;
+    bool is_chosen = columns_have(chooser->chosen->ids, id);
     bool shows_name = pen_room(pen) >= MIN_WIDTH_FOR_NAMES;
     pen_text(pen, STYLE_KEY, is_chosen ? " [x] " : " [ ] ");
     pen_field(pen, is_chosen ? STYLE_STRONG : STYLE_PLAIN, TITLE_WIDTH, ALIGN_LEFT, _(column->title));
@@ -45,8 +36,8 @@ static void draw(struct view *view, struct rect area)
 void column_list_add(struct column_list *columns, enum column_id id)
 {
     enum column_id *ids = columns->ids;
-    size_t count = position_of(columns, COLUMN_NONE), position = 0;
-    if (position_of(columns, id) < count)
+    size_t count = columns_find(columns->ids, COLUMN_NONE), position = 0;
+    if (columns_find(columns->ids, id) < count)
         return;
     /* Beside the column that is nearest to it in the list of all. */
     for (size_t i = 1; i < count; i++)
@@ -59,7 +50,7 @@ void column_list_add(struct column_list *columns, enum column_id id)
 /* One always remains. */
 static void toggle(struct column_list *columns, enum column_id id)
 {
-    size_t count = position_of(columns, COLUMN_NONE), position = position_of(columns, id);
+    size_t count = columns_find(columns->ids, COLUMN_NONE), position = columns_find(columns->ids, id);
     if (position == count)
         column_list_add(columns, id);
     else if (count > 1)
@@ -75,19 +66,14 @@ static bool act(struct view *view, enum action action)
     return true;
 }
 
-static const struct hint *hints(struct view *view)
-{
-    static const struct hint all[] = {{ACTION_TOGGLE, N_("show or hide")}, {0}};
-    (void)view;
-    return all;
-}
-
 void column_chooser_open(struct screen *screen, enum view_id view, struct column_list *columns)
 {
-    static const struct view_class class = {.draw = draw, .hints = hints, .act = act, .destroy = view_free};
+    static const struct view_class class = {.draw = draw, .act = act, .destroy = view_free};
+    static const struct hint hints[] = {{ACTION_TOGGLE, N_("show or hide")}, {0}};
     struct chooser *chooser = xcalloc(1, sizeof *chooser);
     view_open(&chooser->view, screen, &class, _("columns"));
     chooser->view.list = &chooser->list;
+    chooser->view.hints = hints;
     chooser->chosen = columns;
     for (enum column_id id = COLUMN_NONE + 1; id < COLUMN_COUNT; id++)
         if (view_has_column(view, id))

@@ -125,10 +125,7 @@ void pen_text(struct pen *pen, enum style style, const char *text)
 
 void pen_format(struct pen *pen, enum style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     pen_text(pen, style, text);
 }
 
@@ -205,10 +202,7 @@ void pen_bar(struct pen *pen, enum style style, int width, double fraction)
 
 void draw_rule(struct rect *area, bool focused, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *title = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *title = FORMATTED(format);
 
     struct pen pen = pen_on(rect_take_top(area, 1), 0, GROUND_PLAIN);
     pen_text(&pen, STYLE_DIM, glyph(GLYPH_HORIZONTAL));

@@ -6,8 +6,6 @@
 #include "ui/page.h"
 
 enum {
-    MAX_CYCLE_LENGTH = 40,
-    MIN_COLLAPSED_FRAMES = 3,
     GUTTER_WIDTH = 2,
     GAP = 2,
 };
@@ -17,31 +15,11 @@ void frames_deinit(struct frames *frames)
     VEC_FREE(&frames->entries);
 }
 
-struct cycle {
-    size_t length, turns;
-};
-
-/* The repetition from `first` on that covers the most frames. */
-static struct cycle cycle_at(const struct row *row, size_t first)
-{
-    struct cycle best = {1, 1};
-    for (size_t length = 1; length <= MAX_CYCLE_LENGTH; length++) {
-        size_t end = first + length;
-        while (end < row->frame_count &&
-               selector_equal(&row->frames[end].line, &row->frames[end - length].line))
-            end++;
-        size_t turns = (end - first) / length;
-        if (turns > 1 && turns * length >= MAX(best.turns * best.length + 1, MIN_COLLAPSED_FRAMES))
-            best = (struct cycle){length, turns};
-    }
-    return best;
-}
-
 static void list_entries(struct frames *frames)
 {
     frames->entries.count = 0;
     for (size_t first = 0; frames->row && first < frames->row->frame_count;) {
-        struct cycle cycle = frames->expanded ? (struct cycle){1, 1} : cycle_at(frames->row, first);
+        struct cycle cycle = frames->expanded ? (struct cycle){1, 1} : row_cycle_at(frames->row, first, 2);
         bool repeats = cycle.turns > 1;
         for (size_t i = 0; i < cycle.length; i++)
             VEC_PUSH(&frames->entries,

@@ -27,20 +27,18 @@ static bool is_elastic(enum column_id id)
     return !column_is_numeric(id);
 }
 
-static bool has_column(const struct grid *grid, enum column_id id)
+static const struct grid_column *find_column(const struct grid *grid, enum column_id id)
 {
     for (size_t i = 0; i < grid->count; i++)
         if (grid->columns[i].id == id)
-            return true;
-    return false;
+            return &grid->columns[i];
+    return NULL;
 }
 
 int grid_width_of(const struct grid *grid, enum column_id id)
 {
-    for (size_t i = 0; i < grid->count; i++)
-        if (grid->columns[i].id == id)
-            return grid->columns[i].width;
-    return 0;
+    const struct grid_column *column = find_column(grid, id);
+    return column ? column->width : 0;
 }
 
 int grid_offset_of(const struct grid *grid, enum column_id id)
@@ -61,7 +59,7 @@ void grid_forget_widths(struct grid *grid)
 
 char *grid_cell_text(const struct grid *grid, enum column_id id, const struct row *row)
 {
-    bool module_stands_in = id == COLUMN_PLACE && !row->place.line && !has_column(grid, COLUMN_MODULE);
+    bool module_stands_in = id == COLUMN_PLACE && !row->place.line && !find_column(grid, COLUMN_MODULE);
     bool is_owners_line = id == COLUMN_WAIT_KIND && *row->role;
     return column_format(module_stands_in ? COLUMN_MODULE : is_owners_line ? COLUMN_ROLE : id, row);
 }
@@ -124,10 +122,7 @@ static void remove_column(struct grid *grid, enum column_id id)
 
 static bool is_chosen(const struct page *page, enum column_id id)
 {
-    const enum column_id *usual = view_get(page_view(page))->shown;
-    while (*usual != COLUMN_NONE && *usual != id)
-        usual++;
-    return *usual == COLUMN_NONE || id == page_settings(page)->sort;
+    return !columns_have(view_get(page_view(page))->shown, id) || id == page_settings(page)->sort;
 }
 
 static void make_room(struct page *page, int width)
@@ -149,9 +144,9 @@ static void make_room(struct page *page, int width)
 
 static enum column_id choose_tree_column(const struct grid *grid)
 {
-    if (has_column(grid, COLUMN_FUNCTION))
+    if (find_column(grid, COLUMN_FUNCTION))
         return COLUMN_FUNCTION;
-    return has_column(grid, COLUMN_FRAMES) ? COLUMN_FRAMES : COLUMN_NONE;
+    return find_column(grid, COLUMN_FRAMES) ? COLUMN_FRAMES : COLUMN_NONE;
 }
 
 static uint32_t least_depth_in_sight(const struct page *page)
@@ -175,7 +170,7 @@ int grid_fit(struct page *page, const enum column_id *ids, int width)
     for (struct grid_column *column = grid->columns; column < grid->columns + grid->count; column++) {
         column->width = wanted_width(page, column->id, width);
         bool has_bar = column->id == COLUMN_PERCENT || column->id == COLUMN_CHANGE;
-        column->bar_width = has_bar && !has_column(grid, COLUMN_STRIP) ? bar_width : 0;
+        column->bar_width = has_bar && !find_column(grid, COLUMN_STRIP) ? bar_width : 0;
     }
     make_room(page, width);
 

@@ -35,10 +35,7 @@ static void draw_state(const struct browser *browser, struct pen *pen)
 static void append(char **list, const char *format, ...) PRINTF_LIKE(2, 3);
 static void append(char **list, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *item = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *item = FORMATTED(format);
     *list = reconcat(*list, *list, item, " ", glyph(GLYPH_DOT), " ", NULL);
 }
 

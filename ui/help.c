@@ -90,6 +90,8 @@ static void draw(struct view *view, struct rect area)
     int length = MAX((count + columns - 1) / columns, area.height), width = area.width / columns;
     list_set_count(&help->lines, (size_t)(length - area.height) + 1);
     help->lines.height = area.height;
+    static const struct hint scrolling[] = {{ACTION_PAGE_DOWN, N_("more")}, {0}};
+    view->hints = help->lines.selected + 1 < help->lines.count ? scrolling : NULL;
     for (int column = 0; column < columns; column++) {
         struct rect part = rect_take_left(&area, width);
         for (int line = 0, index = column * length + (int)help->lines.selected; line < part.height;
@@ -99,12 +101,6 @@ static void draw(struct view *view, struct rect area)
                 draw_entry(&help->entries.items[index], &pen);
         }
     }
-}
-
-static const struct hint *hints(struct view *view)
-{
-    static const struct hint scrolling[] = {{ACTION_PAGE_DOWN, N_("more")}, {0}};
-    return view->list->selected + 1 < view->list->count ? scrolling : NULL;
 }
 
 static bool act(struct view *view, enum action action)
@@ -125,7 +121,7 @@ static void destroy(struct view *view)
 
 void help_open(struct screen *screen, enum key_group group)
 {
-    static const struct view_class class = {.draw = draw, .hints = hints, .act = act, .destroy = destroy};
+    static const struct view_class class = {.draw = draw, .act = act, .destroy = destroy};
     struct help *help = xcalloc(1, sizeof *help);
     view_open(&help->view, screen, &class, _("help"));
     help->view.list = &help->lines;

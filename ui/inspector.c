@@ -306,7 +306,7 @@ static bool act(struct view *view, enum action action)
     }
 }
 
-static const struct hint *hints(struct view *view)
+static void draw(struct view *view, struct rect area)
 {
     static const struct hint stepping[] = {
         {ACTION_BACK, N_("end the step")}, {ACTION_PAUSE, N_("resume")}, {0}};
@@ -326,7 +326,8 @@ static const struct hint *hints(struct view *view)
     static const struct hint core[] = {
         {ACTION_NEXT_PANE, NULL}, {ACTION_TOGGLE, NULL}, {ACTION_OWNER, NULL}, {ACTION_EDIT, NULL}, {0}};
     const struct inspector_view *self = (struct inspector_view *)view;
-    return self->core ? core : is_stepping(self) ? stepping : paused;
+    view->hints = self->core ? core : is_stepping(self) ? stepping : paused;
+    inspector_view_draw(view, area);
 }
 
 static void destroy(struct view *view)
@@ -344,8 +345,7 @@ static struct inspector_view *open_view(struct screen *screen, struct inspector 
 {
     static const struct view_class class = {
         .keys = KEYS_INSPECTOR,
-        .draw = inspector_view_draw,
-        .hints = hints,
+        .draw = draw,
         .badge = inspector_view_badge,
         .act = act,
         .moved = moved,

@@ -147,22 +147,17 @@ static void draw_activity(struct pen *pen, const struct inspected_thread *thread
 {
     enum style style = style_of_state(thread->state, thread->wait.kind);
     AUTO_FREE char *held = locks_held(thread);
-    struct phrase words = wait_words(&thread->wait);
     if (!thread->stopped)
         pen_text(pen, STYLE_WARNING, thread->spared ? _("not paused: ") : _("will not stop: "));
-    if (thread->state == STATE_STOPPED && words.length)
-        pen_format(pen, STYLE_WARNING, "%s: ", _(thread_state_name(thread->state)));
     if (thread->signal)
         pen_format(pen, STYLE_ERROR, "%s: ", strsignal(thread->signal));
     if (held && thread->deadlock_index != NO_INDEX)
         pen_format(pen, STYLE_ERROR, _("holds %s, wants %s"), held,
                    *thread->wait.object.name ? thread->wait.object.name
                                              : wait_object_words(&thread->wait.object).text);
-    else if (words.length)
-        pen_field(pen, thread->deadlock_index != NO_INDEX ? STYLE_ERROR : style, pen_room(pen), ALIGN_LEFT,
-                  words.text);
     else
-        pen_text(pen, style, _(thread_state_name(thread->state)));
+        pen_field(pen, thread->deadlock_index != NO_INDEX ? STYLE_ERROR : style, pen_room(pen), ALIGN_LEFT,
+                  activity_words(thread->state, &thread->wait).text);
 }
 
 static void draw_cell(struct pen *pen, enum style style, int width, const char *text)

@@ -298,11 +298,6 @@ static void draw(struct view *view, struct rect area)
         draw_excuse(area, STYLE_WARNING, page->problem);
 }
 
-static const struct hint *hints(struct view *view)
-{
-    return ((struct page *)view)->class->hints;
-}
-
 static bool act(struct view *view, enum action action)
 {
     struct page *page = (struct page *)view;
@@ -375,7 +370,6 @@ struct page *page_open(struct browser *browser, enum view_id view, const struct 
 {
     static const struct view_class view_class = {.keys = KEYS_PROFILE,
                                                  .draw = draw,
-                                                 .hints = hints,
                                                  .act = act,
                                                  .typed = typed,
                                                  .moved = moved,
@@ -386,6 +380,7 @@ struct page *page_open(struct browser *browser, enum view_id view, const struct 
     struct page *page = xcalloc(1, MAX(class->size, sizeof *page));
     view_open(&page->view, browser->view.screen, &view_class, "");
     page->view.list = &page->rows;
+    page->view.hints = class->hints;
     page->class = class;
     page->info = view_get(view);
     page->browser = browser;

@@ -201,14 +201,6 @@ static bool act(struct view *view, enum action action)
     return true;
 }
 
-static const struct hint *hints(struct view *view)
-{
-    static const struct hint all[] = {
-        {ACTION_ENTER, N_("profile")}, {ACTION_SEARCH, N_("filter")}, {ACTION_SORT_RIGHT, NULL}, {0}};
-    (void)view;
-    return all;
-}
-
 static void destroy(struct view *view)
 {
     struct picker *picker = (struct picker *)view;
@@ -220,15 +212,13 @@ static void destroy(struct view *view)
 
 void picker_open(struct screen *screen, const char *notice, pid_t *pid)
 {
-    static const struct view_class class = {.draw = draw,
-                                            .hints = hints,
-                                            .act = act,
-                                            .typed = typed,
-                                            .moved = moved,
-                                            .wake = wake,
-                                            .destroy = destroy};
+    static const struct view_class class = {
+        .draw = draw, .act = act, .typed = typed, .moved = moved, .wake = wake, .destroy = destroy};
+    static const struct hint hints[] = {
+        {ACTION_ENTER, N_("profile")}, {ACTION_SEARCH, N_("filter")}, {ACTION_SORT_RIGHT, NULL}, {0}};
     struct picker *picker = xcalloc(1, sizeof *picker);
     view_open(&picker->view, screen, &class, _("processes"));
+    picker->view.hints = hints;
     picker->view.list = &picker->list;
     picker->filter = xstrdup("");
     picker->sort = FIELD_CPU;

@@ -44,10 +44,7 @@ void view_open(struct view *view, struct screen *screen, const struct view_class
 
 void view_set_title(struct view *view, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *title = xvasprintf(format, arguments);
-    va_end(arguments);
+    char *title = FORMATTED(format);
     free(view->title);
     view->title = title;
 }
@@ -119,10 +116,7 @@ void screen_quit(struct screen *screen)
 
 void screen_say(struct screen *screen, enum style style, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *message = xvasprintf(format, arguments);
-    va_end(arguments);
+    char *message = FORMATTED(format);
     free(screen->message);
     screen->message = message;
     screen->message_style = style;
@@ -144,10 +138,7 @@ void view_prompt(struct view *view, const char *label, const char *text, prompt_
 
 void view_confirm(struct view *view, answer_handler *handler, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *question = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *question = FORMATTED(format);
     prompt_ask_yes_or_no(&view->screen->prompt, view, question, handler);
 }
 

@@ -97,8 +97,8 @@ static void draw_footer(struct view *top, struct rect area)
     struct pen own = pen_split(&pen, pen_room(&pen) - hint_width(help) - hint_width(quit));
     if (screen_depth(top->screen) > 1 && top->class->keys != KEYS_INSPECTOR)
         draw_hint(&own, (struct hint){ACTION_BACK, NULL});
-    const struct hint *hint = top->class->hints ? top->class->hints(top) : NULL;
-    for (; hint && hint->action != ACTION_NONE && hint_width(*hint) - 1 <= pen_room(&own); hint++)
+    for (const struct hint *hint = top->hints;
+         hint && hint->action != ACTION_NONE && hint_width(*hint) - 1 <= pen_room(&own); hint++)
         draw_hint(&own, *hint);
     pen_skip(&pen, 1);
     draw_hint(&pen, help);

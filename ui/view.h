@@ -29,9 +29,6 @@ struct view_class {
     /* Of a frame: takes its part off the area, and draws it. */
     void (*draw_frame)(struct view *view, struct rect *area);
 
-    /* The view's keys, the most needed first, up to ACTION_NONE. Help and quit are added. */
-    const struct hint *(*hints)(struct view *view);
-
     /* Words at the start of the header, such as PAUSED. Called for each view on the stack. */
     void (*badge)(struct view *view, struct pen *pen);
 
@@ -68,10 +65,11 @@ struct view {
     const struct view_class *class;
     struct screen *screen;
     char *title;
-    struct list *list;   /* the one that has the keys, or NULL */
-    int fd;              /* or -1 */
-    uint64_t wake_at_ns; /* of clock_now_ns, or 0; cleared before `wake` */
-    bool woke_in_vain;   /* `wake` may set it, if there is nothing new to draw */
+    const struct hint *hints; /* its keys, the most needed first, up to ACTION_NONE; or NULL */
+    struct list *list;        /* the one that has the keys, or NULL */
+    int fd;                   /* or -1 */
+    uint64_t wake_at_ns;      /* of clock_now_ns, or 0; cleared before `wake` */
+    bool woke_in_vain;        /* `wake` may set it, if there is nothing new to draw */
     bool closed;
 };
 

@@ -16,25 +16,24 @@
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
-/* libiberty's own two parse the format themselves, and crash on %zu before %s, or on a translator's %2$s. */
-#define xvasprintf alloc_vasprintf
+/* libiberty's own parses the format itself, and crashes on %zu before %s, or on a translator's %2$s. */
 #define xasprintf alloc_asprintf
 
-PRINTF_LIKE(1, 0) static inline char *alloc_vasprintf(const char *format, va_list arguments)
-{
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        xmalloc_failed(strlen(format));
-    return text;
-}
+/* Within a function whose last named parameter is `format`: the formatted text, which the caller frees. */
+#define FORMATTED(format) \
+    ({ \
+        va_list arguments_; \
+        va_start(arguments_, format); \
+        char *text_; \
+        if (vasprintf(&text_, format, arguments_) < 0) \
+            xmalloc_failed(strlen(format)); \
+        va_end(arguments_); \
+        text_; \
+    })
 
 PRINTF_LIKE(1, 2) static inline char *alloc_asprintf(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = alloc_vasprintf(format, arguments);
-    va_end(arguments);
-    return text;
+    return FORMATTED(format);
 }
 
 /* `release` is called with the variable's address. */

@@ -1,16 +1,5 @@
 #include "base/error.h"
 
-#include <stdarg.h>
-
-#define FORMATTED(format) \
-    ({ \
-        va_list arguments; \
-        va_start(arguments, format); \
-        char *text = xvasprintf(format, arguments); \
-        va_end(arguments); \
-        text; \
-    })
-
 static struct error *error_create(struct error error)
 {
     return xmemdup(&error, sizeof error, sizeof error);

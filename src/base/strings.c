@@ -1,6 +1,5 @@
 #include "base/strings.h"
 
-#include <stdarg.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -55,9 +54,6 @@ const char *strings_intern(struct strings *strings, const char *text)
 
 const char *strings_format(struct strings *strings, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     return strings_intern(strings, text);
 }

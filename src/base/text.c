@@ -1,9 +1,9 @@
 #include "base/text.h"
 
 #include <fnmatch.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <wchar.h>
+#include <xxhash.h>
 
 #include "base/alloc.h"
 
@@ -80,6 +80,11 @@ size_t text_width(const char *printable)
 void text_list_add(char **list, const char *separator, const char *item)
 {
     *list = *list ? reconcat(*list, *list, separator, item, NULL) : xstrdup(item);
+}
+
+uint64_t text_hash(const char *text, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
 const char *text_base_name(const char *path)

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* A copy that is valid UTF-8, with U+FFFD for each byte that is not. For formats that escape control
  * characters themselves, as JSON does. The caller frees it. */
@@ -17,6 +18,8 @@ size_t text_width(const char *printable);
 
 /* Adds an item to a list in words, which is NULL while it is empty. The caller frees it. */
 void text_list_add(char **list, const char *separator, const char *item);
+
+uint64_t text_hash(const char *text, uint64_t seed);
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);

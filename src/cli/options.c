@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/i18n.h"
+#include "base/text.h"
 #include "formats/export.h"
 #include "formats/report/report.h"
 #include "query/views.h"
@@ -230,11 +231,11 @@ choice_list option_choices(enum option_id id)
 char *option_choice_names(enum option_id id, const char *separator)
 {
     choice_list choices = option_choices(id);
-    char *names = xstrdup("");
+    char *names = NULL;
     VEC_EACH (choice, &choices)
-        names = reconcat(names, names, *names ? separator : "", choice->name, NULL);
+        text_list_add(&names, separator, choice->name);
     VEC_FREE(&choices);
-    return names;
+    return names ? names : xstrdup("");
 }
 
 char *option_synopsis(enum option_id id)

@@ -1,6 +1,5 @@
 #include "formats/reader.h"
 
-#include <stdarg.h>
 #include <sys/param.h>
 
 #include "base/i18n.h"
@@ -22,20 +21,14 @@ static void set_note(struct reading *reading, const char *kind, const char *text
 
 void reading_warn(struct reading *reading, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
     free(reading->warning);
-    reading->warning = xvasprintf(format, arguments);
-    va_end(arguments);
+    reading->warning = FORMATTED(format);
     set_note(reading, "damage", reading->warning);
 }
 
 void reading_note(struct reading *reading, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     AUTO_FREE char *named = xasprintf("%s: %s", reading->name, text);
     set_note(reading, "import", named);
 }

@@ -53,12 +53,9 @@ static const struct {
 
 PRINTF_LIKE(1, 2) static struct phrase phrase_of(const char *format, ...)
 {
-    struct phrase phrase;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
-    va_end(arguments);
-    phrase.length = strlen(phrase.text);
+    AUTO_FREE char *text = FORMATTED(format);
+    struct phrase phrase = {0};
+    phrase_add(&phrase, "%s", text);
     return phrase;
 }
 
@@ -109,4 +106,10 @@ struct phrase wait_words(const struct wait *wait)
         words = phrase_of(_("%s; it sleeps uninterruptibly in the kernel's %s"), words.text,
                           wait->kernel_function);
     return words;
+}
+
+struct phrase activity_words(enum thread_state state, const struct wait *wait)
+{
+    struct phrase words = wait_words(wait), name = phrase_of("%s", _(thread_state_name(state)));
+    return !words.length ? name : state == STATE_STOPPED ? phrase_of("%s: %s", name.text, words.text) : words;
 }

@@ -17,11 +17,9 @@ static bool look_at(struct inspection *inspection, const struct subject *subject
         return false;
     thread->name = strings_intern(&inspection->strings, stat.name);
     thread->is_alone = stat.thread_count == 1;
-    thread->state = stat.state == 'T' || stat.state == 't' ? STATE_STOPPED
-                    : syscall.running                      ? STATE_RUNNING
-                                                           : STATE_ASLEEP;
+    thread->state = syscall.running ? STATE_RUNNING : thread_state_of_letter(stat.state);
     thread->wait = NO_WAITING;
-    if (thread->state != STATE_ASLEEP)
+    if (thread->state == STATE_RUNNING || thread->state == STATE_STOPPED)
         return true;
 
     struct live_memory live = live_memory_of(thread->tid);

@@ -167,6 +167,12 @@ struct row {
     bool significant;
 };
 
+/* The recursion from a row's frame `first` on that covers the most frames; without one, a turn of one frame.
+ */
+struct cycle {
+    size_t length, turns;
+} row_cycle_at(const struct row *row, size_t first, size_t least_turns);
+
 /* How far a table can be trusted: what a header says. */
 struct summary {
     struct run_facts facts;

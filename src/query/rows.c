@@ -4,6 +4,11 @@
 #include "base/clock.h"
 #include "query/inquiry.h"
 
+enum {
+    MAX_CYCLE_LENGTH = 40,
+    MIN_CYCLE_FRAMES = 3, /* in all its turns */
+};
+
 const struct row blank_row = {
     .place = {.function = "", .file = "", .short_file = "", .module = ""},
     .role = "",
@@ -115,6 +120,21 @@ void row_set_wait(const struct inquiry *inquiry, struct row *row, const struct t
     row->syscall = wait->syscall;
     row->object = wait->object;
     row->wait_kind = wait->kind;
+}
+
+struct cycle row_cycle_at(const struct row *row, size_t first, size_t least_turns)
+{
+    struct cycle best = {1, 1};
+    for (size_t length = 1; length <= MAX_CYCLE_LENGTH; length++) {
+        size_t end = first + length;
+        while (end < row->frame_count &&
+               selector_equal(&row->frames[end].line, &row->frames[end - length].line))
+            end++;
+        size_t turns = (end - first) / length;
+        if (turns >= least_turns && turns * length >= MAX(best.turns * best.length + 1, MIN_CYCLE_FRAMES))
+            best = (struct cycle){length, turns};
+    }
+    return best;
 }
 
 struct row_frame *row_set_frames(struct inquiry *inquiry, struct row *row, node_id stack)

@@ -1,12 +1,10 @@
 #include "query/summary.h"
 
-#include <inttypes.h>
-#include <math.h>
-#include <stdarg.h>
-
 #include "base/i18n.h"
 #include "base/text.h"
 #include "query/views.h"
+#include <inttypes.h>
+#include <math.h>
 
 enum {
     MAX_NAMED_MODULES = 3
@@ -17,10 +15,7 @@ static const double parked_hint_percent = 50, waiting_hint_percent = 60, late_hi
 
 PRINTF_LIKE(3, 4) static void say(remark_list *remarks, enum remark_kind kind, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     VEC_PUSH(remarks, (struct remark){kind, text_printable(text)});
 }
 

@@ -1,6 +1,4 @@
 /* Fills the summary of a table: how far it can be trusted, and what its narrowings would gain. */
-#include <stdarg.h>
-
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "base/text.h"
@@ -19,10 +17,7 @@ static const double settled_margin = 0.02;
 
 void inquiry_add_note(struct inquiry *inquiry, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    VEC_PUSH(&inquiry->store->notes, table_adopt(inquiry, xvasprintf(format, arguments)));
-    va_end(arguments);
+    VEC_PUSH(&inquiry->store->notes, table_adopt(inquiry, FORMATTED(format)));
 }
 
 static void count_threads(const struct inquiry *inquiry, struct summary *summary)

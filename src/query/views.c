@@ -43,16 +43,17 @@ const struct view_info *view_get(enum view_id id)
     return &views[id];
 }
 
-static bool list_has(const enum column_id *list, enum column_id column)
+size_t columns_find(const enum column_id *list, enum column_id column)
 {
-    while (*list && *list != column)
-        list++;
-    return *list;
+    size_t place = 0;
+    while (list[place] && list[place] != column)
+        place++;
+    return place;
 }
 
 bool view_has_column(enum view_id id, enum column_id column)
 {
-    return list_has(views[id].shown, column) || list_has(views[id].fields, column);
+    return columns_have(views[id].shown, column) || columns_have(views[id].fields, column);
 }
 
 struct error *view_parse_column(enum view_id id, const char *name, enum column_id *column)
@@ -71,10 +72,7 @@ struct error *view_parse_column(enum view_id id, const char *name, enum column_i
 /* An added number goes before the names, which are as long as they come. */
 static void add_column(struct column_list *columns, enum column_id column, bool among_shown)
 {
-    size_t count = 0;
-    while (columns->ids[count])
-        count++;
-    size_t place = count;
+    size_t count = columns_find(columns->ids, COLUMN_NONE), place = count;
     if (among_shown && column_is_numeric(column))
         for (place = 0; place < count && !column_get(columns->ids[place])->stretches;)
             place++;
@@ -92,7 +90,7 @@ struct error *view_parse_columns(enum view_id id, const char *names, struct colu
     for (char *rest = words, *word; (word = strsep(&rest, ","));) {
         enum column_id column = COLUMN_NONE;
         TRY(view_parse_column(id, word + strspn(word, " "), &column));
-        if (!list_has(columns->ids, column))
+        if (!columns_have(columns->ids, column))
             add_column(columns, column, adding);
     }
     return NULL;

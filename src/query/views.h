@@ -50,6 +50,14 @@ struct column_list {
     enum column_id ids[COLUMN_COUNT];
 };
 
+/* The place of a column in such a list, or else that of its end. */
+size_t columns_find(const enum column_id *list, enum column_id column);
+
+static inline bool columns_have(const enum column_id *list, enum column_id column)
+{
+    return list[columns_find(list, column)];
+}
+
 /* Reads --columns: names between commas. With a leading + they come beside the shown ones. The error lists
  * those that the view has. */
 MUST_USE struct error *view_parse_columns(enum view_id id, const char *names, struct column_list *columns);

@@ -46,6 +46,7 @@ bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thr
     return is_read;
 }
 
+/* The letter was read a moment after the sleep was seen. */
 static enum thread_state state_of_sleep(char letter)
 {
     return letter == 'R' ? STATE_ASLEEP : thread_state_of_letter(letter);

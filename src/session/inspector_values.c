@@ -1,6 +1,6 @@
 #include "session/inspector_values.h"
 
-#include <xxhash.h>
+#include "base/text.h"
 
 enum {
     MAX_OPEN_DEPTH = 256
@@ -52,16 +52,11 @@ void value_tree_age(struct value_tree *tree)
     tree->now = DICT_OF(struct remembered, value_hash);
 }
 
-static uint64_t hash_text(uint64_t seed, const char *text)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 /* By name, since a step may bring variables into scope. Of those that share a name, by their order. */
 static uint64_t id_of(const variable_list *variables, size_t index, uint64_t parent_id)
 {
     const char *name = variables->items[index].name;
-    uint64_t id = hash_text(parent_id, name);
+    uint64_t id = text_hash(name, parent_id);
     for (size_t i = 0; i < index; i++)
         id += strcmp(variables->items[i].name, name) == 0;
     return id;
@@ -69,7 +64,7 @@ static uint64_t id_of(const variable_list *variables, size_t index, uint64_t par
 
 static bool has_changed(struct value_reading *reading, const struct value_row *row)
 {
-    struct remembered value = {row->id, reading->cfa, hash_text(0, row->variable.value)};
+    struct remembered value = {row->id, reading->cfa, text_hash(row->variable.value, 0)};
     const struct remembered *earlier = dict_get(&reading->tree->earlier, &value);
     *(struct remembered *)dict_put(&reading->tree->now, &value, NULL) = value;
     return earlier && row->variable.known && earlier->value_hash != value.value_hash;
@@ -103,7 +98,7 @@ void value_tree_read(struct value_tree *tree, const struct inspection *inspectio
     const struct inspected_frame *inspected = &thread->frames.items[frame->frame];
     struct value_reading reading = {
         tree, inspection, subject, frame, thread->unwound[inspected->physical].cfa, {0}};
-    read_level(&reading, 0, hash_text(0, inspected->location.function));
+    read_level(&reading, 0, text_hash(inspected->location.function, 0));
 }
 
 void inspector_frame_destroy(struct inspector_frame *frame)

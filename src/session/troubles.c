@@ -13,10 +13,7 @@ enum {
 static PRINTF_LIKE(4, 5) void note_if(bool holds, struct profile *profile, const char *topic,
                                       const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = holds ? xvasprintf(format, arguments) : NULL;
-    va_end(arguments);
+    AUTO_FREE char *text = holds ? FORMATTED(format) : NULL;
     profile_set_note(profile, topic, text);
 }
 

@@ -52,10 +52,7 @@ ssize_t proc_read(char *text, size_t size, const char *format, ...)
 
 void proc_read_link(char target[PATH_MAX], const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *name = xvasprintf(format, arguments), *link = concat("/proc/", name, NULL);
-    va_end(arguments);
+    AUTO_FREE char *name = FORMATTED(format), *link = concat("/proc/", name, NULL);
     ssize_t length = readlink(link, target, PATH_MAX - 1);
     target[length < 0 ? 0 : length] = '\0';
 }

@@ -6,20 +6,6 @@ enum {
     MOST_CALLERS = 1 << 18 /* then all is forgotten, which bounds the memory */
 };
 
-struct learned_caller {
-    struct site site, caller; /* all zero for a caller that was not found */
-};
-
-void learn_init(struct unwinder *unwinder)
-{
-    unwinder->learned_callers = DICT_OF_KEYS(struct learned_caller);
-}
-
-void learn_deinit(struct unwinder *unwinder)
-{
-    dict_deinit(&unwinder->learned_callers);
-}
-
 static struct site site_at(const struct cursor *cursor)
 {
     if (!cursor || !cursor->frame.module)

@@ -9,7 +9,7 @@ struct unwinder *unwinder_create(void)
     struct unwinder *unwinder = xcalloc(1, sizeof *unwinder);
     rules_init(&unwinder->rules);
     functions_init(&unwinder->functions, &unwinder->rules);
-    learn_init(unwinder);
+    unwinder->learned_callers = DICT_OF_KEYS(struct learned_caller);
     unwinder->frames = xmalloc(MAX_STACK_DEPTH * sizeof *unwinder->frames);
     return unwinder;
 }
@@ -20,7 +20,7 @@ void unwinder_destroy(struct unwinder *unwinder)
         return;
     rules_deinit(&unwinder->rules);
     functions_deinit(&unwinder->functions);
-    learn_deinit(unwinder);
+    dict_deinit(&unwinder->learned_callers);
     evaluator_destroy(unwinder->evaluator);
     free(unwinder->frames);
     free(unwinder);

@@ -101,8 +101,9 @@ void evaluator_destroy(struct evaluator *evaluator);
 
 /* learn.c */
 
-void learn_init(struct unwinder *unwinder);
-void learn_deinit(struct unwinder *unwinder);
+struct learned_caller {
+    struct site site, caller; /* all zero for a caller that was not found */
+};
 
 /* Records a caller that was found through the register `base`, if that is one which a sleeper would lack.
  * NULL records that the register led nowhere, so that no stop is asked for it. */

@@ -167,10 +167,11 @@ static bool is_right(struct run *run, struct unwind_result result, size_t outer)
     for (size_t i = 1; right && i <= run->calls.count; i++) {
         uint64_t address = run->calls.items[run->calls.count - i].return_address;
         right = result.frames[i].address == address - space_find(run->space, address)->bias;
-        /* Without tables, a frame that realigns the stack leads to a copy of its return address further down.
+        /* Unless tables are followed, a frame that realigns the stack leads to a copy of its return address
+         * further down.
          */
         uint64_t sp = run->calls.items[run->calls.count - i].slot + sizeof address;
-        right &= run->lacks_tables
+        right &= run->lacks_tables || result.frames[i].inferred
                      ? result.frames[i].sp <= sp && result.frames[i].sp > result.frames[i - 1].sp
                      : result.frames[i].sp == sp;
     }

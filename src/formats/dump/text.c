@@ -1,7 +1,5 @@
 #include "formats/dump/text.h"
 
-#include <stdarg.h>
-
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "base/text.h"
@@ -13,10 +11,7 @@ enum {
 
 void dump_print_line(FILE *out, int indent, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *text = FORMATTED(format);
     AUTO_FREE char *printable = text_printable(text);
     fprintf(out, "%*s%s\n", indent, "", printable);
 }
@@ -31,23 +26,15 @@ char *dump_describe_place(const struct location *location, const char *module_pa
     return xasprintf(_("%s in %s"), location->function, text_base_name(module_path));
 }
 
-char *dump_describe_activity(enum thread_state state, const struct wait *wait)
-{
-    const char *name = _(thread_state_name(state));
-    struct phrase words = wait_words(wait);
-    return state == STATE_STOPPED && words.length ? xasprintf("%s: %s", name, words.text)
-                                                  : xstrdup(words.length ? words.text : name);
-}
-
 char *dump_describe_followed(const struct followed_thread *thread)
 {
-    AUTO_FREE char *activity = dump_describe_activity(thread->state, &thread->wait);
+    struct phrase activity = activity_words(thread->state, &thread->wait);
     if (thread->tid != thread->pid)
         return xasprintf(_("process %d, in thread %d (%s): %s"), thread->pid, thread->tid, thread->name,
-                         activity);
+                         activity.text);
     return xasprintf(thread->is_alone ? _("process %d (%s): %s")
                                       : _("process %d (%s), in its main thread: %s"),
-                     thread->pid, thread->name, activity);
+                     thread->pid, thread->name, activity.text);
 }
 
 void dump_print_holds(FILE *out, int indent, const struct inspected_thread *thread)
@@ -117,9 +104,9 @@ static void print_group(FILE *out, const struct dump *dump, size_t index, const 
 {
     const struct inspected_thread *thread = &dump->inspection->threads.items[index];
     const thread_indexes *group = &dump->inspection->groups.items[thread->group_index];
-    AUTO_FREE char *activity = dump_describe_activity(thread->state, &thread->wait);
+    struct phrase activity = activity_words(thread->state, &thread->wait);
     fputc('\n', out);
-    dump_print_line(out, 0, _("Thread %d (%s): %s"), thread->tid, thread->name, activity);
+    dump_print_line(out, 0, _("Thread %d (%s): %s"), thread->tid, thread->name, activity.text);
     if (thread->spared)
         dump_print_line(
             out, DUMP_INDENT, "%s",

@@ -17,7 +17,6 @@ void dump_print_holds(FILE *out, int indent, const struct inspected_thread *thre
 
 /* The caller frees these. */
 char *dump_describe_place(const struct location *location, const char *module_path);
-char *dump_describe_activity(enum thread_state state, const struct wait *wait);
 char *dump_describe_followed(const struct followed_thread *thread);
 
 void dump_print_verdict(FILE *out, const struct dump *dump);

@@ -46,9 +46,8 @@ static void print_callers(FILE *out, const struct inspected_thread *thread)
 
 static void print_activity(FILE *out, const struct inspected_thread *thread)
 {
-    AUTO_FREE char *activity = dump_describe_activity(thread->state, &thread->wait);
     dump_print_holds(out, DUMP_DETAIL_INDENT, thread);
-    dump_print_line(out, DUMP_DETAIL_INDENT, "%s", activity);
+    dump_print_line(out, DUMP_DETAIL_INDENT, "%s", activity_words(thread->state, &thread->wait).text);
     VEC_EACH (followed, &thread->beyond) {
         AUTO_FREE char *line = dump_describe_followed(followed);
         dump_print_line(out, DUMP_DETAIL_INDENT, "%s", line);

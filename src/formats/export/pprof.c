@@ -116,8 +116,7 @@ static void add_location(struct pprof_export *out, frame_id id)
     location->id = (uint64_t)id + 1;
     location->mapping_id = (uint64_t)held->module + 1;
     if (!(held->address >> MAPPING_BITS))
-        location->address =
-            mapping_start(held->module) + held->address - (held->flags & FRAME_RETURN ? 1 : 0);
+        location->address = mapping_start(held->module) + frame_inner_address(held);
     location->lines = allocate(out, frame->length, sizeof(Pprof__Line *));
     for (uint32_t i = 0; i < frame->length; i++) {
         const struct export_place *place = &out->data->places.items[frame->first_place + i];

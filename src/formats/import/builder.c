@@ -1,7 +1,6 @@
 #include "formats/import/builder.h"
 
 #include <sys/param.h>
-#include <xxhash.h>
 
 #include "base/text.h"
 #include "profile/contents.h"
@@ -30,11 +29,6 @@ void builder_deinit(struct builder *builder)
     dict_deinit(&builder->modules);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return XXH3_64bits_withSeed(text, strlen(text), seed);
-}
-
 static bool is_executable(const char *path)
 {
     const char *name = text_base_name(path);
@@ -44,7 +38,7 @@ static bool is_executable(const char *path)
 module_id builder_module(struct builder *builder, const char *path, const char *build_id)
 {
     bool added;
-    uint64_t hash = hash_text(path, hash_text(build_id, 0));
+    uint64_t hash = text_hash(path, text_hash(build_id, 0));
     struct imported_module *known = dict_put(&builder->modules, &hash, &added);
     /* Lines are missing from an import because its tool left them out: no debug package would bring them. */
     if (added)
@@ -78,7 +72,7 @@ frame_id builder_frame(struct builder *builder, module_id module, uint64_t addre
         if (!location.file || !*location.file || !location.line)
             location = (struct location){location.function, .file = ""};
         location.function_file = location.function_file ? location.function_file : "";
-        hash = hash_text(location.file, hash_text(location.function, hash) + location.line);
+        hash = text_hash(location.file, text_hash(location.function, hash) + location.line);
         whole[i] = location;
     }
     bool added;
@@ -93,7 +87,7 @@ thread_id builder_thread(struct builder *builder, int32_t pid, int32_t tid, cons
 {
     /* Without a thread id, only the name tells threads apart. */
     struct profile_thread thread = {
-        .pid = pid, .tid = tid, .start = tid ? 0 : hash_text(name, 0), .name = name};
+        .pid = pid, .tid = tid, .start = tid ? 0 : text_hash(name, 0), .name = name};
     return profile_put_thread(builder->reading->profile, &thread);
 }
 

@@ -5,8 +5,7 @@
 
 enum {
     INDENT = 6,
-    LONGEST_CYCLE = 16, /* frames */
-    LEAST_REPEATS = 3,  /* that are worth a line of their own */
+    LEAST_TURNS = 4, /* that are worth a line of their own */
 };
 
 static void write_frame(FILE *out, const struct row_frame *frame)
@@ -28,34 +27,20 @@ static void write_frame(FILE *out, const struct row_frame *frame)
     fputc('\n', out);
 }
 
-/* How often the `length` frames from `first` come again, one time after the other. */
-static size_t count_repeats(const struct row *row, size_t first, size_t length)
-{
-    size_t end = first + length;
-    while (end < row->frame_count && selector_equal(&row->frames[end].line, &row->frames[end - length].line))
-        end++;
-    return (end - first) / length - 1;
-}
-
 void report_write_frames(FILE *out, const struct row *row)
 {
     for (size_t i = 0; i < row->frame_count;) {
-        size_t length = 1;
-        while (length <= LONGEST_CYCLE && count_repeats(row, i, length) < LEAST_REPEATS)
-            length++;
-        if (length > LONGEST_CYCLE) {
-            write_frame(out, &row->frames[i++]);
-            continue;
-        }
-        size_t repeats = count_repeats(row, i, length);
-        for (size_t j = 0; j < length; j++)
+        struct cycle cycle = row_cycle_at(row, i, LEAST_TURNS);
+        for (size_t j = 0; j < cycle.length; j++)
             write_frame(out, &row->frames[i + j]);
-        fprintf(out, "%*s ", INDENT, "");
-        fprintf(out,
-                ngettext("... the last %zu frame, %zu more times\n",
-                         "... the last %zu frames, %zu more times\n", length),
-                length, repeats);
-        i += length * (repeats + 1);
+        if (cycle.turns > 1) {
+            fprintf(out, "%*s ", INDENT, "");
+            fprintf(out,
+                    ngettext("... the last %zu frame, %zu more times\n",
+                             "... the last %zu frames, %zu more times\n", cycle.length),
+                    cycle.length, cycle.turns - 1);
+        }
+        i += cycle.length * cycle.turns;
     }
     if (row->cut)
         fprintf(out, "%*s %s\n", INDENT, "", _("... cut: the stack could not be followed further"));
