@@ -16,7 +16,7 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("the share of the samples in scope that it is on"), NUMBER(CELL_PERCENT, 5, percent)},
     [COLUMN_MARGIN] = {"margin", N_("+/-"),
         /* xgettext:no-c-format */
-        N_("half the width of the 95% interval around percent"), NUMBER(CELL_MARGIN, 4, margin)},
+        N_("half the width of the 95% interval around percent; in a diff, the noise"), NUMBER(CELL_MARGIN, 4, margin)},
     [COLUMN_SELF_PERCENT] = {"self_percent", N_("Self"),
         N_("the share of the samples in which it is innermost"), NUMBER(CELL_PERCENT, 5, self_percent)},
     [COLUMN_CPU_PERCENT] = {"cpu_percent", N_("Ran"),
