@@ -152,12 +152,10 @@ EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/run-all tests/data tests/
 	$(wildcard $(addprefix $(srcdir)/tests/,*/*.py system/harness/*.py unit/*.h bench/*.c))
 
 RUN_PY = TPROF=$(abs_builddir)/tprof PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
-RUN_PYTEST = $(BREAKPOINT_SETTING) $(RUN_PY) -m pytest
+RUN_PYTEST = $(RUN_PY) -m pytest
 SYSTEM_TESTS = $(srcdir)/tests/system
 SANITIZING = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
-# doc/development.md says why the tests set no breakpoints on this kernel unless BREAKPOINTS=1.
-BREAKPOINT_SETTING = TPROF_NO_BREAKPOINTS=$(if $(BREAKPOINTS),,1)
-AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache $(BREAKPOINT_SETTING);
+AM_TESTS_ENVIRONMENT = export XDG_CACHE_HOME=$(abs_builddir)/build/cache;
 
 check-local: check-TESTS po/tprof.pot
 	@sed -n 's/^\[  SKIPPED \] \([a-z_0-9]*\)$$/SKIPPED unit test \1/p' $(TEST_LOGS) | sort -u

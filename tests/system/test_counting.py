@@ -10,13 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import HAS_BREAKPOINTS, needs, needs_breakpoints, needs_perf, wait_for
+from harness import needs, needs_perf, wait_for
 
 KERNEL = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
-needs_uprobes = pytest.mark.skipif(
-    not HAS_BREAKPOINTS or os.geteuid() != 0 or KERNEL < (6, 6),
-    reason="needs BREAKPOINTS=1, root and Linux 6.6",
-)
+needs_uprobes = pytest.mark.skipif(os.geteuid() != 0 or KERNEL < (6, 6), reason="needs root and Linux 6.6")
 
 
 def counts(report):
@@ -106,7 +103,6 @@ for _ in range(3000): os.getppid(), time.sleep(0.001)"""
     screen.wait_for(r"^ +[1-9]\d* .* getppid")
 
 
-@needs_breakpoints
 def test_a_function_that_is_only_inlined_is_said_to_be(tprof, build, start):
     target = start(build("counted.c"), "later", stdin=subprocess.PIPE)
     tprof.refuses(1, "tally_find is inlined wherever", "report", "--count=tally_find", "-p", target.pid)
@@ -133,7 +129,6 @@ def test_without_breakpoints_counting_is_refused(tprof, build):
     assert re.search("call counts.*unset TPROF_NO_BREAKPOINTS", sparing.run("doctor").stdout)
 
 
-@needs_breakpoints
 def test_refusals_name_the_remedy(tprof, build):
     program = build("counted.c")
     tprof.refuses(1, "no function .* matches nowhere", "report", "--count=nowhere", "--", program)
@@ -168,7 +163,6 @@ def test_a_loop_is_cut_into_acyclic_paths(tprof, build, start):
     assert 0 <= count_through(rows, target.line("body")) - 5 * calls <= 5
 
 
-@needs_breakpoints
 @pytest.mark.parametrize("perf", [True, False])
 def test_tracing_loses_no_signal(tprof, build, start, perf):
     target = start(build("routes.c", "-O0"), "alone")
@@ -217,7 +211,6 @@ def test_suspending_tprof_while_it_traces_lets_the_target_go(tprof, build, start
     target.assert_runs_on("rounds")
 
 
-@needs_breakpoints
 @pytest.mark.parametrize("perf", [True, False])
 def test_calls_that_do_not_return_make_no_false_paths(tprof, build, start, perf):
     target = start(build("throws.cc", "-O0"))

@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, needs, needs_breakpoints, wait_for
+from harness import ROOT, needs, wait_for
 
 
-@pytest.fixture(params=["perf", "no_perf"])
+@pytest.fixture(params=["perf", "no_perf", "no_breakpoints"])
 def any_tprof(request, tprof, build):
-    """Steps go by another means where perf events are denied."""
+    """Steps go by other means where perf events are denied, and where breakpoints are turned off."""
+    if request.param == "no_breakpoints":
+        return tprof.under(TPROF_NO_BREAKPOINTS=1)
     return tprof if request.param == "perf" else tprof.under(build("without_perf.c"))
 
 
@@ -202,7 +204,6 @@ def test_a_blocked_thread_has_no_loop(tprof, walk):
     screen.wait_for("No loop found .* blocked in one system call")
 
 
-@needs_breakpoints
 def test_a_kill_in_the_middle_of_stepping_does_no_harm(tprof, walk):
     target = walk("serve")
     for delay_s in (0, 0.55, 0.62, 0.8):
@@ -295,7 +296,6 @@ def loops_of(tprof, target):
     return tprof.json("dump", "-p", target.pid)["loops"]
 
 
-@needs_breakpoints
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_dump_finds_the_loop_above_a_single_call(tprof, walk, level):
     target = walk("ring", "threads", level=level)
@@ -305,13 +305,11 @@ def test_dump_finds_the_loop_above_a_single_call(tprof, walk, level):
     target.assert_runs_on()
 
 
-@needs_breakpoints
 def test_dump_calls_the_example_endless(tprof, build, start):
     (loop,) = loops_of(tprof, start(build(ROOT / "doc/examples/endless.c"), ready=False))
     assert loop["function"] == "find_slot" and loop["endless"]
 
 
-@needs_breakpoints
 def test_dump_finds_a_loop_that_throws(tprof, build, start):
     (loop,) = loops_of(tprof, start(build("throws.cc")))
     assert loop["function"] == "main" and not loop["endless"]
@@ -322,7 +320,6 @@ def test_dump_without_perf_events_says_that_the_loop_may_be_above(tprof, build, 
     assert loop["or_above"] and not loop["endless"] and "or above" in loop["text"]
 
 
-@needs_breakpoints
 @pytest.mark.parametrize(
     "what, function", [("count", "count_up"), ("interpret", "interpret"), ("serve", "serve")]
 )
@@ -331,7 +328,6 @@ def test_dump_calls_no_healthy_loop_endless(tprof, walk, what, function):
     assert loop["function"] == function and not loop["endless"]
 
 
-@needs_breakpoints
 @pytest.mark.parametrize("what", ["recurse", "rounds"])
 def test_dump_finds_no_loop_in_recursion_or_sleep(tprof, walk, what):
     assert loops_of(tprof, walk(what)) == []

@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from harness import HAS_BREAKPOINTS, ROOT, TARGETS, needs, needs_perf, wait_for
+from harness import ROOT, TARGETS, needs, needs_perf, wait_for
 
 RECORDING = ROOT / "tests" / "data" / "version1.tprof"
 
@@ -21,9 +21,8 @@ VIEWS = {
     "snapshots": [],
     "callers": ["--function=digest"],
     "instructions": ["--function=keep_books"],
+    "paths": ["--function=classify"],
 }
-if HAS_BREAKPOINTS:  # single steps would not get through digest
-    VIEWS["paths"] = ["--function=classify"]
 
 
 def gist(view, report):

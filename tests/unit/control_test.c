@@ -18,7 +18,6 @@
 
 #include "arch/instruction.h"
 #include "base/random.h"
-#include "control/breakpoint.h"
 #include "control/pause.h"
 #include "control/stepper.h"
 #include "target/memory.h"
@@ -85,11 +84,6 @@ struct trial {
     size_t thread_count;
 };
 
-static enum stepper_means first_means(void)
-{
-    return breakpoints_are_off() ? MEANS_TRAP_FLAG : MEANS_PERF;
-}
-
 static void begin_stepping(struct stepper *stepper, struct pause *pause, enum stepper_means means)
 {
     stepper_init(stepper, pause->pid, pause->pid, &pause_find(pause, pause->pid)->stop);
@@ -146,7 +140,7 @@ static void follow_instructions(struct pause *pause, void *context)
 static void each_instruction_leads_where_it_was_said_to(void **state)
 {
     (void)state;
-    for (enum stepper_means means = first_means(); means <= MEANS_TRAP_FLAG; means++) {
+    for (enum stepper_means means = MEANS_PERF; means <= MEANS_TRAP_FLAG; means++) {
         struct trial trial = {.means = means};
         run_trial(varied_work, follow_instructions, &trial);
         assert_int_equal(trial.arrivals, INSTRUCTIONS);
@@ -193,7 +187,7 @@ static void follow_calls(struct pause *pause, void *context)
 static void a_thread_that_blocks_all_signals_is_stepped_and_sees_nothing(void **state)
 {
     (void)state;
-    for (enum stepper_means means = first_means(); means <= MEANS_TRAP_FLAG; means++) {
+    for (enum stepper_means means = MEANS_PERF; means <= MEANS_TRAP_FLAG; means++) {
         struct trial trial = {.means = means};
         run_trial(wary_work, follow_calls, &trial);
         assert_int_equal(trial.arrivals, CALLS);
@@ -219,8 +213,7 @@ static void a_move_can_be_halted_at_any_moment(void **state)
     for (size_t i = 0; i < ARRAY_SIZE(turns); i++) {
         pid_t pid = start_child(turns[i]);
         for (unsigned round = 0; round < 150; round++) {
-            unsigned kinds = MEANS_TRAP_FLAG + 1 - first_means();
-            struct trial trial = {.means = first_means() + round % kinds, .arrivals = round};
+            struct trial trial = {.means = round % (MEANS_TRAP_FLAG + 1), .arrivals = round};
             assert_null(pause_run(pid, STOP_RESTARTS, halt_at_random, &trial));
             assert_true(trial.halted && trial.move == MOVE_GOING);
             assert_runs_on(pid);
@@ -331,7 +324,7 @@ static void a_stopped_process_stays_stopped_after_steps(void **state)
     pid_t pid = start_child(landmark);
     kill(pid, SIGSTOP);
     AWAIT(thread_state_letter(pid, pid) == 'T');
-    struct trial trial = {.means = first_means()};
+    struct trial trial = {.means = MEANS_PERF};
     assert_null(pause_run(pid, STOP_RESTARTS, follow_calls, &trial));
     assert_int_equal(trial.arrivals, CALLS);
     AWAIT(thread_state_letter(pid, pid) == 'T');

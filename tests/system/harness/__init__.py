@@ -3,12 +3,10 @@
 from .common import (
     AS_USER,
     BUILT,
-    HAS_BREAKPOINTS,
     PROGRAM,
     ROOT,
     TARGETS,
     needs,
-    needs_breakpoints,
     needs_perf,
     needs_root,
     wait_for,
@@ -21,7 +19,6 @@ from .screen import Screen
 __all__ = [
     "AS_USER",
     "BUILT",
-    "HAS_BREAKPOINTS",
     "PROGRAM",
     "ROOT",
     "TARGETS",
@@ -31,7 +28,6 @@ __all__ = [
     "Target",
     "Tprof",
     "needs",
-    "needs_breakpoints",
     "needs_perf",
     "needs_root",
     "wait_for",

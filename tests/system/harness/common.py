@@ -20,15 +20,9 @@ PATIENCE_S = 30
 # Before a command, runs it as an ordinary user.
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
 
-# Part of every tprof's environment. make empties it for BREAKPOINTS=1.
-BREAKPOINT_SETTING = {"TPROF_NO_BREAKPOINTS": os.environ.get("TPROF_NO_BREAKPOINTS", "1")}
-HAS_BREAKPOINTS = not BREAKPOINT_SETTING["TPROF_NO_BREAKPOINTS"]
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
-needs_breakpoints = pytest.mark.skipif(not HAS_BREAKPOINTS, reason="needs BREAKPOINTS=1")
-needs_perf = pytest.mark.skipif(
-    not HAS_BREAKPOINTS or (os.geteuid() != 0 and PARANOIA > 2), reason="needs BREAKPOINTS=1 and perf events"
-)
+needs_perf = pytest.mark.skipif(os.geteuid() != 0 and PARANOIA > 2, reason="needs perf events")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 

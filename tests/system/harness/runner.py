@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from .common import AS_USER, BREAKPOINT_SETTING, PATIENCE_S, words
+from .common import AS_USER, PATIENCE_S, words
 from .screen import Screen
 
 SANITIZER_STATUS = 97
@@ -41,7 +41,6 @@ class Tprof:
             "LC_ALL": "C.UTF-8",
             "HOME": str(folder),
             "XDG_CACHE_HOME": str(folder / "cache"),
-            **BREAKPOINT_SETTING,
             **{f"{tool}_OPTIONS": sanitizing for tool in ("ASAN", "UBSAN", "TSAN")},
         }
 
