@@ -52,12 +52,11 @@ def shared_names() -> Iterator[str]:
 
 
 def processor_words() -> Iterator[str]:
-    words = r"REGISTER_R(?!ESULT)\w+|REG_R\w+|user_(?:fp)?regs_struct|(?:orig_)?r(?:[a-d]x|[sd]i|[sb]p|ip)|\w*[xX]86\w*"
+    registers = r"REGISTER_R(?!ESULT)\w+|REG_R\w+|(?:orig_)?r(?:[a-d]x|[sd]i|[sb]p|ip)"
+    words = re.compile(rf"\b(?:{registers}|user_(?:fp)?regs_struct|\w*[xX]86\w*|capstone)\b")
     for name, text in SOURCES.items():
-        for word in (
-            set() if name.startswith("arch/") else set(re.findall(rf"\b(?:{words}|capstone)\b", text))
-        ):
-            yield f"{name}: {word} belongs in src/arch"
+        if not name.startswith("arch/"):
+            yield from (f"{name}: {word} belongs in src/arch" for word in set(words.findall(text)))
 
 
 faults = [*wrong_includes(), *shared_names(), *processor_words()]

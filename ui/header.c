@@ -169,9 +169,9 @@ static struct rect draw_tabs(const struct browser *browser, struct rect area, bo
         size.height = MAX(size.height, y + 1);
         if (y >= area.height)
             continue;
-        struct pen pen = pen_on(area, y, GROUND_PLAIN);
+        struct pen pen = {area.y + y, area.x, area.x + area.width,
+                          is_present ? GROUND_SELECTED : GROUND_PLAIN};
         pen_skip(&pen, x);
-        pen.ground = is_present ? GROUND_SELECTED : GROUND_PLAIN;
         pen_text(&pen, STYLE_KEY, key);
         pen_format(&pen, is_present ? STYLE_STRONG : STYLE_PLAIN, "%s ", _(info->name));
         mouse_on_click(&pen, area.x + x, on_tab, (size_t)view);

@@ -179,7 +179,6 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->is_io_worker = fields[FLAGS] & IO_WORKER_FLAG;
     stat->is_exiting = fields[FLAGS] & EXITING_FLAG;
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
-    stat->user_ticks = fields[USER_TIME];
     stat->start_ticks = fields[START_TIME];
     stat->thread_count = fields[THREAD_COUNT];
     stat->processor = (int)fields[PROCESSOR];

@@ -69,7 +69,6 @@ struct proc_stat {
     bool is_io_worker;    /* a thread that io_uring has added, and which never leaves the kernel */
     bool is_mere_fork;    /* it has not called exec */
     uint64_t cpu_ticks;   /* this thread's, in units of _SC_CLK_TCK */
-    uint64_t user_ticks;  /* those outside the kernel */
     uint64_t start_ticks; /* since boot */
     int processor;        /* where it last ran */
     size_t thread_count;  /* of its process */
