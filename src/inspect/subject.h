@@ -40,6 +40,6 @@ void inspection_follow(struct inspection *inspection, const struct subject *subj
                        struct module_set *modules);
 
 /* For inspection_create, once the frames are there: gives each wait on a futex its owner among the threads
- * and its lock's name in the source, and each owner its `holds`. `locks` has one entry for each thread. */
+ * and its lock's name in the source, and each owner its `holds`. `wanted` has one entry for each thread. */
 void inspection_name_locks(struct inspection *inspection, const struct subject *subject,
-                           const struct lock *locks);
+                           const struct lock *wanted);
