@@ -93,7 +93,7 @@ def test_nginx_and_its_workers(start, tprof, folder):
     "command, worker",
     [
         pytest.param("g++ -O2 -c -include regex throwing.cc", "toplev::main", id="cc1plus"),
-        pytest.param("rustc -O layers.rs", "rustc_interface", id="rustc", marks=needs("rustc")),
+        pytest.param("rustc -O generics.rs", "rustc_interface", id="rustc", marks=needs("rustc")),
     ],
 )
 def test_compilers(tprof, folder, engine, command, worker):
