@@ -87,8 +87,7 @@ void pace_plan(struct pace *pace, bool calm)
     plan_slot(pace);
 }
 
-/* Our time on a processor is a loss to the target only if it could have used that processor. */
-static bool fills_processors(const struct pace_costs *costs)
+bool pace_fills_processors(const struct pace_costs *costs)
 {
     return 4 * costs->runnable_ticks >= (4 * costs->processors - 3) * costs->ticks;
 }
@@ -96,13 +95,13 @@ static bool fills_processors(const struct pace_costs *costs)
 uint64_t pace_loss_ns(const struct pace_costs *costs)
 {
     uint64_t taken_ns =
-        fills_processors(costs) ? (costs->own_ns + costs->fixed_own_ns) / costs->processors : 0;
+        pace_fills_processors(costs) ? (costs->own_ns + costs->fixed_own_ns) / costs->processors : 0;
     return MAX(costs->lost_ns + costs->fixed_lost_ns, taken_ns);
 }
 
 static uint64_t own_budget(const struct pace_costs *costs)
 {
-    bool has_spare = costs->processors > 1 && !fills_processors(costs);
+    bool has_spare = costs->processors > 1 && !pace_fills_processors(costs);
     uint64_t budget = (uint64_t)PROCESSOR_BUDGET * MAX(costs->processors, 1);
     budget = MIN(has_spare ? MAX(budget, SPARE_BUDGET) : budget, OWN_BUDGET);
     return costs->quota_share ? MIN(budget, MAX(costs->quota_share / QUOTA_PART, 1)) : budget;

@@ -66,6 +66,9 @@ void pace_tick(struct pace *pace, uint64_t now_ns);
 /* Plans the next tick. The last was `calm` if it found nothing that perf's samples do not tell. */
 void pace_plan(struct pace *pace, bool calm);
 
+/* Our time on a processor is a loss to the target only if it could have used that processor. */
+bool pace_fills_processors(const struct pace_costs *costs);
+
 /* What the target has lost in that stretch: to being sampled, or to our use of processors that it wanted. */
 uint64_t pace_loss_ns(const struct pace_costs *costs);
 

@@ -81,6 +81,14 @@ static struct pace_costs first_costs(const struct sampler *sampler)
                                .quota_share = sampler->quota.ns ? MAX(quota_share(&sampler->quota), 1) : 0};
 }
 
+/* A crowd's wake-ups wait longer behind a real-time sampler, which is needed only where it competes. */
+static void take_priority(struct sampler *sampler, bool has_room)
+{
+    if (!(has_room && crowd_is_there(sampler) && priority_take_turns()) && !priority_preempt())
+        VEC_EACH (process, &sampler->processes)
+            priority_keep_off((*process)->pid);
+}
+
 static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
 {
     struct pace_costs costs = first_costs(sampler);
@@ -98,6 +106,7 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
         if (tally->runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
             busiest = *thread;
     }
+    take_priority(sampler, !pace_fills_processors(&costs));
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
     sampler->progress.lost_ns += pace_loss_ns(&costs);
@@ -195,13 +204,6 @@ static void await_exec(struct sampler *sampler)
         else
             sampler->starting_pid = 0;
     }
-}
-
-static void take_priority(struct sampler *sampler)
-{
-    if (!priority_preempt())
-        VEC_EACH (process, &sampler->processes)
-            priority_keep_off((*process)->pid);
 }
 
 /* Meeting thousands of threads takes a while, which is spent before the clock starts, and at no priority. */
@@ -305,7 +307,7 @@ static void run(void *argument)
         sem_post(&sampler->is_running);
     await_probe(sampler);
     if (is_launching) {
-        take_priority(sampler);
+        take_priority(sampler, false);
         sem_post(&sampler->is_running);
         await_exec(sampler);
     } else {
@@ -313,7 +315,7 @@ static void run(void *argument)
     }
     meet_threads(sampler);
     if (!is_launching)
-        take_priority(sampler);
+        take_priority(sampler, false);
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
     sampler->is_ticking = true;
 

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import needs_root, wait_until_sampling
+from harness import KERNEL, needs_root, wait_for, wait_until_sampling
+from harness.tracing import tracers_in
 
 POINTS = 9
 ONE_PROCESSOR = ("taskset", "-c", min(os.sched_getaffinity(0)))
@@ -156,6 +157,22 @@ def test_a_pool_that_wakes_gets_the_kernels_cpu_time_and_the_busy_line_leads(bui
     assert sum(row["cpu_seconds"] for row in rows if row["tid"] != target.pid) < 1.5 * counted + 0.05
     assert tprof.report("pool", "--metric=cpu", "--threads=all").at(target.place("busy")) > 70
     assert tprof.report("pool").at(target.place("busy")) > 90
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+@pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
+@pytest.mark.skipif(os.system("chrt --fifo 1 true 2>/dev/null"), reason="needs real-time priorities")
+@pytest.mark.parametrize("prefix, policy", [((), os.SCHED_OTHER), (ONE_PROCESSOR, os.SCHED_FIFO)])
+def test_a_pool_is_preempted_only_where_no_processor_is_free(build, start, tprof, folder, prefix, policy):
+    target = start(*prefix, build("pool.c"), 500)
+    tprof.under(*prefix).start("record", "-o", "pool", "-p", target.pid)
+    wait_for(lambda: tracers_in(folder), "the sampler")
+    (tracer,) = tracers_in(folder)
+
+    def keeps_policy():
+        return all(time.sleep(0.05) or os.sched_getscheduler(tracer) & 0xFF == policy for _ in range(10))
+
+    wait_for(keeps_policy, "the sampler's policy")
 
 
 def test_brief_work_all_over_a_pool_has_its_line_and_its_time(build, start, tprof, engine):

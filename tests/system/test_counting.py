@@ -1,7 +1,6 @@
 """Exact call counts, and paths."""
 
 import os
-import platform
 import re
 import signal
 import subprocess
@@ -10,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import needs, needs_perf, wait_for
+from harness import KERNEL, needs, needs_perf, wait_for
 
-KERNEL = tuple(int(number) for number in re.findall(r"\d+", platform.release())[:2])
 needs_uprobes = pytest.mark.skipif(os.geteuid() != 0 or KERNEL < (6, 6), reason="needs root and Linux 6.6")
 
 

@@ -3,6 +3,7 @@
 from .common import (
     AS_USER,
     BUILT,
+    KERNEL,
     PROGRAM,
     ROOT,
     TARGETS,
@@ -19,6 +20,7 @@ from .screen import Screen
 __all__ = [
     "AS_USER",
     "BUILT",
+    "KERNEL",
     "PROGRAM",
     "ROOT",
     "TARGETS",

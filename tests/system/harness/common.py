@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -20,6 +21,7 @@ PATIENCE_S = 30
 # Before a command, runs it as an ordinary user.
 AS_USER = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"] if os.geteuid() == 0 else []
 
+KERNEL = tuple(int(number) for number in re.findall(r"\d+", os.uname().release)[:2])
 PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 needs_perf = pytest.mark.skipif(os.geteuid() != 0 and PARANOIA > 2, reason="needs perf events")
