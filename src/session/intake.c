@@ -196,7 +196,7 @@ static void describe_wait(struct session *session, struct known_thread *thread)
                                                            .kind = found.kind,
                                                            .owner = owner ? owner->id : NO_THREAD});
     thread->may_deadlock = wait_may_deadlock(&found);
-    thread->is_described = true;
+    thread->is_described = !has_owner || owner; /* a new thread can take a lock before the sampler lists it */
 }
 
 static void release_held(struct session *session)

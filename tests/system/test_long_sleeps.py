@@ -6,17 +6,20 @@ import signal
 import subprocess
 import time
 
+import pytest
 from harness import wait_for, wait_until_sampling
 
 PYTHON = ["/usr/bin/python3", "-Sc"]
 
 
-def test_a_lock_is_followed_to_its_next_owner(build, tprof):
+@pytest.mark.parametrize("rate, least_s", [((), 0.3), (("-F", 20), 0.1)], ids=["usual", "low"])
+def test_a_lock_is_followed_to_its_next_owner(build, tprof, rate, least_s):
+    """At the low rate, the new owner is found in the lock a tick before it is found among the threads."""
     program = build("dozers.c")
-    rows = tprof.report("--view=waits", "--", program, "owner")["rows"]
+    rows = tprof.report("--view=waits", *rate, "--", program, "owner")["rows"]
     (row,) = [row for row in rows if row["object"] == "lock"]
     seconds = {owner["line"]: owner["seconds"] for owner in row["owner_lines"]}
-    assert seconds[program.line("first")] > 0.3 and seconds[program.line("second")] > 0.3
+    assert seconds[program.line("first")] > least_s and seconds[program.line("second")] > least_s
 
 
 def test_a_stale_return_address_in_a_buffer_is_no_caller(build, tprof):
