@@ -45,6 +45,7 @@ struct loop_search {
     variable_list latest;
     VEC(uint64_t) changes; /* one for each of `latest` */
     uint64_t system_calls;
+    size_t period; /* after so many the frame's state comes again; 0 if it does not */
 };
 
 static bool goes_on(const struct loop_search *search)
@@ -247,20 +248,21 @@ static size_t period_of(const uint64_t *states, size_t count)
                : 0;
 }
 
-static bool run_turns(void *context, uint64_t length_ns)
+/* Seen at other points of its round, a variable that goes round could seem to move one way. */
+static bool run_rounds(void *context, uint64_t length_ns)
 {
     struct loop_search *search = context;
-    for (uint64_t end_ns = clock_now_ns() + length_ns;
-         goes_on(search) && reach(search, search->head, search->head_sp);)
-        if (clock_now_ns() >= end_ns)
+    uint64_t end_ns = clock_now_ns() + length_ns;
+    for (size_t turns = 1; goes_on(search) && reach(search, search->head, search->head_sp); turns++)
+        if (turns % search->period == 0 && clock_now_ns() >= end_ns)
             return true;
     return false;
 }
 
-/* The frame's state goes round in so many turns. */
-static void judge_round(struct loop_search *search, size_t period, struct loop_report *report)
+static void judge_round(struct loop_search *search, struct loop_report *report)
 {
-    enum progress progress = loop_progress_of(search->process, search->head_sp, run_turns, search);
+    size_t period = search->period;
+    enum progress progress = loop_progress_of(search->process, search->head_sp, run_rounds, search);
     if (progress == PROGRESS_SEEN) {
         report->meaning = xasprintf(_("Its frame is in the same state again every %zu turns, but a number "
                                       "elsewhere in memory keeps moving one way: it may be making progress."),
@@ -279,7 +281,7 @@ static void judge_round(struct loop_search *search, size_t period, struct loop_r
 
 static void judge(struct loop_search *search, struct loop_report *report)
 {
-    size_t period = period_of(search->states.items, search->states.count);
+    size_t period = search->period = period_of(search->states.items, search->states.count);
     size_t value_period = period_of(search->values.items, search->values.count);
     report->verdict = LOOP_UNDECIDED;
     bool changes = false;
@@ -296,7 +298,7 @@ static void judge(struct loop_search *search, struct loop_report *report)
         report->meaning = xstrdup(_("It makes system calls as it goes, like a loop that serves or polls: "
                                     "what ends it may come from outside."));
     } else if (period > 1) {
-        judge_round(search, period, report);
+        judge_round(search, report);
     } else if (period) {
         report->meaning =
             xstrdup(_("Nothing in its frame changes: only other memory, or another thread, can end it."));
