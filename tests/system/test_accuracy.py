@@ -161,7 +161,7 @@ def test_a_pool_that_wakes_gets_the_kernels_cpu_time_and_the_busy_line_leads(bui
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
 @pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
-@pytest.mark.skipif(os.system("chrt --fifo 1 true 2>/dev/null"), reason="needs real-time priorities")
+@pytest.mark.skipif(os.system("chrt -f 1 true 2>/dev/null") != 0, reason="needs real-time priorities")
 @pytest.mark.parametrize("prefix, policy", [((), os.SCHED_OTHER), (ONE_PROCESSOR, os.SCHED_FIFO)])
 def test_a_pool_is_preempted_only_where_no_processor_is_free(build, start, tprof, folder, prefix, policy):
     target = start(*prefix, build("pool.c"), 500)
