@@ -12,7 +12,7 @@ from harness import wait_for, wait_until_sampling
 PYTHON = ["/usr/bin/python3", "-Sc"]
 
 
-@pytest.mark.parametrize("rate, least_s", [((), 0.3), (("-F", 20), 0.1)], ids=["usual", "low"])
+@pytest.mark.parametrize("rate, least_s", [((), 0.6), (("-F", 20), 0.3)], ids=["usual", "low"])
 def test_a_lock_is_followed_to_its_next_owner(build, tprof, rate, least_s):
     """At the low rate, the new owner is found in the lock a tick before it is found among the threads."""
     program = build("dozers.c")

@@ -18,7 +18,7 @@ static void *wait_for_lock(void *unused)
 static void *take_over(void *unused)
 {
     lock.__data.__owner = gettid();
-    usleep(700000); // mark: second
+    usleep(1200000); // mark: second
     return unused;
 }
 
@@ -27,7 +27,7 @@ static void hand_over(void)
     pthread_t waiter, second;
     pthread_mutex_lock(&lock);
     pthread_create(&waiter, NULL, wait_for_lock, NULL);
-    usleep(500000); // mark: first
+    usleep(1000000); // mark: first
     pthread_create(&second, NULL, take_over, NULL);
     pthread_join(second, NULL);
 }
