@@ -37,7 +37,7 @@ void column_list_add(struct column_list *columns, enum column_id id)
 {
     enum column_id *ids = columns->ids;
     size_t count = columns_find(columns->ids, COLUMN_NONE), position = 0;
-    if (columns_find(columns->ids, id) < count)
+    if (columns_have(ids, id))
         return;
     /* Beside the column that is nearest to it in the list of all. */
     for (size_t i = 1; i < count; i++)

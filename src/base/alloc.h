@@ -16,7 +16,8 @@
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 
-/* libiberty's own parses the format itself, and crashes on %zu before %s, or on a translator's %2$s. */
+/* libiberty's own two parse the format themselves, and crash on %zu before %s, or on a translator's %2$s. */
+#pragma GCC poison xvasprintf
 #define xasprintf alloc_asprintf
 
 /* Within a function whose last named parameter is `format`: the formatted text, which the caller frees. */

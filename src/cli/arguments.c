@@ -2,7 +2,6 @@
 
 #include <getopt.h>
 #include <math.h>
-#include <stdarg.h>
 
 #include "base/clock.h"
 #include "base/i18n.h"
@@ -29,10 +28,7 @@ struct scan {
 
 struct error *arguments_wrong(const struct arguments *arguments, const char *format, ...)
 {
-    va_list values;
-    va_start(values, format);
-    AUTO_FREE char *fault = xvasprintf(format, values), *call = command_call(arguments->command);
-    va_end(values);
+    AUTO_FREE char *fault = FORMATTED(format), *call = command_call(arguments->command);
     return error_usage(_("%s; see %s --help"), fault, call);
 }
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <sys/ioctl.h>
 
 #include "base/text.h"
@@ -30,10 +29,7 @@ void console_progress(const char *text)
 
 void console_say(const char *format, ...)
 {
-    va_list values;
-    va_start(values, format);
-    AUTO_FREE char *text = xvasprintf(format, values), *printable = text_printable(text);
-    va_end(values);
+    AUTO_FREE char *text = FORMATTED(format), *printable = text_printable(text);
     console_progress(NULL);
     fprintf(stderr, "tprof: %s\n", printable);
 }

@@ -1,10 +1,11 @@
 #include "query/summary.h"
 
+#include <inttypes.h>
+#include <math.h>
+
 #include "base/i18n.h"
 #include "base/text.h"
 #include "query/views.h"
-#include <inttypes.h>
-#include <math.h>
 
 enum {
     MAX_NAMED_MODULES = 3

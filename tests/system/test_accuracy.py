@@ -13,6 +13,7 @@ from harness.tracing import tracers_in
 
 POINTS = 9
 ONE_PROCESSOR = ("taskset", "-c", min(os.sched_getaffinity(0)))
+needs_two_processors = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
 
 
 def assert_true(target, tprof, *options, seconds=1.5):
@@ -131,7 +132,7 @@ def test_a_sampler_that_gets_its_turn_late_does_not_take_work_for_sleep(build, s
 
 
 @needs_root
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+@needs_two_processors
 def test_a_tick_that_waits_for_the_end_of_a_transfer_belongs_to_it(build, start, tprof):
     """At the lowest priority on the reader's processor, the sampler runs when the write is over."""
     writer = ("env", f"READER_PROCESSOR={ONE_PROCESSOR[-1]}", "taskset", "-c", max(os.sched_getaffinity(0)))
@@ -159,7 +160,7 @@ def test_a_pool_that_wakes_gets_the_kernels_cpu_time_and_the_busy_line_leads(bui
     assert tprof.report("pool").at(target.place("busy")) > 90
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+@needs_two_processors
 @pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
 @pytest.mark.skipif(os.system("chrt -f 1 true 2>/dev/null") != 0, reason="needs real-time priorities")
 @pytest.mark.parametrize("prefix, policy", [((), os.SCHED_OTHER), (ONE_PROCESSOR, os.SCHED_FIFO)])

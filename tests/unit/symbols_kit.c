@@ -41,20 +41,14 @@ int workshop_teardown(void **state)
 
 void shell(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *command = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *command = FORMATTED(format);
     if (system(command) != 0) /* NOLINT(cert-env33-c) */
         fail_msg("failed: %s", command);
 }
 
 uint64_t shell_number(const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *command = xvasprintf(format, arguments);
-    va_end(arguments);
+    AUTO_FREE char *command = FORMATTED(format);
     FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c) */
     char line[BUFSIZ] = "", *end;
     assert_non_null(output);
