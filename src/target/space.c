@@ -205,6 +205,8 @@ static bool may_reload(const struct space *space)
 
 static enum image_match check(struct space *space, const struct mapping *mapping)
 {
+    if (mapping->executable && !mapping->module) /* as when it was replaced while the mappings were read */
+        return IMAGE_UNKNOWN;
     if (!space->pid || !mapping->module || mapping->module->kind != MODULE_ELF)
         return IMAGE_SAME;
     uint64_t *checked_ns = &space->checked_ns.items[mapping - space->mappings.items];

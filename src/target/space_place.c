@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/i18n.h"
+#include "base/text.h"
 #include "elf/module_set.h"
 #include "target/proc.h"
 #include "target/rights.h"
@@ -151,13 +152,39 @@ static int keep_within_limit(const struct layout_source *source, int fd)
     return fd;
 }
 
+static char *link_of(const struct region *region)
+{
+    return xasprintf("map_files/%" PRIx64 "-%" PRIx64, region->start, region->end);
+}
+
+static bool names_the_file(const struct module_search *search, char *link)
+{
+    proc_cut_deleted(link);
+    return strcmp(text_base_name(link), text_base_name(search->path)) == 0;
+}
+
+/* Another library may have taken the region's place since it was read. Its code must not get this name. */
+static bool is_replaced(const struct module_search *search)
+{
+    char link[PATH_MAX];
+    AUTO_FREE char *name = link_of(search->region);
+    proc_read_link(link, "%d/%s", search->source->tid, name);
+    return search->source->pid && *link && !names_the_file(search, link);
+}
+
 static int open_by(const struct module_search *search, enum way way)
 {
     pid_t tid = search->source->tid;
     if (way == BY_MAP_FILES) {
-        AUTO_FREE char *name =
-            xasprintf("map_files/%" PRIx64 "-%" PRIx64, search->region->start, search->region->end);
-        return reopen_regular_file(pin_link(tid, name));
+        char link[PATH_MAX];
+        AUTO_FREE char *name = link_of(search->region);
+        int fd = reopen_regular_file(pin_link(tid, name));
+        if (fd < 0)
+            return -1;
+        proc_read_link(link, "thread-self/fd/%d", fd);
+        if (!names_the_file(search, link))
+            close_descriptor(&fd);
+        return fd;
     }
     if (way == BY_EXE)
         return search->is_executable ? reopen_regular_file(pin_link(tid, "exe")) : -1;
@@ -234,12 +261,16 @@ static struct placement search_file(struct module_search *search)
         else if (search->failure != EMFILE)
             search->failure = errno;
     }
-    if (placement.module)
+    if (placement.module || is_replaced(search))
         return placement;
     uint64_t header = find_header(source, search->region);
     int fd = header && search->failure != EMFILE
                  ? keep_within_limit(source, image_rebuild(source->memory, header))
                  : -1;
+    if (is_replaced(search)) {
+        close_descriptor(&fd);
+        return placement;
+    }
     if (fd >= 0)
         placement = try_file(search, WAY_COUNT, fd);
     bool is_program = header || (search->region->executable && !search->deleted);

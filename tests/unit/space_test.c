@@ -130,6 +130,32 @@ static void notices_another_library_in_the_same_place(void **state)
     }
 }
 
+static void a_library_does_not_get_the_name_of_the_one_before_it(void **state)
+{
+    struct fixture *fixture = *state;
+    AUTO_FREE char *other = xasprintf("%s/other.so", fixture->folder);
+    build_plugin(fixture, "-DNAME=alpha -Wl,--build-id=none");
+    workshop_build("gcc -O2 -shared -fPIC -DNAME=bravo -Wl,--build-id=none", "plugin.c", other);
+    AUTO(region_list_deinit) struct region_list list = {0};
+    void *library = dlopen(fixture->path, RTLD_NOW), *entry = dlsym(library, "enter");
+    for (int round = 0; round < 2; round++) /* the first one allocates, and so moves what comes next */
+        assert_true(region_list_read(&list, getpid()));
+    dlclose(library);
+    library = dlopen(other, RTLD_NOW);
+    assert_ptr_equal(dlsym(library, "enter"), entry);
+
+    struct layout_source source = {fixture->modules,   space_memory(fixture->space),
+                                   list.regions.items, list.regions.count,
+                                   getpid(),           .tid = getpid()};
+    const struct region *stale = list.regions.items;
+    while (stale->end <= (uintptr_t)entry)
+        stale++;
+    assert_string_equal(stale->path, fixture->path);
+    assert_null(layout_place(&source, stale).module);
+    assert_string_equal(find(fixture, entry)->module->path, other);
+    dlclose(library);
+}
+
 static void remembers_code_that_has_just_gone(void **state)
 {
     struct fixture *fixture = *state;
@@ -344,6 +370,7 @@ int main(void)
         TEST(tells_the_parts_of_a_process_apart),
         TEST(processes_share_modules_and_descriptors),
         TEST(notices_another_library_in_the_same_place),
+        TEST(a_library_does_not_get_the_name_of_the_one_before_it),
         TEST(remembers_code_that_has_just_gone),
         TEST(finds_text_that_was_moved_to_anonymous_memory),
         TEST(gathers_generated_code_in_one_module),
