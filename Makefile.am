@@ -227,6 +227,7 @@ libtprof_a_SOURCES += \
 	src/base/random.h \
 	src/base/ranges.c src/base/ranges.h \
 	src/base/reader.h \
+	src/base/shorten.c \
 	src/base/strings.c src/base/strings.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h \
@@ -257,6 +258,7 @@ libtprof_a_SOURCES += \
 	src/control/live_process.c src/control/live_process.h \
 	src/control/loader.c src/control/loader.h \
 	src/control/loop.h \
+	src/control/loop_nap.c src/control/loop_nap.h \
 	src/control/loop_place.c src/control/loop_place.h \
 	src/control/loop_progress.c src/control/loop_progress.h \
 	src/control/loop_state.c src/control/loop_state.h \
@@ -284,6 +286,8 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/formats/export.c src/formats/export.h \
+	src/formats/findings/report.c \
+	src/formats/findings/words.c src/formats/findings/words.h \
 	src/formats/foreign.h \
 	src/formats/input.c src/formats/input.h \
 	src/formats/merge.c src/formats/merge.h \
@@ -340,6 +344,7 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/profile/attachments.c \
+	src/profile/circumstances.c \
 	src/profile/contents.h \
 	src/profile/corrections.c \
 	src/profile/merging.c \
@@ -356,7 +361,16 @@ libtprof_a_SOURCES += \
 	src/query/cells.c \
 	src/query/columns.c src/query/columns.h \
 	src/query/diff.c \
+	src/query/finding.h \
+	src/query/findings/chain.c \
+	src/query/findings/events.c \
+	src/query/findings/explainer.h \
+	src/query/findings/steps.c \
+	src/query/findings/symptoms.c \
+	src/query/findings/work.c \
+	src/query/folds.c src/query/folds.h \
 	src/query/inquiry.h \
+	src/query/left_out.c \
 	src/query/matching.c \
 	src/query/owner_lines.c src/query/owner_lines.h \
 	src/query/places.c src/query/places.h \
@@ -372,9 +386,13 @@ libtprof_a_SOURCES += \
 	src/query/sites.c \
 	src/query/summary.c src/query/summary.h \
 	src/query/sums.c src/query/sums.h \
+	src/query/telling.c src/query/telling.h \
+	src/query/timelines.c src/query/timelines.h \
 	src/query/trust.c \
+	src/query/turns.c src/query/turns.h \
 	src/query/view_list.h \
 	src/query/views.c src/query/views.h \
+	src/query/views/stalls.c \
 	src/query/walk.c src/query/walk.h
 
 libtprof_a_SOURCES += \
@@ -430,8 +448,10 @@ libtprof_a_SOURCES += \
 	src/session/aggregator.c src/session/aggregator.h \
 	src/session/backlog.c src/session/backlog.h \
 	src/session/counts.c src/session/counts.h \
+	src/session/deadlocks.c \
 	src/session/desk.c src/session/desk.h \
 	src/session/dump.c src/session/dump.h \
+	src/session/far_ends.c \
 	src/session/files.c \
 	src/session/inspector.c src/session/inspector.h \
 	src/session/inspector_hold.c src/session/inspector_hold.h \
@@ -439,6 +459,7 @@ libtprof_a_SOURCES += \
 	src/session/inspector_values.c src/session/inspector_values.h \
 	src/session/inspector_work.c \
 	src/session/intake.c src/session/intake.h \
+	src/session/keeper.c src/session/keeper.h \
 	src/session/launch.c src/session/launch.h \
 	src/session/live.c \
 	src/session/machine.c src/session/machine.h \
@@ -447,7 +468,8 @@ libtprof_a_SOURCES += \
 	src/session/session.c src/session/session.h \
 	src/session/state.h \
 	src/session/symbolizer.c src/session/symbolizer.h \
-	src/session/troubles.c src/session/troubles.h
+	src/session/troubles.c src/session/troubles.h \
+	src/session/vitals.c
 
 libtprof_a_SOURCES += \
 	src/symbols/background.c src/symbols/background.h \
@@ -471,6 +493,7 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/target/access.c src/target/access.h \
 	src/target/calls.c src/target/calls.h \
+	src/target/cgroup.c src/target/cgroup.h \
 	src/target/core.c src/target/core.h \
 	src/target/core_notes.c src/target/core_notes.h \
 	src/target/file_memory.c src/target/file_memory.h \
@@ -522,7 +545,9 @@ libtprof_a_SOURCES += \
 	src/waits/call_text.c src/waits/call_text.h \
 	src/waits/cycles.c src/waits/cycles.h \
 	src/waits/deadlock_watch.c src/waits/deadlock_watch.h \
+	src/waits/descriptors.c \
 	src/waits/details.c \
+	src/waits/glimpse.c src/waits/glimpse.h \
 	src/waits/holders.c src/waits/holders.h \
 	src/waits/sockets.c src/waits/sockets.h \
 	src/waits/thread_ids.c src/waits/thread_ids.h \
@@ -536,6 +561,7 @@ libtprof_a_SOURCES += \
 	ui/column_chooser.c ui/column_chooser.h \
 	ui/draw.c ui/draw.h \
 	ui/editor.c ui/editor.h \
+	ui/findings_page.c \
 	ui/flame_page.c \
 	ui/frames.c ui/frames.h \
 	ui/grid.c ui/grid.h \

@@ -41,9 +41,12 @@ static const struct action_info actions[ACTION_COUNT] = {
     [ACTION_HELP] = ANYWHERE("?", "F1", N_("help"), N_("show the keys")),
     [ACTION_QUIT] = ANYWHERE("q", "Ctrl-C", N_("quit"), N_("quit")),
 
-    [ACTION_VIEWS] = PROFILE("1-9", N_("view"), N_("show a view; again for the next of its digit")),
+    [ACTION_VIEWS] = PROFILE("1-8", N_("view"), N_("show a view; again for the next of its digit")),
     [ACTION_NEXT_VIEW] = PROFILE("Tab", N_("view"), N_("show the next view")),
     [ACTION_PREVIOUS_VIEW] = PROFILE("Shift-Tab", N_("view"), N_("show the previous view")),
+    [ACTION_FINDINGS] = PROFILE("E", N_("explain"), N_("all findings, from the symptom to the cause")),
+    [ACTION_FOLLOW] = PROFILE("F", N_("follow"), N_("sample the processes that it waits for too")),
+    [ACTION_CHILDREN] = PROFILE("K", N_("children"), N_("sample its children too")),
     [ACTION_NEXT_MATCH] = PROFILE("n", N_("next"), N_("go to the next match")),
     [ACTION_PREVIOUS_MATCH] = PROFILE("N", N_("previous"), N_("go to the previous match")),
     [ACTION_EARLIER] = PROFILE("[", N_("earlier"), N_("the earlier single sample of the stack")),

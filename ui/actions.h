@@ -41,6 +41,9 @@ enum action {
     ACTION_VIEWS, /* it stands for the digits in the help; a page takes them as typed text */
     ACTION_NEXT_VIEW,
     ACTION_PREVIOUS_VIEW,
+    ACTION_FINDINGS,
+    ACTION_FOLLOW,
+    ACTION_CHILDREN,
     ACTION_NEXT_MATCH,
     ACTION_PREVIOUS_MATCH,
     ACTION_EARLIER,

@@ -24,6 +24,52 @@ bool browser_is_sampling(const struct browser *browser)
     return browser->status.phase == SESSION_SAMPLING || browser->status.phase == SESSION_SUSPENDED;
 }
 
+enum audience browser_audience(const struct browser *browser)
+{
+    return browser_is_sampling(browser) ? READER_OF_LIVE_SCREEN : READER_OF_SCREEN;
+}
+
+static void ask_for_findings(struct browser *browser)
+{
+    struct query query = *browser->scope;
+    query.view = VIEW_FINDINGS;
+    query.subject = (struct selector){0};
+    query.sort = query.filter = NULL;
+    session_watch(browser->session, FINDINGS_SLOT, browser->options->diff ? NULL : &query);
+}
+
+void browser_ask(struct browser *browser)
+{
+    page_ask(browser->page);
+    ask_for_findings(browser);
+}
+
+static bool receive_findings(struct browser *browser)
+{
+    struct table *table;
+    struct error *error;
+    if (!session_take(browser->session, FINDINGS_SLOT, &table, &error))
+        return false;
+    table_destroy(browser->findings);
+    browser->findings = table;
+    error_destroy(error); /* the page has the same */
+    return true;
+}
+
+static void widen_sampling(struct browser *browser, enum action action)
+{
+    struct screen *screen = browser->view.screen;
+    if (!browser->status.live || !browser_is_sampling(browser)) {
+        screen_say(screen, STYLE_WARNING, _("no process is being sampled here"));
+    } else if (action == ACTION_FOLLOW) {
+        session_follow_waits(browser->session);
+        screen_say(screen, STYLE_PLAIN, _("the processes that it waits for are sampled from now on"));
+    } else {
+        session_follow_children(browser->session);
+        screen_say(screen, STYLE_PLAIN, _("its children are sampled from now on"));
+    }
+}
+
 /* The first tab that is so many steps from `view`, or a multiple of that, and has the digit if one is given.
  */
 static void show_tab_from(struct browser *browser, enum view_id view, unsigned step, char digit)
@@ -122,6 +168,14 @@ static bool act(struct view *view, enum action action)
     case ACTION_PREVIOUS_VIEW:
         show_next_tab(browser, action == ACTION_NEXT_VIEW);
         return true;
+    case ACTION_FINDINGS:
+        if (!browser->options->diff && browser->page->query.view != VIEW_FINDINGS)
+            page_open(browser, VIEW_FINDINGS, NULL);
+        return true;
+    case ACTION_FOLLOW:
+    case ACTION_CHILDREN:
+        widen_sampling(browser, action);
+        return true;
     case ACTION_LIBRARIES:
         browser->hide_libraries = !browser->hide_libraries;
         page_ask(browser->page);
@@ -159,7 +213,8 @@ static void wake(struct view *view)
     struct session_status before = browser->status, now = browser->status = session_status(browser->session);
     if (now.message_serial != before.message_serial && now.message)
         screen_say(view->screen, now.message_failed ? STYLE_ERROR : STYLE_STRONG, "%s", now.message);
-    view->woke_in_vain = !page_receive(browser->page) && looks_the_same(&before, &now) &&
+    bool has_findings = receive_findings(browser);
+    view->woke_in_vain = !page_receive(browser->page) && !has_findings && looks_the_same(&before, &now) &&
                          !browser->awaits_source && screen_top(view->screen) == &browser->page->view;
     browser->awaits_source = false;
 }
@@ -173,6 +228,8 @@ static void destroy(struct view *view)
 {
     struct browser *browser = (struct browser *)view;
     session_watch(browser->session, PAGE_SLOT, NULL);
+    session_watch(browser->session, FINDINGS_SLOT, NULL);
+    table_destroy(browser->findings);
     if (browser->frozen)
         session_freeze(browser->session, false);
     query_destroy(browser->scope);
@@ -235,5 +292,6 @@ struct error *browser_open(struct screen *screen, struct session *session, const
         browser->page->query.bottom_up = first->bottom_up;
         page_ask(browser->page);
     }
+    ask_for_findings(browser);
     return NULL;
 }

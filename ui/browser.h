@@ -10,7 +10,8 @@
 struct page;
 
 enum {
-    PAGE_SLOT /* of the session, where the topmost page has its query */
+    PAGE_SLOT, /* of the session, where the topmost page has its query */
+    FINDINGS_SLOT
 };
 
 struct view_settings {
@@ -34,12 +35,12 @@ struct browser {
     size_t fitting_lines; /* in the lines table, when it was last drawn; more are folded */
     bool hide_libraries, hide_source, frozen;
     bool awaits_source;
-    bool has_shown_source; /* until then, its pane has room only to say why there is none */
 
     /* From the latest table, so that the header stands while a page waits for its own. */
     struct summary summary; /* its pointers are not to be followed */
     remark_list remarks;
     char *command;
+    struct table *findings; /* or NULL */
 
     char *recording_path;  /* the last that `w` was given */
     char *traced_function; /* and `P` */
@@ -59,6 +60,11 @@ bool browser_has_tab(const struct browser *browser, enum view_id view);
 void browser_press_digit(struct browser *browser, char digit);
 
 bool browser_is_sampling(const struct browser *browser);
+
+enum audience browser_audience(const struct browser *browser);
+
+/* Asks anew for the header's findings and for the topmost page, after a change to the scope. */
+void browser_ask(struct browser *browser);
 
 /* scope.c */
 

@@ -153,7 +153,9 @@ struct pen pen_split(struct pen *pen, int width)
 void pen_field(struct pen *pen, enum style style, int width, enum alignment alignment, const char *text)
 {
     struct pen field = pen_split(pen, width);
-    AUTO(wide_deinit) wide_text wide = widen(text);
+    AUTO_FREE char *shrunk =
+        alignment == ALIGN_ENDS ? text_shrink_arguments(text, (size_t)MAX(pen_room(&field), 0)) : NULL;
+    AUTO(wide_deinit) wide_text wide = widen(shrunk ?: text);
     int excess = wide_width(&wide) - pen_room(&field);
     if (excess <= 0) {
         pen_skip(&field, alignment == ALIGN_RIGHT ? -excess : 0);

@@ -103,7 +103,7 @@ enum alignment {
     ALIGN_LEFT,
     ALIGN_RIGHT,
     ALIGN_TAIL, /* to the left, but what is too long loses its start, as a path should */
-    ALIGN_ENDS, /* or its middle, as the name of a function should */
+    ALIGN_ENDS, /* or its arguments and then its middle, as the name of a function should */
 };
 
 /* Takes exactly `width` columns. An ellipsis marks a cut. */

@@ -4,12 +4,14 @@
 #include <sys/param.h>
 
 #include "base/i18n.h"
+#include "base/text.h"
 #include "ui/mouse.h"
 #include "ui/page.h"
 
 enum {
     FULL_PERCENT = 100,
     MAX_INDENT = 48,
+    NOTABLE_PART = 20, /* of the time */
 };
 
 const struct strip_part strip_parts[STRIP_PART_COUNT] = {
@@ -80,8 +82,9 @@ static void draw_title(struct page *page, const struct grid_column *column, stru
     bool ascends = info->ascending != page_settings(page)->reverse;
     const char *arrow = is_sorted ? glyph(ascends ? GLYPH_ASCENDING : GLYPH_DESCENDING) : "";
     const char *marks = column->id == page->grid.tree_column && page->grid.has_marks ? "  " : "";
-    AUTO_FREE char *title = is_numeric ? xasprintf("%s%s", arrow, _(info->title))
-                                       : xasprintf(" %s%s%s", marks, _(info->title), arrow);
+    AUTO_FREE char *title =
+        is_numeric ? xasprintf("%s%s", arrow, view_column_title(page_view(page), column->id))
+                   : xasprintf(" %s%s%s", marks, view_column_title(page_view(page), column->id), arrow);
     pen_field(pen, is_sorted ? STYLE_TITLE : STYLE_PLAIN, column->width + 1,
               is_numeric ? ALIGN_RIGHT : ALIGN_LEFT, title);
     pen_skip(pen, column->bar_width ? column->bar_width + 1 : 0);
@@ -164,6 +167,12 @@ static enum style cell_style(const struct page *page, enum column_id id, const s
         return style_of_state(STATE_ASLEEP, row->wait_kind);
     case COLUMN_CHANGE:
         return change_style(row);
+    case COLUMN_CHANGE_SECONDS:
+        return fabs(row->change_seconds) * NOTABLE_PART <
+                       page->table->total.before_seconds / MAX(page->table->summary.before_runs, 1)
+                   ? STYLE_DIM
+               : row->change_seconds > 0 ? STYLE_ERROR
+                                         : STYLE_RUNNING;
     default:
         return STYLE_PLAIN;
     }
@@ -206,7 +215,9 @@ static void draw_cell(struct page *page, const struct grid_column *column, const
             draw_strip_cell(row->strip[i], &cell);
         return;
     }
-    AUTO_FREE char *text = grid_cell_text(&page->grid, column->id, row);
+    AUTO_FREE char *whole = grid_cell_text(&page->grid, column->id, row);
+    AUTO_FREE char *text =
+        text_shorten_command(whole, column->id == COLUMN_COMMAND ? (size_t)column->width : SIZE_MAX);
     enum style style = cell_style(page, column->id, row);
     bool is_path = column->id == COLUMN_PLACE || column->id == COLUMN_FILE || column->id == COLUMN_OBJECT;
     if (column->id == page->grid.tree_column)

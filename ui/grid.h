@@ -16,6 +16,7 @@ struct grid {
 
     enum column_id tree_column; /* the one that shows the rows' depth, or COLUMN_NONE */
     int deepest_indent;
+    int widest_bare;      /* of the names of functions, without their arguments */
     uint32_t least_depth; /* of the rows in sight */
     bool has_marks;       /* of rows that open */
 };

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 
 #include "base/i18n.h"
+#include "base/text.h"
 #include "ui/page.h"
 
 enum {
@@ -18,8 +19,8 @@ enum {
 
 /* In the order in which they give way. */
 static const enum column_id lesser_columns[] = {
-    COLUMN_IDLE,        COLUMN_NOTE,         COLUMN_MODULE,        COLUMN_SAMPLES,
-    COLUMN_CPU_PERCENT, COLUMN_WAIT_PERCENT, COLUMN_QUEUE_SECONDS,
+    COLUMN_IDLE,          COLUMN_NOTE,           COLUMN_MODULE,        COLUMN_SAMPLES,
+    COLUMN_QUEUE_SECONDS, COLUMN_BEFORE_PERCENT, COLUMN_AFTER_PERCENT, COLUMN_MARGIN,
 };
 
 static bool is_elastic(enum column_id id)
@@ -54,7 +55,7 @@ void grid_forget_widths(struct grid *grid)
 {
     memset(grid->widest, 0, sizeof grid->widest);
     grid->has_marks = false;
-    grid->deepest_indent = 0;
+    grid->deepest_indent = grid->widest_bare = 0;
 }
 
 char *grid_cell_text(const struct grid *grid, enum column_id id, const struct row *row)
@@ -72,6 +73,9 @@ static void measure_rows(struct page *page, enum column_id id, size_t first)
         AUTO_FREE char *text = grid_cell_text(grid, id, row);
         AUTO_FREE char *tail = id == grid->tree_column ? grid_fold_count(page, row) : xstrdup("");
         int indent = id == grid->tree_column ? grid_indent(page, row) + MARK_WIDTH : 0;
+        AUTO_FREE char *bare = id == COLUMN_FUNCTION ? text_shrink_arguments(text, 0) : NULL;
+        if (bare)
+            grid->widest_bare = MAX(grid->widest_bare, indent + draw_width(bare) + draw_width(tail));
         grid->widest[id] = MAX(grid->widest[id], indent + draw_width(text) + draw_width(tail));
         grid->deepest_indent = MAX(grid->deepest_indent, indent);
         grid->has_marks |= row->holds || row->open;
@@ -84,8 +88,8 @@ static int wanted_width(struct page *page, enum column_id id, int width)
     if (column->type == CELL_STRIP)
         return width;
     measure_rows(page, id, page->info->subject == SUBJECT_FILE ? 0 : page->rows.top);
-    int title_width =
-        draw_width(_(column->title)) + (is_elastic(id) ? 1 + MARK_WIDTH * (id == page->grid.tree_column) : 0);
+    int title_width = draw_width(view_column_title(page_view(page), id)) +
+                      (is_elastic(id) ? 1 + MARK_WIDTH * (id == page->grid.tree_column) : 0);
     return MAX(MAX(page->grid.widest[id], title_width), is_elastic(id) ? 0 : (int)column->width);
 }
 
@@ -131,6 +135,9 @@ static void make_room(struct page *page, int width)
     for (size_t i = 0; i < ARRAY_SIZE(lesser_columns) && total_width(grid, COMFORTABLE_WIDTH) > width; i++)
         if (!is_chosen(page, lesser_columns[i]))
             remove_column(grid, lesser_columns[i]);
+    if (total_width(grid, COMFORTABLE_WIDTH) > width && find_column(grid, COLUMN_COMMAND) &&
+        !is_chosen(page, COLUMN_NAME))
+        remove_column(grid, COLUMN_NAME);
     bool has_frames_beside = page->frames.row != NULL;
     if (has_frames_beside && total_width(grid, TIGHT_WIDTH) - MIN_BAR_WIDTH > width &&
         !is_chosen(page, COLUMN_PLACE))
@@ -172,6 +179,12 @@ int grid_fit(struct page *page, const enum column_id *ids, int width)
         bool has_bar = column->id == COLUMN_PERCENT || column->id == COLUMN_CHANGE;
         column->bar_width = has_bar && !find_column(grid, COLUMN_STRIP) ? bar_width : 0;
     }
+    /* The arguments of functions get only the room that all else leaves. */
+    struct grid_column *names = (struct grid_column *)find_column(grid, COLUMN_FUNCTION);
+    int arguments_width =
+        names ? names->width - MIN(MAX(grid->widest_bare, SCANT_WIDTH + MARK_WIDTH), names->width) : 0;
+    if (names)
+        names->width -= arguments_width;
     make_room(page, width);
 
     /* The widest texts are cut first, to one limit. */
@@ -180,5 +193,8 @@ int grid_fit(struct page *page, const enum column_id *ids, int width)
         limit--;
     for (struct grid_column *column = grid->columns; column < grid->columns + grid->count; column++)
         column->width = limited_width(grid, column, limit);
-    return total_width(grid, limit);
+    int used = total_width(grid, width), spare = MAX(MIN(arguments_width, width - used), 0);
+    for (struct grid_column *column = grid->columns; column < grid->columns + grid->count; column++)
+        column->width += column->id == COLUMN_FUNCTION ? spare : 0;
+    return used + spare;
 }

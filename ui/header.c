@@ -1,17 +1,22 @@
 /* The header: what is profiled, how far the numbers can be trusted, and the tabs of the views. */
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "base/text.h"
+#include "formats/findings/words.h"
 #include "ui/mouse.h"
 #include "ui/page.h"
 #include "ui/screen.h"
 
 enum {
     SEPARATOR_WIDTH = 3,
-    MAX_FACT_LINES = 2,
-    LINES_PER_WARNING = 14, /* of the screen, for each that warnings may take */
+    FINDING_LINES = 2,
+    LEAST_NAME_WIDTH = 24,
+    LOW_HEIGHT = 14,   /* of the screen: below it, the header has no findings */
+    ROOMY_HEIGHT = 28, /* from it on, facts and warnings have two lines each */
+    BYTES_PER_MB = 1000000,
 };
 
 static void draw_badge(struct pen *pen, enum style style, const char *text)
@@ -61,6 +66,19 @@ static char *describe_choices(const struct browser *browser)
     return list;
 }
 
+static char *describe_vitals(const struct browser *browser)
+{
+    const struct summary *summary = &browser->summary;
+    char *list = xstrdup("");
+    if (!summary->resident_bytes)
+        return list;
+    append(&list, _("%.0f%% CPU"), summary->cpu_percent);
+    append(&list, _("%.0f MB"), ceil((double)summary->resident_bytes / BYTES_PER_MB));
+    if (summary->living_threads && browser->status.live)
+        append(&list, ngettext("%u thread", "%u threads", summary->living_threads), summary->living_threads);
+    return list;
+}
+
 static void draw_process(const struct browser *browser, struct pen *pen)
 {
     AUTO_FREE char *command = xstrdup(browser->command && *browser->command ? browser->command : "tprof");
@@ -82,8 +100,13 @@ void header_draw_title(struct view *view, struct pen *pen)
     AUTO_FREE char *choices = describe_choices(browser);
     AUTO_FREE char *metric = xasprintf(_("%s time"), metric_name(browser->scope->metric));
     int right_width = draw_width(choices) + draw_width(metric) + 1;
-    struct pen left = pen_split(pen, MAX(pen_room(pen) - right_width, pen_room(pen) / 4));
+    AUTO_FREE char *vitals = describe_vitals(browser);
+    bool has_vitals =
+        pen_room(pen) - right_width - draw_width(vitals) >= MAX(pen_room(pen) / 4, LEAST_NAME_WIDTH);
+    struct pen left = pen_split(
+        pen, MAX(pen_room(pen) - right_width - (has_vitals ? draw_width(vitals) : 0), pen_room(pen) / 4));
     draw_process(browser, &left);
+    pen_text(pen, STYLE_PLAIN, has_vitals ? vitals : "");
     pen_text(pen, STYLE_WARNING, choices);
     int from_x = pen->x;
     pen_text(pen, browser->scope->metric == METRIC_WALL ? STYLE_PLAIN : STYLE_WARNING, metric);
@@ -100,49 +123,98 @@ static void flow_fact(struct text_flow *flow, enum style style, const char *text
 {
     if (flow->lines && draw_width(text) + SEPARATOR_WIDTH <= pen_room(&flow->pen))
         pen_format(&flow->pen, STYLE_DIM, " %s ", glyph(GLYPH_DOT));
-    else if (flow->lines < MAX_FACT_LINES)
+    else if (flow->lines < flow->area.height)
         flow->pen = pen_on(flow->area, flow->lines++, GROUND_PLAIN);
     else
         return;
     pen_text(&flow->pen, style, text);
 }
 
-static void draw_facts(const struct browser *browser, struct rect *area)
+static void draw_facts(const struct browser *browser, struct rect area)
 {
-    struct text_flow flow = {.area = *area};
+    struct text_flow flow = {.area = area};
+    if (browser->status.reading_symbols)
+        flow_fact(&flow, STYLE_DIM, _("reading symbols"));
     VEC_EACH (remark, &browser->remarks)
         if (remark->kind == REMARK_FACT)
             flow_fact(&flow, STYLE_DIM, remark->text);
-    if (browser->status.reading_symbols)
-        flow_fact(&flow, STYLE_DIM, _("reading symbols"));
-    rect_take_top(area, MAX(flow.lines, 1));
 }
 
-/* They come and go, so each has one line and no more. */
-static void draw_warnings(const struct browser *browser, struct rect *area, int most)
+/* What does not fit is cut before the end that starts at `kept`. */
+static void draw_with_end(struct pen *pen, enum style style, const char *text, const char *kept)
+{
+    AUTO_FREE char *start = xstrndup(text, (size_t)(kept - text));
+    pen_field(pen, style, MIN(draw_width(start), MAX(pen_room(pen) - draw_width(kept), 0)), ALIGN_LEFT,
+              start);
+    pen_field(pen, style, pen_room(pen), ALIGN_TAIL, kept);
+}
+
+/* They come and go, so each has one line and no more. The remedy follows the first semicolon. */
+static void draw_warnings(const struct browser *browser, struct rect area)
 {
     int count = 0, shown = 0;
     VEC_EACH (remark, &browser->remarks)
         count += remark->kind == REMARK_WARNING;
     VEC_EACH (remark, &browser->remarks) {
-        if (remark->kind != REMARK_WARNING || shown++ >= most)
+        if (remark->kind != REMARK_WARNING || shown >= area.height)
             continue;
-        struct pen pen = pen_on(rect_take_top(area, 1), 0, GROUND_PLAIN);
-        bool has_more = (shown == most && count > most) || draw_width(remark->text) > pen_room(&pen);
-        int more_width = has_more ? draw_width(_("more")) + SEPARATOR_WIDTH : 0;
-        pen_field(&pen, STYLE_WARNING, pen_room(&pen) - more_width, ALIGN_LEFT, remark->text);
+        struct pen pen = pen_on(area, shown++, GROUND_PLAIN);
+        bool has_more = (shown == area.height && count > shown) || draw_width(remark->text) > pen_room(&pen);
+        struct pen text =
+            pen_split(&pen, pen_room(&pen) - (has_more ? draw_width(_("more")) + SEPARATOR_WIDTH : 0));
+        draw_with_end(&text, STYLE_WARNING, remark->text,
+                      strstr(remark->text, "; ") ?: strchr(remark->text, '\0'));
         pen_format(&pen, STYLE_KEY, " %s ", action_info(ACTION_NOTES)->keys[0]);
         pen_text(&pen, STYLE_PLAIN, _("more"));
-        mouse_on_action(&pen, area->x, ACTION_NOTES);
+        mouse_on_action(&pen, area.x, ACTION_NOTES);
     }
 }
 
-static void draw_sentences(const struct browser *browser, struct rect *area, enum remark_kind kind,
-                           enum style style)
+static void draw_sentence(struct rect area, int line, enum style style, const char *text)
 {
-    VEC_EACH (remark, &browser->remarks)
-        if (remark->kind == kind)
-            draw_paragraph(area, style, remark->text);
+    struct pen pen = pen_on(area, line, GROUND_PLAIN);
+    const char *place = strrchr(text, ',');
+    draw_with_end(&pen, style, text, place ?: strchr(text, '\0'));
+    mouse_on_action(&pen, area.x, ACTION_FINDINGS);
+}
+
+/* In as many words as fit: a sentence on each line, or both run on. */
+static void draw_finding(const struct browser *browser, struct rect area)
+{
+    if (!browser->findings || !browser->findings->row_count)
+        return;
+    const struct finding *finding = browser->findings->rows->finding;
+    enum style style = finding->kind == FINDING_DEADLOCK ? STYLE_ERROR
+                       : finding->kind == FINDING_IDLE   ? STYLE_PLAIN
+                                                         : STYLE_STRONG;
+    for (int is_brief = false; is_brief <= true; is_brief++) {
+        AUTO(finding_words_deinit)
+        struct finding_words words = finding_words(finding, browser_audience(browser), is_brief);
+        AUTO_FREE char *both = concat(words.first, " ", words.second, NULL);
+        bool fit_apart = MAX(draw_width(words.first), draw_width(words.second)) <= area.width;
+        if (!fit_apart && draw_paragraph_height(area.width, both) <= area.height) {
+            draw_paragraph(&area, style, both);
+            return;
+        }
+        if (fit_apart || is_brief) {
+            draw_sentence(area, 0, style, words.first);
+            draw_sentence(area, 1, style, words.second);
+            return;
+        }
+    }
+}
+
+/* A failure, or what the user has just asked about, takes the place of the finding. */
+static void draw_answer(const struct browser *browser, struct rect area)
+{
+    int height = area.height;
+    if (browser->status.failure)
+        draw_paragraph(&area, STYLE_ERROR, browser->status.failure);
+    for (size_t i = browser->remarks.count; i-- > 0;)
+        if (browser->remarks.items[i].kind == REMARK_WHAT_IF)
+            draw_paragraph(&area, STYLE_TITLE, browser->remarks.items[i].text);
+    if (area.height == height && facts_have_seconds(&browser->summary.facts))
+        draw_finding(browser, area);
 }
 
 static void on_tab(struct view *top, size_t view)
@@ -150,56 +222,49 @@ static void on_tab(struct view *top, size_t view)
     browser_show(((struct page *)top)->browser, (enum view_id)view);
 }
 
-/* The views of one digit stand side by side, or else below each other. Returns the size that this takes, and
- * draws only as much as fits in the area. */
-static struct rect draw_tabs(const struct browser *browser, struct rect area, bool is_stacked)
+/* Of the views of one digit, only the present or the first one shows unless `all` do. Returns the width. */
+static int draw_tabs(const struct browser *browser, struct rect line, bool all)
 {
-    struct rect size = {0};
+    enum view_id present = browser->page->query.view;
+    struct pen pen = pen_on(line, 0, GROUND_PLAIN);
+    int width = 0;
     char digit = 0;
-    for (int view = 0, x = 0, y = 0; view < VIEW_COUNT; view++) {
-        const struct view_info *info = view_get((enum view_id)view);
-        if (!browser_has_tab(browser, (enum view_id)view))
+    for (enum view_id view = 0; view < VIEW_COUNT; view++) {
+        const struct view_info *info = view_get(view);
+        bool is_first = info->digit != digit;
+        if (!browser_has_tab(browser, view) ||
+            (!all && (info->digit == view_get(present)->digit ? view != present : !is_first)))
             continue;
-        bool is_first = info->digit != digit, is_present = view == (int)browser->page->query.view;
         digit = info->digit;
-        y = is_first || !is_stacked ? 0 : y + 1;
-        x = y ? x : size.width;
-        const char *key = is_first ? (char[]){' ', digit, ' ', '\0'} : y ? "   " : " ";
-        size.width = MAX(size.width, x + draw_width(key) + draw_width(_(info->name)) + 1);
-        size.height = MAX(size.height, y + 1);
-        if (y >= area.height)
-            continue;
-        struct pen pen = {area.y + y, area.x, area.x + area.width,
-                          is_present ? GROUND_SELECTED : GROUND_PLAIN};
-        pen_skip(&pen, x);
+        const char *key = is_first ? (char[]){' ', digit, ' ', '\0'} : " ";
+        int from_x = pen.x;
+        width += draw_width(key) + draw_width(_(info->name)) + all;
+        pen.ground = view == present ? GROUND_SELECTED : GROUND_PLAIN;
         pen_text(&pen, STYLE_KEY, key);
-        pen_format(&pen, is_present ? STYLE_STRONG : STYLE_PLAIN, "%s ", _(info->name));
-        mouse_on_click(&pen, area.x + x, on_tab, (size_t)view);
+        pen_format(&pen, view == present ? STYLE_STRONG : STYLE_PLAIN, "%s%s", _(info->name),
+                   all || view == present ? " " : "");
+        mouse_on_click(&pen, from_x, on_tab, view);
     }
-    return size;
+    return width;
 }
 
+/* Its height depends on that of the screen alone. */
 void header_draw(struct view *view, struct rect *area)
 {
     const struct browser *browser = (struct browser *)view;
     if (screen_top(view->screen) != &browser->page->view)
         return;
     struct rect text = *area;
+    int lines = area->height >= ROOMY_HEIGHT ? 2 : 1;
     rect_take_left(&text, 1);
-    draw_facts(browser, &text);
-    if (browser->status.deadlocked_pid) {
-        AUTO_FREE char *alarm = xasprintf(_("Process %d has a deadlock: p shows who waits for whom."),
-                                          browser->status.deadlocked_pid);
-        draw_paragraph(&text, STYLE_ERROR, alarm);
-    }
-    if (browser->status.failure)
-        draw_paragraph(&text, STYLE_ERROR, browser->status.failure);
-    draw_sentences(browser, &text, REMARK_WHAT_IF, STYLE_TITLE);
-    draw_warnings(browser, &text, MAX(area->height / LINES_PER_WARNING, 1));
+    draw_facts(browser, rect_take_top(&text, lines));
+    if (area->height >= LOW_HEIGHT &&
+        (!browser->options->diff || browser->summary.focused || browser->summary.dropped))
+        draw_answer(browser, rect_take_top(&text, FINDING_LINES));
+    draw_warnings(browser, rect_take_top(&text, lines));
     rect_take_top(area, text.y - area->y);
-    bool is_stacked = draw_tabs(browser, (struct rect){0}, false).width > area->width;
     if (screen_depth(view->screen) == 1)
-        rect_take_top(area, draw_tabs(browser, *area, is_stacked).height);
+        draw_tabs(browser, rect_take_top(area, 1), draw_tabs(browser, (struct rect){0}, true) <= area->width);
 }
 
 struct notes {

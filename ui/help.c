@@ -119,12 +119,23 @@ static void destroy(struct view *view)
     free(view);
 }
 
-void help_open(struct screen *screen, enum key_group group)
+static void add_hints(struct help *help, const struct hint *hints)
+{
+    VEC_PUSH(&help->entries, (struct help_entry){.text = N_("In this view"), .style = STYLE_TITLE});
+    for (; hints->action != ACTION_NONE; hints++)
+        VEC_PUSH(&help->entries, (struct help_entry){.text = hints->label ?: action_info(hints->action)->help,
+                                                     .action = hints->action});
+    VEC_PUSH(&help->entries, (struct help_entry){0});
+}
+
+void help_open(struct screen *screen, enum key_group group, const struct hint *hints)
 {
     static const struct view_class class = {.draw = draw, .act = act, .destroy = destroy};
     struct help *help = xcalloc(1, sizeof *help);
     view_open(&help->view, screen, &class, _("help"));
     help->view.list = &help->lines;
+    if (hints && group == KEYS_PROFILE)
+        add_hints(help, hints);
     enum key_group first = group == KEYS_INSPECTOR ? KEYS_INSPECTOR : KEYS_ANYWHERE;
     for (unsigned i = 0; i < KEY_GROUP_COUNT; i++)
         add_group(help, (first + i) % KEY_GROUP_COUNT);

@@ -1,14 +1,15 @@
 #include "ui/page.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/i18n.h"
+#include "query/finding.h"
 
 enum {
     MIN_HEIGHT_FOR_SOURCE = 12,
     MAX_SOURCE_HEIGHT = 16,
-    NO_SOURCE_HEIGHT = 3,
 };
 
 enum view_id page_view(const struct page *page)
@@ -31,9 +32,11 @@ void page_ask(struct page *page)
     query.threads = page->all_threads ? "all" : scope->threads;
     query.hide_parked = scope->hide_parked;
     query.first_epoch = scope->first_epoch;
-    query.from_ns = scope->from_ns;
-    query.to_ns = scope->to_ns;
-    query.last_ns = scope->last_ns;
+    if (!query.to_ns) {
+        query.from_ns = scope->from_ns;
+        query.to_ns = scope->to_ns;
+        query.last_ns = scope->last_ns;
+    }
     query.narrowings = scope->narrowings;
     query.narrowing_count = scope->narrowing_count;
     query.own = scope->own;
@@ -42,6 +45,7 @@ void page_ask(struct page *page)
     query.sort = settings->sort == COLUMN_NONE ? NULL : column_get(settings->sort)->name;
     query.reverse = settings->reverse;
     query.fold_above = browser->fitting_lines;
+    query.folds_trunk = true;
     query.toggled = page->toggled.items;
     query.toggled_count = page->toggled.count;
     query.unfolded = page->searching_closed;
@@ -100,15 +104,21 @@ static size_t first_choice(const struct page *page)
     if (page->class->first_choice)
         return page->class->first_choice(page);
     const struct row *rows = page->table->rows;
-    size_t in_sight =
-               page->info->lists_sites ? MIN(page->table->row_count, page->browser->fitting_lines / 2) : 0,
-           busiest = 0;
-    for (size_t i = 0; i < in_sight; i++) {
-        if (rows[i].place.own && rows[i].place.line)
-            return i;
-        busiest = rows[i].self_percent > rows[busiest].self_percent ? i : busiest;
-    }
-    return busiest;
+    const struct table *findings = page->browser->findings;
+    size_t in_sight = page->info->lists_sites ? MIN(page->table->row_count, page->browser->fitting_lines) : 0,
+           index = 0;
+    const struct selector *wanted[] = {findings && findings->row_count &&
+                                               page->browser->scope->metric == METRIC_WALL
+                                           ? &findings->rows[findings->rows->finding->step_count - 1].about
+                                           : NULL,
+                                       &page->table->hottest};
+    for (size_t i = 0; in_sight && i < ARRAY_SIZE(wanted); i++)
+        if (wanted[i] && (page_find(page, wanted[i], &index) || page_find_fold(page, wanted[i], &index)) &&
+            index < in_sight && rows[index].place.own)
+            return index;
+    for (size_t i = index = 0; i < in_sight; i++)
+        index = rows[i].self_percent > rows[index].self_percent ? i : index;
+    return index;
 }
 
 void page_follow_selection(struct page *page)
@@ -126,8 +136,7 @@ static void update_header(struct browser *browser, const struct table *table)
     free(browser->command);
     browser->command = xstrdup(table->summary.facts.command ? table->summary.facts.command : "");
     remarks_deinit(&browser->remarks);
-    summary_remarks(table, browser_is_sampling(browser) ? READER_OF_LIVE_SCREEN : READER_OF_SCREEN,
-                    &browser->remarks);
+    summary_remarks(table, browser_audience(browser), &browser->remarks);
 }
 
 static void replace_table(struct page *page, struct table *table, const char *problem)
@@ -202,8 +211,12 @@ bool page_pick_row(struct page *page, struct pick *pick)
 {
     const struct row *row = page_row(page);
     if (row)
-        *pick = (struct pick){
-            .samples = row->selector, .about = row->about, .place = row->place, .name = row->name};
+        *pick = (struct pick){.samples = row->selector,
+                              .about = row->about,
+                              .place = row->place,
+                              .name = row->name,
+                              .from_ns = (uint64_t)llround(row->time_seconds * (double)NS_PER_S),
+                              .to_ns = (uint64_t)llround(row->end_seconds * (double)NS_PER_S)};
     return row != NULL;
 }
 
@@ -231,27 +244,32 @@ struct source_spot page_source_spot(struct page *page, const struct place *place
         .file = has_file ? place->file : "",
         .line = place->line,
         .source = source,
+        .is_of_earlier_build = place->module_id & MODULE_OF_FIRST,
     };
 }
 
-struct rect page_take_source_area(const struct page *page, struct rect *area, int spare_height)
+int page_source_height(const struct page *page, int height)
 {
-    bool shows = !page->browser->hide_source && area->height >= MIN_HEIGHT_FOR_SOURCE;
-    int usual = MIN(area->height * 3 / 10 + 1, MAX_SOURCE_HEIGHT);
-    return rect_take_bottom(area, !shows                            ? 0
-                                  : page->browser->has_shown_source ? MAX(usual, spare_height)
-                                                                    : NO_SOURCE_HEIGHT);
+    return page->browser->hide_source || height < MIN_HEIGHT_FOR_SOURCE
+               ? 0
+               : MIN(height * 3 / 10 + 1, MAX_SOURCE_HEIGHT);
+}
+
+struct rect page_take_source_area(struct page *page, struct rect *area, int spare_height,
+                                  const struct place *place)
+{
+    int height = page_source_height(page, area->height);
+    if (!height || !place || !place->function || !*place->function)
+        return rect_take_bottom(area, 0);
+    struct source_spot spot = page_source_spot(page, place);
+    return rect_take_bottom(area, source_pane_height(&spot, area->width, MAX(height, spare_height)));
 }
 
 void page_draw_source(struct page *page, struct rect area, const struct place *place)
 {
-    if (place && place->function && *place->function) {
+    if (area.height > 0) {
         struct source_spot spot = page_source_spot(page, place);
         source_pane_draw(area, &spot);
-        if (!page->browser->has_shown_source && spot.source && spot.source->state != SOURCE_MISSING) {
-            page->browser->has_shown_source = true;
-            page->view.wake_at_ns = clock_now_ns(); /* to be drawn again */
-        }
     }
 }
 
@@ -359,7 +377,8 @@ static void set_title(struct page *page, const struct pick *from)
         view_set_title(&page->view, "%s", _(page->info->name));
         return;
     }
-    AUTO_FREE char *name = pick_name(from);
+    AUTO_FREE char *name =
+        from->to_ns ? xasprintf(_("the stall at %.2f s"), clock_seconds(from->from_ns)) : pick_name(from);
     const char *wider = page->info->subject == SUBJECT_FILE       ? from->place.short_file
                         : page->info->subject == SUBJECT_FUNCTION ? from->place.function
                                                                   : NULL;
@@ -391,7 +410,10 @@ struct page *page_open(struct browser *browser, enum view_id view, const struct 
         page->query.subject = page->info->subject == SUBJECT_SAMPLES ? from->samples : from->about;
         page->origin = from->about;
         page->origin_line = from->place.line;
-        page->all_threads = from->samples.kind == SELECT_THREAD || (page->below && page->below->all_threads);
+        page->all_threads = from->samples.kind == SELECT_THREAD ||
+                            (page->below && (page->below->all_threads || page->below->shows_any_thread));
+        page->query.from_ns = from->to_ns || !page->below ? from->from_ns : page->below->query.from_ns;
+        page->query.to_ns = from->to_ns || !page->below ? from->to_ns : page->below->query.to_ns;
     }
     set_title(page, from);
     page_ask(page);

@@ -11,7 +11,8 @@ struct pick {
     struct selector samples;
     struct selector about; /* its line or function; SELECT_ALL if it has none */
     struct place place;
-    const char *name; /* for a row without a function, such as a thread's */
+    uint64_t from_ns, to_ns; /* if the second is not 0, it is about this time alone */
+    const char *name;        /* for a row without a function, such as a thread's */
 };
 
 /* Only `draw` is required, which is called once there is a table. */
@@ -58,8 +59,9 @@ struct page {
     uint32_t origin_line;
     VEC(struct selector) toggled;
     bool has_toggled;
-    char *filter;     /* or NULL */
-    bool all_threads; /* it is about one thread, which may be out of scope */
+    char *filter;          /* or NULL */
+    bool all_threads;      /* it is about one thread, which may be out of scope */
+    bool shows_any_thread; /* so the same holds for the pages that are opened from it */
 
     struct table *table; /* or NULL */
     char *problem;       /* why there is none, or NULL */
@@ -109,9 +111,13 @@ bool page_pick(struct page *page, struct pick *pick);
 /* Such as `file.c:123`, or else the function or name. The caller frees it. */
 char *pick_name(const struct pick *pick);
 
-/* Takes the pane of source off the bottom of the area, unless it is hidden. It also takes all that the rest
- * can spare. The place may be NULL. */
-struct rect page_take_source_area(const struct page *page, struct rect *area, int spare_height);
+/* Takes the pane of source off the bottom of the area, unless it is hidden. With a source it also takes all
+ * that the rest can spare, and without one only the room to say why. The place may be NULL. */
+struct rect page_take_source_area(struct page *page, struct rect *area, int spare_height,
+                                  const struct place *place);
+
+/* What it takes if there is a source. */
+int page_source_height(const struct page *page, int height);
 void page_draw_source(struct page *page, struct rect area, const struct place *place);
 struct source_spot page_source_spot(struct page *page, const struct place *place);
 

@@ -12,7 +12,7 @@ void scope_change(struct browser *browser, const struct query *scope)
     VEC_PUSH(&browser->earlier_scopes, browser->scope);
     browser->scope = query_clone(scope);
     browser->scope_is_untried = true;
-    page_ask(browser->page);
+    browser_ask(browser);
 }
 
 bool scope_undo(struct browser *browser)
@@ -24,7 +24,7 @@ bool scope_undo(struct browser *browser)
     browser->scope = browser->earlier_scopes.items[--browser->earlier_scopes.count];
     browser->scope->metric = metric;
     browser->scope_is_untried = false;
-    page_ask(browser->page);
+    browser_ask(browser);
     return true;
 }
 
@@ -112,7 +112,7 @@ static void next_metric(struct browser *browser)
 {
     enum metric metric = browser->scope->metric = (browser->scope->metric + 1) % METRIC_COUNT;
     screen_say(browser->view.screen, STYLE_PLAIN, "%s: %s", metric_name(metric), _(metric_help(metric)));
-    page_ask(browser->page);
+    browser_ask(browser);
 }
 
 bool scope_act(struct browser *browser, enum action action)

@@ -60,7 +60,7 @@ static void act(struct screen *screen, enum action action, const struct key *key
     else if (action == ACTION_BACK && screen_depth(screen) > 1)
         view_close(top);
     else if (action == ACTION_HELP)
-        help_open(screen, top->class->keys);
+        help_open(screen, top->class->keys, top->hints);
     else if (action == ACTION_REDRAW)
         tty_repaint();
     else if (action == ACTION_QUIT)

@@ -7,7 +7,8 @@
 #include "base/text.h"
 
 enum {
-    TITLE_WORDS_WIDTH = 22
+    TITLE_WORDS_WIDTH = 22,
+    REASON_INDENT = 2,
 };
 
 /* Why the spot has no text to show, or NULL if it has. The caller frees it. */
@@ -21,6 +22,10 @@ static char *obstacle(const struct source_spot *spot)
         return xasprintf(_("reading %s"), spot->file);
     if (spot->source->state == SOURCE_MISSING)
         return xstrdup(spot->source->note ? spot->source->note : _("the source file is missing"));
+    if (spot->source->state == SOURCE_NEWER && spot->is_of_earlier_build)
+        return xasprintf(
+            _("%s has changed since the first profile was recorded, and no longer has this line"),
+            text_base_name(spot->file));
     if (spot->line > spot->source->lines.count)
         return xasprintf(_("%s has no line %u; it is not the file that was compiled"), spot->file,
                          spot->line);
@@ -51,6 +56,12 @@ static void draw_lines(struct rect area, const struct source_spot *spot)
     }
 }
 
+int source_pane_height(const struct source_spot *spot, int width, int most)
+{
+    AUTO_FREE char *reason = *spot->file && !spot->source ? NULL : obstacle(spot);
+    return reason ? MIN(1 + draw_paragraph_height(width - REASON_INDENT, reason), most) : most;
+}
+
 void source_pane_draw(struct rect area, const struct source_spot *spot)
 {
     if (area.height <= 0)
@@ -64,7 +75,7 @@ void source_pane_draw(struct rect area, const struct source_spot *spot)
         draw_rule(&area, false, "%s", spot->function);
     AUTO_FREE char *reason = obstacle(spot);
     if (reason) {
-        rect_take_left(&area, 2);
+        rect_take_left(&area, REASON_INDENT);
         draw_paragraph(&area, STYLE_DIM, reason);
         return;
     }

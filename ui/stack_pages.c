@@ -59,16 +59,21 @@ static bool pick_stack(struct page *page, struct pick *pick)
     return true;
 }
 
+static const struct place *selected_place(const struct page *page)
+{
+    const struct row_frame *frame = frames_selected(&page->frames);
+    return frame ? &frame->place : NULL;
+}
+
 static void draw_frames_and_source(struct page *page, struct rect area, struct rect source)
 {
     frames_draw(&page->frames, area, frames_have_keys(page), page->search);
-    const struct row_frame *frame = frames_selected(&page->frames);
-    page_draw_source(page, source, frame ? &frame->place : NULL);
+    page_draw_source(page, source, selected_place(page));
 }
 
 static void draw_list_and_frames(struct page *page, struct rect area, int list_percent, const char *title)
 {
-    struct rect source = page_take_source_area(page, &area, 0), list;
+    struct rect source = page_take_source_area(page, &area, 0, selected_place(page)), list;
     if (area.width >= MIN_WIDTH_FOR_SIDE_BY_SIDE) {
         list = rect_take_left(&area, MIN(area.width * list_percent / 100, MAX_LIST_WIDTH));
         draw_divider(&area);
@@ -106,7 +111,7 @@ static void draw_sample(struct page *page, struct rect area)
     struct pen heading = pen_on(rect_take_top(&area, 1), 0, GROUND_HEADING);
     draw_moment(page_row(page), &heading);
     int spare = area.height - (int)page->frames.list.count - 2;
-    struct rect source = page_take_source_area(page, &area, spare);
+    struct rect source = page_take_source_area(page, &area, spare, selected_place(page));
     draw_frames_and_source(page, area, source);
 }
 
@@ -215,8 +220,7 @@ static void draw_snapshots(struct page *page, struct rect area)
         draw_list_and_frames(page, area, SNAPSHOTS_PERCENT, page_row(page) ? title : "");
         return;
     }
-    draw_rule(&area, true, "%s", title);
-    page->view.list = &page->frames.list;
+    draw_rule(&area, !frames_have_keys(page), "%s", title);
     draw_sample(page, area);
 }
 

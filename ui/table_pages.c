@@ -11,13 +11,14 @@ enum {
 static void draw_table(struct page *page, struct rect area)
 {
     const struct row *row = page_row(page);
-    struct rect source = view_has_column(page->query.view, COLUMN_LINE)
-                             ? page_take_source_area(page, &area, 0)
-                             : (struct rect){0};
+    /* What is folded does not depend on whether the selected row has a source. */
+    int usual_height = page_source_height(page, area.height);
+    struct rect source = page_take_source_area(
+        page, &area, 0, row && view_has_column(page->query.view, COLUMN_LINE) ? &row->place : NULL);
     grid_draw(page, area);
     page_draw_source(page, source, row ? &row->place : NULL);
 
-    size_t fitting = (size_t)MAX(page->rows.height, 1);
+    size_t fitting = (size_t)MAX(page->rows.height + source.height - usual_height, 1);
     if (page->info->folds && page->browser->fitting_lines != fitting) {
         page->browser->fitting_lines = fitting;
         page->grid_is_stale = true;
@@ -28,6 +29,7 @@ static void draw_table(struct page *page, struct rect area)
 const struct page_class table_page = {
     .draw = draw_table,
     .hints = (const struct hint[]){{ACTION_ENTER, N_("stacks")},
+                                   {ACTION_FINDINGS, NULL},
                                    {ACTION_SEARCH, NULL},
                                    {ACTION_SORT_RIGHT, NULL},
                                    {ACTION_TOGGLE, NULL},
@@ -42,9 +44,21 @@ const struct page_class table_page = {
                                    {0}},
 };
 
+const struct page_class stalls_page = {
+    .draw = draw_table,
+    .hints = (const struct hint[]){{ACTION_ENTER, N_("its samples")},
+                                   {ACTION_SORT_RIGHT, NULL},
+                                   {ACTION_LINE_ROW, NULL},
+                                   {ACTION_SOURCE, NULL},
+                                   {ACTION_SEARCH, NULL},
+                                   {ACTION_EDIT, NULL},
+                                   {0}},
+};
+
 const struct page_class diff_page = {
     .draw = draw_table,
     .hints = (const struct hint[]){{ACTION_NEXT_VIEW, NULL},
+                                   {ACTION_TOGGLE, NULL},
                                    {ACTION_SEARCH, NULL},
                                    {ACTION_SORT_RIGHT, NULL},
                                    {ACTION_FILTER, NULL},

@@ -10,26 +10,27 @@ static const char *const state_names[STATE_COUNT] = {
 
 static const struct {
     const char *name;
-    bool sync, parked;
+    bool sync, passive;
 } kinds[WAIT_KIND_COUNT] = {
     [WAIT_NONE] = {.name = ""},
     [WAIT_OTHER] = {.name = N_("other")},
     [WAIT_MUTEX] = {.name = N_("mutex"), .sync = true},
     [WAIT_RWLOCK] = {.name = N_("rwlock"), .sync = true},
-    [WAIT_CONDITION] = {.name = N_("condition"), .sync = true, .parked = true},
+    [WAIT_CONDITION] = {.name = N_("condition"), .sync = true, .passive = true},
     [WAIT_SEMAPHORE] = {.name = N_("semaphore"), .sync = true},
     [WAIT_BARRIER] = {.name = N_("barrier"), .sync = true},
-    [WAIT_JOIN] = {.name = N_("join"), .sync = true, .parked = true},
+    [WAIT_JOIN] = {.name = N_("join"), .sync = true, .passive = true},
     [WAIT_FUTEX] = {.name = N_("futex"), .sync = true},
-    [WAIT_POLL] = {.name = N_("poll"), .parked = true},
-    [WAIT_ACCEPT] = {.name = N_("accept"), .parked = true},
-    [WAIT_CHILD] = {.name = N_("child"), .parked = true},
+    [WAIT_POLL] = {.name = N_("poll"), .passive = true},
+    [WAIT_ACCEPT] = {.name = N_("accept"), .passive = true},
+    [WAIT_CHILD] = {.name = N_("child"), .passive = true},
     [WAIT_SLEEP] = {.name = N_("sleep")},
     [WAIT_SIGNAL] = {.name = N_("signal")},
     [WAIT_FILE] = {.name = N_("file")},
     [WAIT_PIPE] = {.name = N_("pipe")},
     [WAIT_SOCKET] = {.name = N_("socket")},
     [WAIT_FILE_LOCK] = {.name = N_("file lock")},
+    [WAIT_FROZEN] = {.name = N_("frozen")},
 };
 
 const char *thread_state_name(enum thread_state state)
@@ -47,7 +48,7 @@ bool wait_kind_is_sync(enum wait_kind kind)
     return kinds[kind].sync;
 }
 
-bool wait_kind_is_parked(enum wait_kind kind)
+bool wait_kind_is_passive(enum wait_kind kind)
 {
-    return kinds[kind].parked;
+    return kinds[kind].passive;
 }

@@ -32,7 +32,18 @@ enum wait_kind {
     WAIT_PIPE,
     WAIT_SOCKET,
     WAIT_FILE_LOCK,
+    WAIT_FROZEN, /* its cgroup is */
     WAIT_KIND_COUNT
+};
+
+/* What the evidence says that a wait is for. From PURPOSE_WORK on, it is parked. */
+enum wait_purpose {
+    PURPOSE_UNKNOWN,
+    PURPOSE_REPLY, /* on a connection that this side has opened */
+    PURPOSE_WORK,
+    PURPOSE_WORK_OR_REPLY, /* for work, and on such a connection too */
+    PURPOSE_PRESUMED_WORK, /* from its kind alone, in a recording that has no evidence */
+    PURPOSE_COUNT
 };
 
 /* What a thread that sleeps in a system call waits to do with a file. */
@@ -44,6 +55,7 @@ enum call_use {
     USE_ACCEPT,
     USE_CONNECT,
     USE_OPEN,
+    USE_COUNT
 };
 
 /* The names in JSON and CSV. Passed through _, they are the words on the screen. */
@@ -53,8 +65,8 @@ const char *wait_kind_name(enum wait_kind kind);
 /* Whether it counts towards the metric `sync`. */
 bool wait_kind_is_sync(enum wait_kind kind);
 
-/* Whether it is a wait for work. */
-bool wait_kind_is_parked(enum wait_kind kind);
+/* Whether threads that have nothing to do often wait like this. */
+bool wait_kind_is_passive(enum wait_kind kind);
 
 /* The nth sample is offered as a snapshot with a chance of this over n, and so many are kept. */
 enum {

@@ -16,6 +16,20 @@ char *text_printable(const char *text);
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *printable);
 
+/* Copies of printable text that fit a width, with dots for what is left out. The caller frees them. */
+char *text_shorten_end(const char *printable, size_t width);
+char *text_shorten_middle(const char *printable, size_t width);
+
+/* The same for a command line: its folders go first, and then all but the program and the first file. A title
+ * such as "postgres: ... idle" loses its middle. */
+char *text_shorten_command(const char *printable, size_t width);
+
+/* The same for a function's name: its template arguments go first, then its parameters, then its middle. */
+char *text_shorten_name(const char *name, size_t width);
+
+/* Only the first two of those steps, so the result may be wider still. */
+char *text_shrink_arguments(const char *name, size_t width);
+
 /* Adds an item to a list in words, which is NULL while it is empty. The caller frees it. */
 void text_list_add(char **list, const char *separator, const char *item);
 

@@ -5,6 +5,7 @@
 
 enum command_id {
     COMMAND_LIVE, /* the one without a name */
+    COMMAND_EXPLAIN,
     COMMAND_OPEN,
     COMMAND_REPORT,
     COMMAND_RECORD,

@@ -13,7 +13,7 @@ static const uint64_t ECHO_NS = 500 * NS_PER_MS;
 static int wakeup_fd = -1;
 static _Atomic uint64_t first_end_ns;
 static atomic_int undelivered;
-static atomic_bool suspend_asked;
+static atomic_bool suspend_asked, write_asked;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -22,6 +22,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     uint64_t now_ns = clock_now_ns();
     if (number == SIGTSTP) {
         suspend_asked = true;
+    } else if (number == SIGUSR1) {
+        write_asked = true;
     } else if (!first_end_ns) {
         undelivered = info->si_code == SI_KERNEL ? 0 : number;
         first_end_ns = now_ns;
@@ -55,6 +57,11 @@ void interrupts_catch(void)
         handle(SIGHUP);
 }
 
+void interrupts_catch_writes(void)
+{
+    handle(SIGUSR1);
+}
+
 int interrupts_fd(void)
 {
     return wakeup_fd;
@@ -67,6 +74,7 @@ struct interrupts interrupts_take(void)
     return (struct interrupts){
         .end = first_end_ns != 0,
         .suspend = atomic_exchange(&suspend_asked, false),
+        .write = atomic_exchange(&write_asked, false),
         .undelivered = atomic_exchange(&undelivered, 0),
     };
 }

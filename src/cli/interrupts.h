@@ -6,12 +6,15 @@
 
 void interrupts_catch(void);
 
+void interrupts_catch_writes(void);
+
 /* Readable after a signal, until interrupts_take. */
 int interrupts_fd(void);
 
 struct interrupts {
     bool end;        /* stays set */
     bool suspend;    /* answer with interrupts_suspend */
+    bool write;      /* SIGUSR1, after interrupts_catch_writes */
     int undelivered; /* a signal to end that did not come from the terminal, which tells a command too; or 0
                       */
 };

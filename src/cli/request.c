@@ -21,6 +21,8 @@ static struct error *check_one_target(const struct arguments *arguments)
     const int targets = attaches + reads + (arguments->started != NULL);
     if (targets > 1)
         return arguments_wrong(arguments, _("-p, -- CMD and files exclude each other"));
+    if (!targets && arguments->command == COMMAND_EXPLAIN)
+        return error_usage(_("nothing to explain; give -p PID, -- CMD or a FILE"));
     if (!targets && arguments->command == COMMAND_REPORT)
         return error_usage(_("nothing to report on; give -p PID, -- CMD or a FILE"));
     if (!targets)
@@ -33,6 +35,8 @@ static struct error *check_one_target(const struct arguments *arguments)
 static struct error *check_dump_target(const struct arguments *arguments)
 {
     bool has_core = arguments_have(arguments, OPTION_CORE);
+    if (has_core && arguments_have(arguments, OPTION_CHILDREN))
+        return error_usage(_("a core file has no children; leave out --children"));
     if (has_core == arguments_have(arguments, OPTION_PID) || arguments->files.count > has_core)
         return error_usage(_("dump takes one target; give -p PID, or --core FILE [EXE]"));
     return NULL;
@@ -45,8 +49,13 @@ static struct error *check_targets(const struct request *request)
     switch (arguments->command) {
     case COMMAND_LIVE:
         return request->on_screen && !processes && !arguments->started ? NULL : check_one_target(arguments);
-    case COMMAND_REPORT:
     case COMMAND_RECORD:
+        if (arguments_have(arguments, OPTION_KEEP) &&
+            (arguments_have(arguments, OPTION_WITH_VALUES) || arguments_have(arguments, OPTION_COUNT_CALLS)))
+            return error_usage(_("--keep keeps only samples; leave out --with-values and --count"));
+        return check_one_target(arguments);
+    case COMMAND_REPORT:
+    case COMMAND_EXPLAIN:
         return check_one_target(arguments);
     case COMMAND_DUMP:
     case COMMAND_DOCTOR:
@@ -76,6 +85,8 @@ static struct error *check_files(const struct request *request)
     const struct arguments *arguments = request->arguments;
     if (request->core)
         TRY(check_unharmed(request, request->core));
+    if (arguments_have(arguments, OPTION_BASE))
+        TRY(check_unharmed(request, arguments->options[OPTION_BASE].text));
     VEC_EACH (file, &arguments->files)
         TRY(check_unharmed(request, *file));
     if (!arguments->files.count || request->core)
@@ -126,13 +137,17 @@ static void make_query(struct request *request)
 {
     const struct option_value *options = request->arguments->options;
     const char *function = options[OPTION_FUNCTION].text;
+    enum command_id command = request->arguments->command;
+    bool compares = command == COMMAND_DIFF || options[OPTION_BASE].text;
     add_narrowings(request, OPTION_FOCUS);
     add_narrowings(request, OPTION_WITHOUT);
     request->query = (struct query){
-        .view = options[request->arguments->command == COMMAND_DIFF ? OPTION_DIFF_VIEW : OPTION_VIEW].choice,
+        .view = command == COMMAND_EXPLAIN
+                    ? VIEW_FINDINGS
+                    : options[command == COMMAND_DIFF ? OPTION_DIFF_VIEW : OPTION_VIEW].choice,
         .metric = options[OPTION_METRIC].choice,
         .threads = options[OPTION_THREADS].text,
-        .hide_parked = options[OPTION_PARKED].choice,
+        .hide_parked = options[OPTION_PARKED].text ? options[OPTION_PARKED].choice : compares,
         .from_ns = options[OPTION_FROM].integer,
         .to_ns = options[OPTION_TO].integer,
         .last_ns = options[OPTION_LAST].integer,
@@ -203,7 +218,9 @@ static void make_session_options(struct request *request)
         .counted_count = options[OPTION_COUNT_CALLS].texts.count,
         .snapshots = request->on_screen || view_get(request->query.view)->needs == NEEDS_ARGUMENTS ||
                      options[OPTION_WITH_VALUES].text,
-        .deadlocks = request->on_screen,
+        .follow = options[OPTION_FOLLOW].text,
+        .keep_ns = options[OPTION_KEEP].integer,
+        .stall_ns = options[OPTION_UNTIL_STALL].integer,
         .with_source = options[OPTION_WITH_SOURCE].text,
         .with_values = options[OPTION_WITH_VALUES].text,
     };
@@ -271,7 +288,8 @@ struct error *request_init(struct request *request, const struct arguments *argu
         .arguments = arguments,
         .on_screen = has_terminal && wants_screen(arguments),
         .report.format =
-            options[arguments->command == COMMAND_DUMP ? OPTION_DUMP_FORMAT : OPTION_FORMAT].choice,
+            options[option_fits(OPTION_DUMP_FORMAT, arguments->command) ? OPTION_DUMP_FORMAT : OPTION_FORMAT]
+                .choice,
         .output = output && strcmp(output, "-") != 0 ? output : NULL,
     };
     find_core(request);

@@ -5,6 +5,12 @@
 #include "cli/files.h"
 #include "session/dump.h"
 #include "session/processes.h"
+
+static void say_failure(const char *message)
+{
+    console_say("%s", message);
+}
+
 static struct error *print_dump(const struct request *request, const struct session_options *options,
                                 struct output *output)
 {
@@ -14,12 +20,17 @@ static struct error *print_dump(const struct request *request, const struct sess
     pid_t pid = 0;
     FILE *stream;
     if (!request->core)
-        TRY(process_find(request->arguments->options[OPTION_PID].text, false, &pid));
+        TRY(process_find(request->arguments->options[OPTION_PID].text, options->sampler.children, &pid));
     TRY(pid ? dump_process(options, pid, &dump)
             : dump_core(options, request->core, request->executable, &dump));
     struct error *error = output_begin(output, pid, &stream);
-    if (!error)
-        dump_write(dump, request->report.format == REPORT_JSON ? &dump_as_json : &dump_as_text, stream);
+    const struct dump_writer *writer = request->report.format == REPORT_JSON ? &dump_as_json : &dump_as_text;
+    if (!error) {
+        dump_write(dump, writer, stream);
+        if (options->sampler.children)
+            dump_write_children(options, pid, writer, stream, say_failure);
+        fputs(writer->closing, stream);
+    }
     dump_destroy(dump);
     return error;
 }

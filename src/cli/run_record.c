@@ -16,7 +16,13 @@ static struct error *record(struct sampling *sampling)
         console_say(_("recording %s; Ctrl-C ends it"), request->arguments->started[0]);
     TRY(sampling_run(sampling));
     struct session_status status = session_status(sampling->session);
-    if (request->output && isatty(STDERR_FILENO))
+    if (request->session.stall_ns && !status.has_stalled)
+        console_say(_("no stall of %g s was seen"), clock_seconds(request->session.stall_ns));
+    if (request->output && isatty(STDERR_FILENO) && status.has_stalled)
+        console_say(_("caught a stall; see it with tprof explain %s"), status.recording_name);
+    else if (request->output && isatty(STDERR_FILENO) && request->session.keep_ns)
+        console_say(_("wrote %s"), status.recording_name);
+    else if (request->output && isatty(STDERR_FILENO))
         console_say(_("recorded %llu samples of %.1f s in %llu bytes; browse them with tprof open %s"),
                     (unsigned long long)status.samples, clock_seconds(status.watched_ns),
                     (unsigned long long)status.recorded_bytes, status.recording_name);

@@ -1,7 +1,5 @@
 #include "cli/run.h"
 
-#include <sys/param.h>
-
 #include "base/i18n.h"
 #include "cli/console.h"
 #include "cli/files.h"
@@ -70,16 +68,6 @@ static struct error *print_view(const struct sampling *sampling, struct output *
     return error;
 }
 
-/* Of whole runs the seconds count too: a share also grows when another line gets faster. */
-static double growth_of(const struct table *table, const struct row *row)
-{
-    const struct summary *summary = &table->summary;
-    if (!summary->facts.launched || table->total.before_seconds <= 0)
-        return row->change;
-    double after_seconds = row->after_seconds * MAX(summary->before_runs, 1) / MAX(summary->facts.runs, 1);
-    return MIN(row->change, 100 * (after_seconds - row->before_seconds) / table->total.before_seconds);
-}
-
 /* Over all rows, not only those printed. */
 static struct error *check_growth(struct session *session, const struct request *request)
 {
@@ -87,16 +75,17 @@ static struct error *check_growth(struct session *session, const struct request 
     struct query query = request->query;
     struct table *table;
     query.top = 0;
+    query.hide_parked = true;
     TRY(session_query(session, &query, &table));
     const struct row *worst = NULL;
     for (const struct row *row = table->rows; row < table->rows + table->row_count; row++)
-        if (row->significant && growth_of(table, row) > (worst ? growth_of(table, worst) : allowed))
+        if (row->significant && row->growth > (worst ? worst->growth : allowed))
             worst = row;
     struct error *error = NULL;
     if (worst) {
         AUTO_FREE char *place = place_format(&worst->place);
         error = error_new(_("%s%s%s grew by %.1f points; --fail-above allows %g"), worst->place.function,
-                          *place ? " " : "", place, growth_of(table, worst), allowed);
+                          *place ? " " : "", place, worst->growth, allowed);
     }
     table_destroy(table);
     return error;

@@ -43,7 +43,7 @@ static void show_progress(const struct sampling *sampling, const struct session_
     double seconds = clock_seconds(status->watched_ns);
     unsigned long long samples = status->samples, size_kb = status->recorded_bytes / BYTES_PER_KB;
     AUTO_FREE char *text =
-        sampling->request->arguments->command == COMMAND_RECORD
+        sampling->request->arguments->command == COMMAND_RECORD && !sampling->request->session.keep_ns
             ? xasprintf(_("recording: %.1f s, %llu samples, %llu kB; Ctrl-C ends it"), seconds, samples,
                         size_kb)
             : xasprintf(_("sampling: %.1f s, %llu samples; Ctrl-C ends it"), seconds, samples);
@@ -56,6 +56,15 @@ static void answer_interrupts(struct sampling *sampling)
     sampling->interrupted = interrupts.end;
     if (interrupts.undelivered && sampling->launch)
         launch_signal(sampling->launch, interrupts.undelivered);
+    if (interrupts.write && sampling->session) {
+        struct error *error = session_write_kept(sampling->session);
+        console_progress(NULL);
+        if (error)
+            console_say("%s", error->message);
+        else
+            console_say(_("wrote %s"), session_status(sampling->session).recording_name);
+        error_destroy(error);
+    }
     if (interrupts.suspend && sampling->session) {
         console_progress(NULL);
         session_suspend(sampling->session);
@@ -144,6 +153,8 @@ static struct error *watch_runs(struct sampling *sampling)
 struct error *sampling_run(struct sampling *sampling)
 {
     interrupts_catch();
+    if (sampling->request->session.keep_ns)
+        interrupts_catch_writes();
     if (sampling->request->traced_function)
         console_say("%s", _(SESSION_PATHS_WARNING));
     if (sampling->request->arguments->started) {

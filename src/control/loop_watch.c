@@ -5,6 +5,7 @@
 #include "base/i18n.h"
 #include "base/random.h"
 #include "control/breakpoint.h"
+#include "control/loop_nap.h"
 #include "control/loop_place.h"
 #include "control/loop_progress.h"
 #include "control/loop_state.h"
@@ -331,11 +332,11 @@ void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols,
                  loops *found)
 {
     struct watch watch = {.duration_ns = duration_ns};
+    size_t known = found->count;
     choose_threads(&watch, pid);
-    if (!watch.threads.count)
-        return;
     live_process_init(&watch.process, pid, modules, symbols);
-    tracer_run(pid, run_watch, &watch);
+    if (watch.threads.count)
+        tracer_run(pid, run_watch, &watch);
     VEC_EACH (each, &watch.threads) {
         struct watched *thread = *each;
         report(&watch, thread, found);
@@ -345,6 +346,8 @@ void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols,
         VEC_FREE(&thread->states);
         free(thread);
     }
+    if (found->count == known)
+        loop_nap_watch(&watch.process, duration_ns, found);
     VEC_FREE(&watch.threads);
     VEC_FREE(&watch.frames);
     live_process_deinit(&watch.process);

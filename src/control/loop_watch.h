@@ -12,10 +12,11 @@
 
 #define LOOP_WATCH_NS (500 * NS_PER_MS)
 
-/* Watches for `duration_ns`, or returns within milliseconds when every thread is asleep, and appends one
- * loop for each thread that kept running in one. A thread that waits for work between its turns, as a
- * server's does, is not in such a loop. Threads are stopped only as the sampler stops them, from a thread
- * of ours that has ended on return: call it before or after a pause, not within. Slow, as symbols_locate. */
+/* Watches for `duration_ns`, or returns within milliseconds when every thread is in a long sleep, and appends
+ * one loop for each thread that kept running in one, or else one that sleeps (loop_nap.h). A thread that
+ * waits for work between its turns, as a server's does, is not in such a loop. Threads are stopped only as
+ * the sampler stops them, from a thread of ours that has ended on return: call it before or after a pause,
+ * not within. Slow, as symbols_locate. */
 void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols, uint64_t duration_ns,
                  loops *found);
 

@@ -16,7 +16,7 @@ const struct export_format export_formats[] = {
      .write = write_speedscope},
     {"callgrind", N_("for KCachegrind and callgrind_annotate"), "@(callgrind.out*|*.callgrind)",
      .write = write_callgrind},
-    {"svg", N_("a flame graph that stands alone"), "*.svg", .write = write_svg},
+    {"svg", N_("a flame graph that stands alone"), "*.svg", .compares = true, .write = write_svg},
 };
 
 const size_t export_format_count = ARRAY_SIZE(export_formats);
@@ -33,9 +33,14 @@ struct error *export_profile(const struct export_format *format, struct profile 
                              const struct export_options *options, struct output *output)
 {
     AUTO(export_data_deinit) struct export_data data = {0};
+    AUTO(export_data_deinit) struct export_data base = {0};
+    AUTO(strings_deinit) struct strings strings = {0};
     FILE *stream;
-    TRY(export_data_collect(&data, profile, options, format->timed));
-    if (!data.samples.count)
+    TRY(export_data_collect(&data, profile, &strings, options, format->timed));
+    if (options->base)
+        TRY(export_data_collect(&base, options->base, &strings, options, false));
+    data.base = options->base ? &base : NULL;
+    if (!data.samples.count && !base.samples.count)
         return error_new(_("there are no samples to export; check the options that choose them"));
     TRY(output_begin(output, profile_facts(profile)->pid, &stream));
     format->write(&data, stream);

@@ -9,8 +9,9 @@
 #include "query/query.h"
 
 struct export_options {
-    struct query query; /* which samples count, and by which metric; its view and rows do not matter */
-    bool lines;         /* folded, speedscope and svg: a frame for each line, not for each function */
+    struct query query;   /* which samples count, and by which metric; its view and rows do not matter */
+    struct profile *base; /* to compare with, or NULL */
+    bool lines;           /* folded, speedscope and svg: a frame for each line, not for each function */
 };
 
 struct export_data;
@@ -20,6 +21,7 @@ struct export_format {
     const char *help;  /* pass it through _ */
     const char *files; /* the names that mean it, as an extended pattern of fnmatch */
     bool binary;       /* not for a terminal */
+    bool compares;     /* it takes a base */
     bool timed;        /* it takes the single samples, in the order of time, not their totals */
     void (*write)(const struct export_data *data, FILE *stream);
 };

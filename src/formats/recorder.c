@@ -47,6 +47,11 @@ struct error *recorder_begin(struct recorder *recorder, pid_t pid)
     return output_flush(recorder->output);
 }
 
+void recorder_skip_to(struct recorder *recorder, uint64_t from_ns)
+{
+    writer_skip_to(recorder->writer, from_ns);
+}
+
 void recorder_add_sample(struct recorder *recorder, const struct sample *sample)
 {
     writer_add_sample(recorder->writer, sample);

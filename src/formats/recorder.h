@@ -26,6 +26,9 @@ MUST_USE struct error *recorder_create(const char *path, struct profile *profile
  * replaced now. Until then samples are kept back and a flush does nothing. Later calls do nothing. */
 MUST_USE struct error *recorder_begin(struct recorder *recorder, pid_t pid);
 
+/* Before any sample: the recording is to begin at this time of the profile's, which becomes its 0. */
+void recorder_skip_to(struct recorder *recorder, uint64_t from_ns);
+
 /* As profile_add_sample and profile_add_snapshot. They never wait. */
 void recorder_add_sample(struct recorder *recorder, const struct sample *sample);
 void recorder_add_snapshot(struct recorder *recorder, const struct sample *sample,

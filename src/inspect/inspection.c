@@ -1,5 +1,7 @@
 #include "inspect/subject.h"
 
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <xxhash.h>
 
 #include "base/i18n.h"
@@ -51,6 +53,29 @@ static struct unwind_result unwind_thread(struct inspected_thread *thread, const
     return stack;
 }
 
+/* glibc keeps no record of the mutex that a thread was refused, but a register may still point into it. One
+ * that another thread holds is the likelier: a register may as well point to one that it has taken. */
+static void recover_refused(const struct subject *subject, struct waits *waits,
+                            const struct thread_image *image, struct wait *wait)
+{
+    struct proc_syscall wanted = {.number = SYS_futex, .arguments[1] = FUTEX_LOCK_PI};
+    for (unsigned round = 0; round < 2 && wait->end.party == END_REFUSED; round++)
+        for (unsigned number = 0; number < REGISTER_COUNT && wait->end.party == END_REFUSED; number++) {
+            uint64_t found = registers_has(&image->registers, number)
+                                 ? libc_contended_pi_mutex(subject->memory, image->registers.value[number])
+                                 : 0;
+            if (!found)
+                continue;
+            struct wait_call call;
+            wanted.arguments[0] = found;
+            wait_call_read(&call, subject->pid, image->tid, &wanted, subject->memory, subject->space,
+                           subject->live);
+            struct wait judged = waits_judge(waits, &call, NULL, 0);
+            if (round || judged.end.party != END_ITSELF)
+                *wait = judged;
+        }
+}
+
 /* Returns the lock that it waits for, or a zeroed one. It asks /proc, so it comes before anything slow. */
 static struct lock add_thread(struct inspection *inspection, const struct subject *subject,
                               struct waits *waits, const struct thread_image *image)
@@ -77,6 +102,7 @@ static struct lock add_thread(struct inspection *inspection, const struct subjec
     waits->lock = (struct lock){0};
     if (!image->call.running) {
         thread.wait = waits_judge(waits, &call, stack.frames, stack.depth);
+        recover_refused(subject, waits, image, &thread.wait);
         waits_detail(waits, &call, subject->memory, image->stopped, &inspection->strings, &thread.wait);
     }
     VEC_PUSH(&inspection->threads, thread);
@@ -168,7 +194,9 @@ static void find_deadlocks(struct inspection *inspection)
     struct inspected_thread *threads = inspection->threads.items;
     AUTO_FREE size_t *next = xcalloc(inspection->threads.count, sizeof *next);
     for (size_t i = 0; i < inspection->threads.count; i++)
-        next[i] = threads[i].stopped && wait_blocker(&threads[i].wait) ? threads[i].owner_index : NO_INDEX;
+        next[i] = threads[i].wait.end.party == END_REFUSED               ? i
+                  : threads[i].stopped && wait_blocker(&threads[i].wait) ? threads[i].owner_index
+                                                                         : NO_INDEX;
     cycles_find(next, inspection->threads.count, &inspection->deadlocks);
     for (size_t i = 0; i < inspection->deadlocks.count; i++)
         VEC_EACH (member, &inspection->deadlocks.items[i])
@@ -203,7 +231,10 @@ static enum rank rank_of(const struct inspected_thread *thread)
         return RANK_HOLDING;
     if (kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_FILE_LOCK)
         return RANK_LOCKED_OUT;
-    return wait_kind_is_parked(kind) || kind == WAIT_SIGNAL ? RANK_PARKED : RANK_WAITING;
+    return (wait_kind_is_passive(kind) && thread->wait.purpose != PURPOSE_REPLY) || kind == WAIT_SIGNAL ||
+                   thread->wait.purpose >= PURPOSE_WORK
+               ? RANK_PARKED
+               : RANK_WAITING;
 }
 
 /* The inspection's strings are equal where their addresses are. A thread that holds a lock stands alone. */
@@ -285,6 +316,9 @@ void inspection_destroy(struct inspection *inspection)
         VEC_FREE(&thread->beyond);
     }
     VEC_FREE(&inspection->threads);
+    VEC_EACH (circle, &inspection->circles)
+        VEC_FREE(circle);
+    VEC_FREE(&inspection->circles);
     VEC_FREE(&inspection->runtime_notes);
     thread_sets_deinit(&inspection->groups);
     thread_sets_deinit(&inspection->deadlocks);

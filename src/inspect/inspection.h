@@ -34,7 +34,11 @@ struct followed_thread {
     bool is_alone; /* in its process */
     enum thread_state state;
     struct wait wait;
+    struct location location; /* the innermost in its executable, if `module_path` is not "" */
+    const char *module_path;
 };
+
+typedef VEC(struct followed_thread) followed_threads;
 
 struct inspected_thread {
     pid_t tid;
@@ -49,9 +53,8 @@ struct inspected_thread {
     size_t depth;
     size_t telling_frame; /* the innermost of the program's own code, else 0 */
     struct wait wait;
-    const char *call; /* with its arguments: `read(3</tmp/orders.fifo>, 0x7f3a10, 4096)`, or "" */
-    VEC(struct followed_thread)
-    beyond; /* in a dump: the process that it waits for, and whom that waits for in turn */
+    const char *call;        /* with its arguments: `read(3</tmp/orders.fifo>, 0x7f3a10, 4096)`, or "" */
+    followed_threads beyond; /* in a dump: the process that it waits for, and whom that waits for in turn */
     VEC(struct wait_object) holds; /* the locks that it is known to hold */
     size_t owner_index;            /* of the wait's end among the threads, or NO_INDEX */
     size_t deadlock_index;         /* or NO_INDEX */
@@ -63,6 +66,7 @@ struct inspection {
     VEC(struct inspected_thread) threads; /* in the subject's order */
     thread_sets groups;                   /* of equal stacks and waits; the most telling first */
     thread_sets deadlocks;                /* each thread waits for the next, and the last for the first */
+    VEC(followed_threads) circles;        /* in a dump: the same, of those that span processes */
     size_t telling_thread;                /* one in a deadlock, else one that crashed, else one that runs */
     VEC(const char *) runtime_notes;      /* translated: what is not shown of the runtimes that it has */
     struct strings strings;

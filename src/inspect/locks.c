@@ -98,7 +98,7 @@ static void describe(struct locks *locks, size_t index, const struct lock *lock)
     threads[index].owner_index = owner;
     if (owner != NO_INDEX)
         wait->end = (struct wait_end){owner == index ? END_ITSELF : END_THREAD, threads[owner].tid,
-                                      threads[owner].name};
+                                      .name = threads[owner].name};
     if (wait->kind == WAIT_JOIN) {
         wait->object.name = wait->end.name;
         return;

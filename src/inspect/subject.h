@@ -35,7 +35,8 @@ void inspection_variables(const struct inspection *inspection, const struct subj
 struct stack_view inspection_stack(const struct inspection *inspection, const struct subject *subject,
                                    size_t thread);
 
-/* Fills `beyond` for the first few threads that wait for another process. Nobody is stopped for it. */
+/* Fills `beyond` for the first few threads that wait for another process, and `circles`. Nobody is stopped
+ * for it. */
 void inspection_follow(struct inspection *inspection, const struct subject *subject,
                        struct module_set *modules);
 

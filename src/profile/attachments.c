@@ -168,6 +168,9 @@ struct profile_counts profile_counts(const struct profile *profile)
         .sources = profile->sources.count,
         .call_counts = profile->call_counts.count,
         .paths = profile->paths.count,
+        .processes = profile->processes.count,
+        .deadlock_members = profile->deadlock_members.count,
+        .clock_marks = (uint32_t)profile->clock_marks.count,
         .samples = profile->samples,
         .end_ns = profile->end_ns,
     };

@@ -7,7 +7,7 @@
 /* Each table is numbered from 0, and only grows. */
 struct profile_counts {
     uint32_t modules, frames, threads, waits;
-    uint32_t notes, codes, sources, call_counts, paths;
+    uint32_t notes, codes, sources, call_counts, paths, processes, deadlock_members, clock_marks;
     uint64_t samples; /* the ticks of all threads */
     uint64_t end_ns;  /* of the last sample */
 };
@@ -41,6 +41,10 @@ const struct profile_code *profile_code(const struct profile *profile, uint32_t 
 const struct profile_source *profile_source_at(const struct profile *profile, uint32_t number);
 const struct call_count *profile_call_count(const struct profile *profile, uint32_t number);
 const struct profile_path *profile_path(const struct profile *profile, uint32_t number);
+
+const struct profile_process *profile_process_at(const struct profile *profile, uint32_t number);
+const struct deadlock_member *profile_deadlock_member(const struct profile *profile, uint32_t number);
+const struct clock_mark *profile_clock_mark(const struct profile *profile, uint32_t number);
 
 typedef void snapshot_visitor(void *context, const struct sample *sample,
                               const struct snapshot_arguments *arguments, size_t count);

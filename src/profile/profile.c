@@ -33,6 +33,7 @@ struct profile *profile_create(void)
     profile->limits = usual_limits;
     store_plant_roots(&profile->nodes);
     store_init_attachments(profile);
+    store_init_circumstances(profile);
     profile_set_facts(profile, &(struct run_facts){0});
     profile_put_wait(profile, &(struct profile_wait){.owner = NO_THREAD});
     return profile;
@@ -44,6 +45,7 @@ void profile_destroy(struct profile *profile)
         return;
     store_drop_observer(profile);
     store_free_attachments(profile);
+    store_free_circumstances(profile);
     store_free_snapshots(profile);
     struct dict *dicts[] = {&profile->modules, &profile->frames,    &profile->threads,
                             &profile->waits,   &profile->functions, &profile->lines,
@@ -239,6 +241,7 @@ wait_id profile_put_wait(struct profile *profile, const struct profile_wait *wai
     struct profile_wait key = *wait;
     key.syscall = keep(profile, wait->syscall);
     key.object = keep(profile, wait->object);
+    key.peer_name = keep(profile, wait->peer_name);
     return dict_intern(&profile->waits, &key, NULL);
 }
 

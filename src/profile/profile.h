@@ -105,11 +105,41 @@ struct profile_thread {
 thread_id profile_put_thread(struct profile *profile, const struct profile_thread *thread);
 const struct profile_thread *profile_thread(const struct profile *profile, thread_id id);
 
+/* As it was last read. */
+struct profile_process {
+    const char *host; /* identity: host and pid */
+    int32_t pid;
+    const char *command; /* its command line, or the title that it has given itself */
+    bool is_followed;    /* it was sampled only because another waited for it */
+    uint32_t threads;    /* that are alive */
+    uint32_t processors; /* that it may use; 0 if unknown */
+    uint64_t resident_bytes;
+
+    /* The cgroup that limits its processor time, or "". */
+    const char *cgroup;
+    double limit;          /* in processors */
+    uint64_t throttled_ns; /* while it was watched */
+};
+
+/* Adds the process, or updates the one of the same identity. */
+void profile_put_process(struct profile *profile, const struct profile_process *process);
+
+/* NULL if nothing is known of it. `host` is the profile's copy, as a thread has it. */
+const struct profile_process *profile_process(const struct profile *profile, const char *host, int32_t pid);
+
 struct profile_wait {
     const char *syscall;
     const char *object; /* a lock's name, a path, a peer's address, or "" */
     enum wait_kind kind;
     thread_id owner; /* of the lock, or the thread joined; else NO_THREAD */
+    enum wait_purpose purpose;
+    enum call_use use;
+
+    /* The process at the far end, on the waiter's host, or 0. It need not have been sampled. */
+    int32_t peer;
+    uint32_t other_peers; /* not 0 if more could end the wait */
+    const char *peer_name;
+    uint64_t channel; /* equal for the waits at both ends of a pipe or a connection, or 0 */
 };
 
 wait_id profile_put_wait(struct profile *profile, const struct profile_wait *wait);
@@ -140,6 +170,29 @@ struct sample {
 };
 
 void profile_add_sample(struct profile *profile, const struct sample *sample);
+
+/* One of the threads that wait in a circle. It need not have any sample. */
+struct deadlock_member {
+    uint32_t cycle, place; /* identity: the deadlock's number, and its own in the order of waiting */
+    uint64_t seen_ns;      /* when the deadlock was last confirmed */
+    thread_id thread;
+    wait_id wait;
+    const frame_id *frames; /* the innermost; at least one */
+    size_t depth;
+};
+
+/* Adds the member, or updates the one of the same identity. */
+void profile_put_deadlock_member(struct profile *profile, const struct deadlock_member *member);
+
+/* The profile's clock stands still during pauses. From `time_ns` on, it goes with this time of day. */
+struct clock_mark {
+    uint64_t time_ns, unix_ns;
+};
+
+void profile_add_clock_mark(struct profile *profile, struct clock_mark mark);
+
+/* The Unix time of a moment, or 0 if it is not known. */
+uint64_t profile_unix_ns(const struct profile *profile, uint64_t time_ns);
 
 /* Begins a new epoch, and returns its number. A query can leave out the earlier ones, exactly. */
 uint32_t profile_begin_epoch(struct profile *profile);

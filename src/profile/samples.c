@@ -153,7 +153,7 @@ enum time_class tally_time_class(const struct profile *profile, const struct tal
 
 bool tally_is_parked(const struct profile *profile, const struct tally *tally)
 {
-    return !tally_is_runnable(tally) && wait_kind_is_parked(profile_wait(profile, tally->wait)->kind);
+    return !tally_is_runnable(tally) && profile_wait(profile, tally->wait)->purpose >= PURPOSE_WORK;
 }
 
 struct sample entry_sample(const struct profile *profile, const struct entry *entry, frame_list *frames)

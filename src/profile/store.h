@@ -166,7 +166,8 @@ struct profile {
     snapshot_list running_snapshots, waiting_snapshots;
     VEC(struct profile_code) codes;
     VEC(uint32_t) codes_by_address;
-    struct dict sources, call_counts, paths;
+    struct dict sources, call_counts, paths, processes, deadlock_members;
+    VEC(struct clock_mark) clock_marks;
 
     uint64_t revision;                 /* grows with every change to samples or names */
     uint64_t modules_revision;         /* and this with each change of a module */
@@ -291,6 +292,10 @@ void store_merge_stacks(struct profile *profile);
 void store_init_attachments(struct profile *profile);
 void store_free_attachments(struct profile *profile);
 void store_free_snapshots(struct profile *profile);
+
+/* circumstances.c */
+void store_init_circumstances(struct profile *profile);
+void store_free_circumstances(struct profile *profile);
 
 static inline void store_drop_observer(struct profile *profile)
 {

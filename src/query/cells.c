@@ -97,6 +97,9 @@ char *column_format(enum column_id id, const struct row *row)
         return cell.number == 0 ? xstrdup("0") : xasprintf("%+.1f", cell.number);
     case CELL_SECONDS:
         return format_decimal(cell.number, cell.number < 1000 ? 3 : 1);
+    case CELL_SECONDS_CHANGE:
+        return cell.number == 0 ? xstrdup("0")
+                                : xasprintf("%+.*f", fabs(cell.number) < 1000 ? 3 : 1, cell.number);
     case CELL_DURATION:
         return format_duration(cell.number);
     case CELL_RATE:

@@ -37,7 +37,7 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("time off the processors, with what it calls"), NUMBER(CELL_SECONDS, 8, wait_seconds)},
     [COLUMN_SELF_WAIT_SECONDS] = {"self_wait_seconds", N_("Self wait s"),
         N_("time off the processors, without what it calls"), NUMBER(CELL_SECONDS, 8, self_wait_seconds)},
-    [COLUMN_QUEUE_SECONDS] = {"queue_seconds", N_("Queue s"),
+    [COLUMN_QUEUE_SECONDS] = {"queue_seconds", N_("Of it queued"),
         N_("the part of the wait that was in the run queue"), NUMBER(CELL_SECONDS, 8, queue_seconds)},
     [COLUMN_SYNC_SECONDS] = {"sync_wait_seconds", N_("Sync s"),
         N_("time asleep on locks, conditions and joins, with what it calls"),
@@ -85,13 +85,21 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("the id of the thread"), ORDINAL(CELL_INTEGER, 7, tid)},
     [COLUMN_NAME] = {"name", N_("Name"),
         N_("the name of the thread or the executable"), ORDINAL(CELL_TEXT, 15, name)},
+    [COLUMN_COMMAND] = {"command", N_("Command"),
+        N_("the command line of the process, or the title that it has given itself"), WIDE(CELL_TEXT, 16, command)},
     [COLUMN_IDLE] = {"idle", N_("Idle"),
-        N_("whether the thread slept throughout, and not for a lock"), NUMBER(CELL_FLAG, 4, idle)},
+        N_("whether the thread slept throughout, and not for a lock or a reply"), NUMBER(CELL_FLAG, 4, idle)},
     [COLUMN_STRIP] = {"strip", N_("Over time"),
         N_("what the thread did, from the start of the range to its end"),
         CELL_STRIP, 16, .stretches = true, MEMBER(cpu_seconds)},
     [COLUMN_TIME] = {"time", N_("At s"),
         N_("when it was taken, in seconds from the start"), ORDINAL(CELL_SECONDS, 8, time_seconds)},
+    [COLUMN_DATE] = {"time", N_("Date"),
+        N_("of a stall: when it began, in ISO 8601"), ORDINAL(CELL_TEXT, 29, date)},
+    [COLUMN_CLOCK] = {"clock", N_("Began"),
+        N_("the time of day at which a stall began"), ORDINAL(CELL_TEXT, 12, clock)},
+    [COLUMN_USUAL_SECONDS] = {"usual_seconds", N_("Usually"),
+        N_("the usual length of such a turn"), NUMBER(CELL_DURATION, 7, usual_seconds)},
     [COLUMN_STATE] = {"state", N_("State"),
         N_("what the thread was doing"), ORDINAL(CELL_WORD, 8, state)},
     [COLUMN_ADDRESS] = {"address", N_("Address"),
@@ -122,6 +130,9 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("time in the first profile"), NUMBER(CELL_SECONDS, 8, before_seconds)},
     [COLUMN_AFTER_SECONDS] = {"after_seconds", N_("After s"),
         N_("time in the second profile"), NUMBER(CELL_SECONDS, 8, after_seconds)},
+    [COLUMN_CHANGE_SECONDS] = {"change_seconds", N_("Change s"),
+        N_("after less before, in seconds of one run, or of as long as the first profile"),
+        NUMBER(CELL_SECONDS_CHANGE, 8, change_seconds)},
     [COLUMN_SIGNIFICANT] = {"significant", N_("Real"),
         N_("whether the change is beyond the noise"), NUMBER(CELL_FLAG, 4, significant)},
 };
@@ -130,14 +141,6 @@ static const struct column columns[COLUMN_COUNT] = {
 const struct column *column_get(enum column_id id)
 {
     return &columns[id];
-}
-
-enum column_id column_find(const char *name)
-{
-    for (enum column_id id = 0; id < COLUMN_COUNT; id++)
-        if (strcmp(columns[id].name, name) == 0)
-            return id;
-    return COLUMN_NONE;
 }
 
 bool column_is_numeric(enum column_id id)
@@ -177,7 +180,8 @@ struct cell column_key(enum column_id id, const struct row *row)
 {
     switch (columns[id].type) {
     case CELL_CHANGE:
-        return (struct cell){.number = fabs(row->change)};
+    case CELL_SECONDS_CHANGE:
+        return (struct cell){.number = fabs(column_read(id, row).number)};
     case CELL_PLACE:
         /* Rows without a place come last. */
         return (struct cell){!row->place.line, row->place.line, row->place.short_file};

@@ -42,9 +42,13 @@ enum column_id {
     COLUMN_PID,
     COLUMN_TID,
     COLUMN_NAME,
+    COLUMN_COMMAND,
     COLUMN_IDLE,
     COLUMN_STRIP, /* has cells only if the query has a strip_width */
     COLUMN_TIME,
+    COLUMN_DATE,
+    COLUMN_CLOCK,
+    COLUMN_USUAL_SECONDS,
     COLUMN_STATE,
     COLUMN_ADDRESS,
     COLUMN_TEXT,
@@ -60,6 +64,7 @@ enum column_id {
     COLUMN_CHANGE,
     COLUMN_BEFORE_SECONDS,
     COLUMN_AFTER_SECONDS,
+    COLUMN_CHANGE_SECONDS,
     COLUMN_SIGNIFICANT,
     COLUMN_COUNT
 };
@@ -70,6 +75,7 @@ enum cell_type {
     CELL_MARGIN,
     CELL_CHANGE, /* points, with a sign */
     CELL_SECONDS,
+    CELL_SECONDS_CHANGE,
     CELL_DURATION, /* seconds, shown in the unit that suits them */
     CELL_RATE,
     /* These fill `integer`. */
@@ -88,7 +94,7 @@ enum cell_type {
 };
 
 struct column {
-    const char *name;         /* in JSON, CSV, --sort and --columns */
+    const char *name;         /* in JSON, CSV, --sort and --columns; no view has two of one name */
     const char *title, *help; /* pass them through _ */
     enum cell_type type;
     unsigned width;      /* that suits its cells; a translated title may be wider */
@@ -104,9 +110,6 @@ struct cell {
 };
 
 const struct column *column_get(enum column_id id);
-
-/* COLUMN_NONE if no column has that name. */
-enum column_id column_find(const char *name);
 
 /* Whether its cells are aligned to the right. */
 bool column_is_numeric(enum column_id id);

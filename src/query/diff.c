@@ -5,7 +5,7 @@
 #include "base/i18n.h"
 #include "base/text.h"
 #include "query/alignment.h"
-#include "query/inquiry.h"
+#include "query/folds.h"
 
 /* Standard errors beyond which a change is real. Chance passes that once in a hundred times, which leaves
  * room for the many rows that are on the same samples and so stand or fall together. */
@@ -221,9 +221,50 @@ static double noise(const struct side *side, uint32_t site, double common_share)
                                             facts->launched));
 }
 
-static bool fill_change(struct inquiry *inquiry, void *context, uint32_t number, struct row *row)
+static struct row_frame identify(const struct inquiry *inquiry, void *context, uint32_t number)
 {
     const struct comparison *comparison = context;
+    const uint32_t *sites = comparison->pairs.items[number].of;
+    if (sites[AFTER] != NO_ID)
+        return (struct row_frame){site_place(inquiry->places, comparison->grain, sites[AFTER]),
+                                  .line = select_site(comparison->grain, sites[AFTER], 0)};
+    struct place place =
+        site_place(comparison->sides[BEFORE].inquiry.places, comparison->grain, sites[BEFORE]);
+    place.module_id |= MODULE_OF_FIRST;
+    return (struct row_frame){place, .line = select_site(comparison->grain, NO_ID, sites[BEFORE])};
+}
+
+/* What the seconds of a side are multiplied by, so that the two compare. */
+static double scale_of(const struct comparison *comparison, size_t side)
+{
+    const struct selection *before = comparison->sides[BEFORE].inquiry.selection,
+                           *after = comparison->sides[AFTER].inquiry.selection;
+    if (before->profile->facts.launched && after->profile->facts.launched)
+        return 1.0 / MAX((side == BEFORE ? before : after)->profile->facts.runs, 1);
+    return side == AFTER && before->watched_ns && after->watched_ns
+               ? (double)before->watched_ns / (double)after->watched_ns
+               : 1;
+}
+
+/* Returns the change of its seconds, in points of all the first profile's. */
+static double set_seconds(const struct comparison *comparison, struct row *row, double before_seconds,
+                          double after_seconds)
+{
+    double all_seconds =
+        comparison->sides[BEFORE].inquiry.store->table.total.seconds * scale_of(comparison, BEFORE);
+    bool has_seconds =
+        all_seconds > 0 && facts_have_seconds(&comparison->sides[AFTER].inquiry.profile->facts);
+    row->before_seconds = before_seconds;
+    row->after_seconds = after_seconds;
+    row->change_seconds = has_seconds ? after_seconds * scale_of(comparison, AFTER) -
+                                            before_seconds * scale_of(comparison, BEFORE)
+                                      : 0;
+    return has_seconds ? 100 * row->change_seconds / all_seconds : row->change;
+}
+
+/* Returns its rank: a line whose share has moved with its seconds stands before its callers. */
+static double fill_change(const struct comparison *comparison, uint32_t number, struct row *row)
+{
     const uint32_t *sites = comparison->pairs.items[number].of;
     struct row sides[SIDE_COUNT] = {blank_row, blank_row};
     double samples = 0, hits = 0, variance = 0;
@@ -241,17 +282,49 @@ static bool fill_change(struct inquiry *inquiry, void *context, uint32_t number,
         variance += noise(&comparison->sides[i], sites[i], MIN(hits / MAX(samples, 1), 1));
 
     *row = sides[sites[AFTER] == NO_ID ? BEFORE : AFTER];
-    if (sites[AFTER] == NO_ID)
-        row->selector = row->about = select_site(comparison->grain, NO_ID, sites[BEFORE]);
+    struct row_frame identity = identify(&comparison->sides[AFTER].inquiry, (void *)comparison, number);
+    row->selector = row->about = identity.line;
+    row->place = identity.place;
     row->percent = MAX(sides[BEFORE].percent, sides[AFTER].percent);
     row->before_percent = sides[BEFORE].percent;
     row->after_percent = sides[AFTER].percent;
-    row->before_seconds = sides[BEFORE].seconds;
-    row->after_seconds = sides[AFTER].seconds;
     row->change = row->after_percent - row->before_percent;
     row->margin = 100 * significant_errors * sqrt(variance);
     row->significant = fabs(row->change) > row->margin;
-    return row_is_shown(inquiry, row);
+    double points = set_seconds(comparison, row, sides[BEFORE].seconds, sides[AFTER].seconds);
+    row->growth = MIN(points, row->change);
+    return fabs(points) + (points * row->change > 0 ? MIN(fabs(points), fabs(row->change)) : 0);
+}
+
+static void fill(struct inquiry *inquiry, void *context, uint32_t head, const struct foldable *items,
+                 size_t count, struct row *row)
+{
+    (void)inquiry, (void)items, (void)count;
+    fill_change(context, head, row);
+}
+
+static void add_changes(struct comparison *comparison)
+{
+    struct inquiry *after = &comparison->sides[AFTER].inquiry;
+    struct folding folding = {.context = comparison, identify, fill};
+    for (uint32_t number = 0; number < comparison->pairs.count; number++) {
+        struct row row = blank_row;
+        struct foldable item = {number, .rank = fill_change(comparison, number, &row)};
+        for (size_t i = 0; i < SIDE_COUNT; i++) {
+            uint32_t site = comparison->pairs.items[number].of[i];
+            item.mark = scatter(
+                item.mark,
+                site == NO_ID ? 0 : fold_mark(&comparison->sides[i].sums[site], after->query->metric));
+            item.depth = site == NO_ID ? item.depth : comparison->sides[i].sums[site].depth;
+        }
+        if (row_is_shown(after, &row))
+            VEC_PUSH(&folding.items, item);
+    }
+    bool folds = comparison->grain == BY_LINE && after->query->fold_above &&
+                 folding.items.count > after->query->fold_above;
+    VEC_EACH (item, &folding.items)
+        item->mark = folds ? item->mark : 0;
+    add_folds(after, &folding);
 }
 
 static void compare(struct comparison *comparison)
@@ -262,7 +335,7 @@ static void compare(struct comparison *comparison)
         inquiry_mark_sites_exact(&comparison->sides[i].inquiry);
     }
     pair_candidates(comparison);
-    add_ranked_rows(after, (uint32_t)comparison->pairs.count, fill_change, comparison);
+    add_changes(comparison);
 
     struct table *table = &after->store->table;
     table->summary.before_samples = before->store->table.summary.samples;
@@ -271,8 +344,7 @@ static void compare(struct comparison *comparison)
     table->summary.estimated |= before->store->table.summary.estimated;
     table->summary.before_runs = before->profile->facts.runs;
     table->total.before_percent = table->total.after_percent = 100;
-    table->total.before_seconds = before->store->table.total.seconds;
-    table->total.after_seconds = table->total.seconds;
+    set_seconds(comparison, &table->total, before->store->table.total.seconds, table->total.seconds);
     for (size_t i = 0; i < SIDE_COUNT; i++)
         VEC_FREE(&comparison->sides[i].candidates);
     VEC_FREE(&comparison->pairs);

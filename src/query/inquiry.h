@@ -45,6 +45,9 @@ void inquiry_add_note(struct inquiry *inquiry, const char *format, ...) PRINTF_L
 /* For the rows that the table has by now. */
 uint32_t inquiry_runs_to_settle(const struct inquiry *inquiry);
 
+/* left_out.c */
+void inquiry_list_left_out(struct inquiry *inquiry);
+
 /* rows.c */
 
 /* Zeroed memory that lives as long as the table. */

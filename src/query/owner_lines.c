@@ -1,23 +1,7 @@
 /* Each group of waits takes one sweep over its owner's samples, however many threads waited at once. */
 #include "query/owner_lines.h"
 
-/* An owner's sample, which lasts until the next begins. The last of a timeline only marks the end. */
-struct moment {
-    uint64_t time_ns;
-    line_id line;
-};
-
-struct timeline {
-    bool is_wanted, is_unsorted;
-    VEC(struct moment) moments;
-    uint64_t end_ns;
-    size_t last_found;
-};
-
-/* A thread's entries come nearly in the order of time: mostly within so many places. */
-enum {
-    NEAR = 32
-};
+#include "query/timelines.h"
 
 /* Where a wait begins or ends. */
 struct wait_boundary {
@@ -31,17 +15,18 @@ typedef VEC(struct wait_boundary) edge_list;
 
 /* What the pass over the log needs of a tally. A small array is read much faster at random. */
 struct owner_part {
-    thread_id thread, owner;
-    line_id line;
+    thread_id owner;
+    line_id line; /* of an owner */
 };
 
 struct owner_search {
     const struct selection *selection;
-    struct owner_part *parts;   /* for each tally */
-    struct timeline *timelines; /* for each thread */
-    VEC(struct entry) waits;    /* that have an owner, cut to the range */
-    uint64_t *waited_ns;        /* for each line, in the group at hand */
-    number_list touched;        /* the lines for which that is not 0 */
+    struct owner_part *parts; /* for each tally */
+    bool *is_owner;           /* for each thread */
+    struct timelines timelines;
+    VEC(struct entry) waits; /* that have an owner, cut to the range */
+    uint64_t *waited_ns;     /* for each line, in the group at hand */
+    number_list touched;     /* the lines for which that is not 0 */
 };
 
 static thread_id owner_of(const struct profile *profile, const struct tally *tally)
@@ -59,70 +44,25 @@ static bool assign_parts(struct owner_search *search, const struct places *place
     for (tally_id id = 0; id < profile->tallies.count; id++) {
         const struct tally *tally = tally_at(profile, id);
         thread_id owner = group_of[id] == NO_ID ? NO_THREAD : owner_of(profile, tally);
-        search->parts[id] = (struct owner_part){tally->thread, owner, NO_ID};
+        search->parts[id] = (struct owner_part){owner, NO_ID};
         if (owner != NO_THREAD)
-            any = search->timelines[owner].is_wanted = true;
+            any = search->is_owner[owner] = true;
     }
     for (tally_id id = 0; any && id < profile->tallies.count; id++)
-        if (search->timelines[search->parts[id].thread].is_wanted)
+        if (search->is_owner[tally_at(profile, id)->thread])
             search->parts[id].line = innermost_own_line(places, tally_at(profile, id)->node);
     return any;
-}
-
-static void add_moment(struct timeline *timeline, const struct entry *entry, line_id line)
-{
-    struct moment moment = {entry->time_ns, line};
-    VEC_PUSH(&timeline->moments, moment);
-    struct moment *moments = timeline->moments.items;
-    size_t place = timeline->moments.count - 1, lowest = place - MIN(place, NEAR);
-    for (; place > lowest && moments[place - 1].time_ns > moment.time_ns; place--)
-        moments[place] = moments[place - 1];
-    moments[place] = moment;
-    timeline->is_unsorted |= place && moments[place - 1].time_ns > moment.time_ns;
-    timeline->end_ns = MAX(timeline->end_ns, entry->time_ns + entry->weight_ns);
-}
-
-static int compare_moments(const void *first, const void *second)
-{
-    const struct moment *a = first, *b = second;
-    return COMPARE(a->time_ns, b->time_ns);
 }
 
 static void read_log(struct owner_search *search)
 {
     const struct profile *profile = search->selection->profile;
+    search->timelines = timelines_make(profile, search->is_owner);
     VEC_EACH (logged, &profile->log) {
         struct entry entry = *logged;
-        const struct owner_part *part = &search->parts[entry.tally];
-        if (part->line != NO_ID)
-            add_moment(&search->timelines[part->thread], &entry, part->line);
-        if (part->owner != NO_THREAD && range_clip(&search->selection->range, &entry))
+        if (search->parts[entry.tally].owner != NO_THREAD && range_clip(&search->selection->range, &entry))
             VEC_PUSH(&search->waits, entry);
     }
-    for (thread_id thread = 0; thread < profile->threads.count; thread++) {
-        struct timeline *timeline = &search->timelines[thread];
-        if (timeline->is_unsorted)
-            VEC_SORT(&timeline->moments, compare_moments);
-        if (timeline->is_wanted)
-            VEC_PUSH(&timeline->moments, (struct moment){timeline->end_ns, NO_ID});
-    }
-}
-
-/* The last moment that begins by that time, or else the first. */
-static const struct moment *find_time(struct timeline *timeline, uint64_t time_ns)
-{
-    const struct moment *moments = timeline->moments.items;
-    size_t low = timeline->last_found, high = low + NEAR;
-    if (high >= timeline->moments.count || moments[low].time_ns > time_ns ||
-        moments[high].time_ns <= time_ns) {
-        low = 0;
-        high = timeline->moments.count;
-    }
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        *(moments[middle].time_ns <= time_ns ? &low : &high) = middle;
-    }
-    return &moments[timeline->last_found = low];
 }
 
 static void list_edges(struct owner_search *search, const uint32_t *group_of, edge_list *groups)
@@ -130,7 +70,7 @@ static void list_edges(struct owner_search *search, const uint32_t *group_of, ed
     VEC_EACH (wait, &search->waits) {
         thread_id owner = search->parts[wait->tally].owner;
         const struct wait_boundary edges[] = {
-            {wait->time_ns, owner, true, find_time(&search->timelines[owner], wait->time_ns)},
+            {wait->time_ns, owner, true, timeline_find(&search->timelines.of_thread[owner], wait->time_ns)},
             {wait->time_ns + wait->weight_ns, owner, false, NULL},
         };
         VEC_APPEND(&groups[group_of[wait->tally]], edges, ARRAY_SIZE(edges));
@@ -147,12 +87,13 @@ static int compare_edges(const void *first, const void *second)
 static const struct moment *share_out(struct owner_search *search, const struct moment *moment,
                                       uint64_t from_ns, uint64_t to_ns, uint64_t waiters)
 {
-    for (; moment->line != NO_ID; moment++) {
+    for (; moment->tally != NO_ID; moment++) {
+        line_id line = search->parts[moment->tally].line;
         uint64_t end_ns = MIN(moment[1].time_ns, to_ns);
         if (end_ns > from_ns) {
-            if (!search->waited_ns[moment->line])
-                VEC_PUSH(&search->touched, moment->line);
-            search->waited_ns[moment->line] += (end_ns - from_ns) * waiters;
+            if (!search->waited_ns[line])
+                VEC_PUSH(&search->touched, line);
+            search->waited_ns[line] += (end_ns - from_ns) * waiters;
             from_ns = end_ns;
         }
         if (end_ns == to_ns)
@@ -213,7 +154,7 @@ bool owner_lines_find(const struct selection *selection, const struct places *pl
     struct owner_search search = {
         .selection = selection,
         .parts = xcalloc(profile->tallies.count + 1, sizeof *search.parts),
-        .timelines = xcalloc(profile->threads.count + 1, sizeof *search.timelines),
+        .is_owner = xcalloc(profile->threads.count + 1, sizeof *search.is_owner),
         .waited_ns = xcalloc(profile->lines.count + 1, sizeof *search.waited_ns),
     };
     bool any = assign_parts(&search, places, group_of);
@@ -221,10 +162,9 @@ bool owner_lines_find(const struct selection *selection, const struct places *pl
         read_log(&search);
         follow_owners(&search, group_of, group_count, found);
     }
-    for (thread_id thread = 0; thread < profile->threads.count; thread++)
-        VEC_FREE(&search.timelines[thread].moments);
+    timelines_deinit(&search.timelines);
     free(search.parts);
-    free(search.timelines);
+    free(search.is_owner);
     free(search.waited_ns);
     VEC_FREE(&search.waits);
     VEC_FREE(&search.touched);

@@ -58,6 +58,8 @@ struct error *inquiry_begin(struct inquiry *inquiry, struct profile *profile, co
     inquiry->store->table = (struct table){
         .view = query->view, .metric = query->metric, .subject = blank_row.place, .total = blank_row};
     inquiry_sum_up(inquiry);
+    if (query->with_left_out)
+        inquiry_list_left_out(inquiry);
     return NULL;
 }
 

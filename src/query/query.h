@@ -85,11 +85,17 @@ struct query {
     size_t skip;          /* samples: how many of the earliest are left out, before `top` counts */
     bool with_frames;     /* samples: only then do rows have their frames */
     uint32_t strip_width; /* threads: the cells in each row's strip */
+    bool with_left_out;
+    bool folds_trunk; /* the lines or functions that are on every stack share a row, however few rows there
+                         are */
 };
 
 /* A copy that owns all that it points to. */
 struct query *query_clone(const struct query *query);
 void query_destroy(struct query *clone);
+
+/* In a diff, a bit of the module's id of a place that only the first profile has. */
+#define MODULE_OF_FIRST (UINT32_C(1) << 31)
 
 /* A line as a row or a stack shows it. No string is NULL, and none is printable as it stands. */
 struct place {
@@ -144,13 +150,18 @@ struct row {
     const char *syscall, *object;
     enum wait_kind wait_kind;
 
-    const char *host, *name; /* threads, samples and snapshots */
+    const char *host, *name, *command; /* threads, samples and snapshots */
     int32_t pid, tid;
     bool idle, in_scope;
     const struct strip_cell *strip;
     uint32_t strip_width;
     double time_seconds;
     enum thread_state state;
+
+    const char *date, *clock; /* stalls: ISO 8601, and the time of day alone */
+    double end_seconds, usual_seconds;
+
+    const struct finding *finding; /* whose step the row is, by its depth: see finding.h */
 
     uint64_t address; /* instructions */
     const char *text;
@@ -164,6 +175,8 @@ struct row {
 
     double before_percent, after_percent, before_seconds, after_seconds; /* diff */
     double change;                                                       /* in points */
+    double change_seconds; /* in one run, or in as long as the first profile lasted */
+    double growth;         /* the same in points of the first profile's time, but no more than `change` */
     bool significant;
 };
 
@@ -183,6 +196,11 @@ struct summary {
     uint64_t before_samples;   /* diff: those of the first profile; the rest is of the second */
     uint32_t before_runs;
     uint32_t threads, idle_threads, processes;
+    uint32_t living_threads; /* this and the next two: of the targets, whatever the scope; 0 if unknown */
+    uint64_t resident_bytes;
+    double cpu_percent;         /* of one processor */
+    const struct row *left_out; /* the largest groups of like threads that are out of scope: `holds` each */
+    size_t left_out_count;
     double parked_percent;                     /* of the scope, whether hidden or not */
     double kept_percent;                       /* of the scope, after the narrowings */
     double speedup, speedup_low, speedup_high; /* without the dropped samples; 0 if none are */
@@ -202,8 +220,9 @@ struct table {
     enum view_id view;
     enum metric metric;
     struct summary summary;
-    struct place subject; /* what the query's subject turned out to be, where it is a line or function */
-    struct row total;     /* <Total> */
+    struct place subject;    /* what the query's subject turned out to be, where it is a line or function */
+    struct row total;        /* <Total> */
+    struct selector hottest; /* lines and functions: the program's own that is innermost for the most time */
     const struct row *rows;
     size_t row_count;
     size_t all_rows; /* before `top` */

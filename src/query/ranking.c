@@ -19,7 +19,7 @@ bool row_is_shown(const struct inquiry *inquiry, const struct row *row)
 {
     if (inquiry->query->hide_libraries && row->about.kind != SELECT_ALL && !row->place.own)
         return false;
-    const char *texts[] = {row->name, row->syscall, row->object, row->text};
+    const char *texts[] = {row->name, row->command, row->syscall, row->object, row->text};
     for (size_t i = 0; inquiry->query->filter && i < ARRAY_SIZE(texts); i++)
         if (strcasestr(texts[i], inquiry->query->filter))
             return true;

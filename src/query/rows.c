@@ -16,6 +16,9 @@ const struct row blank_row = {
     .object = "",
     .host = "",
     .name = "",
+    .command = "",
+    .date = "",
+    .clock = "",
     .text = "",
     .note = "",
 };
@@ -106,6 +109,8 @@ void row_set_thread(const struct inquiry *inquiry, struct row *row, thread_id id
     const struct profile_thread *thread = profile_thread(inquiry->profile, id);
     row->host = thread->host;
     row->name = thread->name;
+    const struct profile_process *process = profile_process(inquiry->profile, thread->host, thread->pid);
+    row->command = process ? process->command : "";
     row->pid = thread->pid;
     row->tid = thread->tid;
     row->idle = inquiry->selection->threads[id].idle;

@@ -22,12 +22,13 @@ static void add_up_threads(struct selection *selection)
         use->seen |= !amount_is_empty(amount);
         use->watched_ns += amount->weight_ns;
         use->queued_ns += tally->state == STATE_QUEUED ? amount->weight_ns : 0;
-        if (tally->state != STATE_ASLEEP)
+        use->running_ns += tally->state == STATE_RUNNING ? amount->weight_ns : 0;
+        const struct profile_wait *wait = profile_wait(profile, tally->wait);
+        if (tally->state != STATE_ASLEEP || wait->purpose == PURPOSE_REPLY || wait->kind == WAIT_MUTEX ||
+            wait->kind == WAIT_RWLOCK || wait->kind == WAIT_FILE_LOCK)
             continue;
-        enum wait_kind kind = profile_wait(profile, tally->wait)->kind;
-        if (kind != WAIT_MUTEX && kind != WAIT_RWLOCK)
-            use->slept_ns += amount->weight_ns;
-        if (kind == WAIT_SIGNAL || wait_kind_is_parked(kind))
+        use->slept_ns += amount->weight_ns;
+        if (wait->kind == WAIT_SIGNAL || wait_kind_is_passive(wait->kind) || wait->purpose >= PURPOSE_WORK)
             use->dormant_ns += amount->weight_ns;
     }
 }

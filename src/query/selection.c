@@ -63,6 +63,19 @@ static void apply_scope(struct selection *selection)
     }
 }
 
+/* What the user asks for by name is looked for in every thread. */
+static void widen_to_focus(struct selection *selection, const struct places *places,
+                           const struct narrowing *narrowing)
+{
+    if (narrowing->without || !selection_is_open(selection) ||
+        (narrowing->selector.kind != SELECT_PATTERN && narrowing->selector.kind != SELECT_THREAD))
+        return;
+    AUTO_FREE bool *matches = selector_match(places, &narrowing->selector);
+    for (tally_id id = 0; id < selection->profile->tallies.count; id++)
+        selection->threads[tally_at(selection->profile, id)->thread].in_scope |=
+            matches[id] && selection->shares[id].amount.weight_ns;
+}
+
 static void apply_narrowing(struct selection *selection, const struct places *places,
                             const struct narrowing *narrowing)
 {
@@ -160,6 +173,8 @@ struct error *selection_get(struct profile *profile, const struct query *query, 
         selection_destroy(selection);
         return error;
     }
+    for (size_t i = 0; i < query->narrowing_count; i++)
+        widen_to_focus(selection, places_get(profile, query->own), &selection->query->narrowings[i]);
     apply_scope(selection);
     for (size_t i = 0; i < query->narrowing_count; i++)
         apply_narrowing(selection, places_get(profile, query->own), &selection->query->narrowings[i]);

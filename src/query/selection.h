@@ -22,8 +22,8 @@ enum fate {
 };
 
 struct thread_use {
-    uint64_t watched_ns, queued_ns, slept_ns;
-    uint64_t dormant_ns; /* parked, or waiting for a signal */
+    uint64_t watched_ns, running_ns, queued_ns, slept_ns;
+    uint64_t dormant_ns; /* in waits of a passive kind, or for a signal */
     bool seen, idle, in_scope;
 };
 
@@ -56,6 +56,12 @@ struct selection {
 MUST_USE struct error *selection_get(struct profile *profile, const struct query *query,
                                      struct selection **selection);
 void selection_destroy(struct selection *selection);
+
+/* Whether the user has left the choice of threads to tprof. */
+static inline bool selection_is_open(const struct selection *selection)
+{
+    return !selection->query->threads;
+}
 
 static inline bool share_counts(const struct share *share)
 {

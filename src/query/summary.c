@@ -38,31 +38,36 @@ static double percent_at_most(uint64_t part, uint64_t whole)
     return ceil(1000 * (double)part / (double)whole) / 10;
 }
 
-static void say_sampling(const struct summary *summary, remark_list *remarks)
+static void say_samples(const struct summary *summary, remark_list *remarks)
 {
-    const struct run_facts *facts = &summary->facts;
     unsigned long samples = summary->samples;
     say(remarks, REMARK_FACT, ngettext("%lu sample", "%lu samples", samples), samples);
     if (summary->before_samples)
         say(remarks, REMARK_FACT, _("%lu before"), (unsigned long)summary->before_samples);
+    if (summary->complete_samples < summary->samples)
+        say(remarks, REMARK_FACT, _("%.1f%% of stacks cut"),
+            percent_at_most(summary->samples - summary->complete_samples, summary->samples));
+}
+
+static void say_sampling(const struct summary *summary, remark_list *remarks)
+{
+    const struct run_facts *facts = &summary->facts;
+    if (facts->loss_percent > 0)
+        say(remarks, REMARK_FACT, _("slows it by %.1f%%"), facts->loss_percent);
+    if (summary->inferred_samples * 100 >= summary->samples && summary->inferred_samples)
+        say(remarks, REMARK_FACT, _("%.1f%% of stacks partly inferred"),
+            percent_at_most(summary->inferred_samples, summary->samples));
     if (facts->rate_hz > 0)
         say(remarks, REMARK_FACT, _("%.0f Hz"), facts->rate_hz);
     if (*facts->engine)
         say(remarks, REMARK_FACT, "%s", facts->engine);
-    if (facts->loss_percent > 0)
-        say(remarks, REMARK_FACT, _("target loses %.1f%%"), facts->loss_percent);
-    if (summary->complete_samples < summary->samples)
-        say(remarks, REMARK_FACT, _("%.1f%% of stacks cut"),
-            percent_at_most(summary->samples - summary->complete_samples, summary->samples));
-    if (summary->inferred_samples * 100 >= summary->samples && summary->inferred_samples)
-        say(remarks, REMARK_FACT, _("%.1f%% of stacks partly inferred"),
-            percent_at_most(summary->inferred_samples, summary->samples));
 }
 
-static void say_scope(const struct table *table, remark_list *remarks)
+static void say_scope(const struct table *table, enum audience reader, remark_list *remarks)
 {
     const struct summary *summary = &table->summary;
-    say(remarks, REMARK_FACT, ngettext("%u thread", "%u threads", summary->threads), summary->threads);
+    if (reader != READER_OF_LIVE_SCREEN || !summary->resident_bytes) /* whose title counts the living */
+        say(remarks, REMARK_FACT, ngettext("%u thread", "%u threads", summary->threads), summary->threads);
     if (summary->idle_threads)
         say(remarks, REMARK_FACT, ngettext("%u idle left out", "%u idle left out", summary->idle_threads),
             summary->idle_threads);
@@ -151,15 +156,17 @@ static void advise_on_length(const struct table *table, enum audience reader, re
 static void warn(const struct table *table, enum audience reader, remark_list *remarks)
 {
     const struct summary *summary = &table->summary;
+    bool has_shares = table->view != VIEW_FINDINGS && table->view != VIEW_STALLS;
     if (summary->parked_percent > parked_hint_percent && !summary->parked_hidden &&
-        table->metric != METRIC_CPU)
+        table->metric != METRIC_CPU && has_shares)
         say(remarks, REMARK_WARNING,
             reader == READER_OF_REPORT
                 ? _("%.0f%% of the time is parked, waiting for work; --parked hide leaves it out.")
                 : _("%.0f%% of the time is parked, waiting for work; W hides it."),
             summary->parked_percent);
-    else if (reader != READER_OF_REPORT && summary->threads > 1 && table->metric == METRIC_WALL &&
-             table->total.cpu_percent >= 1 && table->total.wait_percent > waiting_hint_percent)
+    else if (has_shares && reader != READER_OF_REPORT && summary->threads > 1 &&
+             table->metric == METRIC_WALL && table->total.cpu_percent >= 1 &&
+             table->total.wait_percent > waiting_hint_percent)
         say(remarks, REMARK_WARNING,
             _("These threads wait for %.0f%% of their time; m shows only what runs."),
             table->total.wait_percent);
@@ -180,8 +187,9 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
 void summary_remarks(const struct table *table, enum audience reader, remark_list *remarks)
 {
     say_time(&table->summary, remarks);
+    say_samples(&table->summary, remarks);
+    say_scope(table, reader, remarks);
     say_sampling(&table->summary, remarks);
-    say_scope(table, remarks);
     say_modules(&table->summary, remarks);
     say_what_if(&table->summary, remarks);
     warn(table, reader, remarks);
@@ -196,9 +204,11 @@ void remarks_deinit(remark_list *remarks)
 
 bool summary_knows_column(const struct summary *summary, enum column_id column)
 {
+    if (column == COLUMN_COMMAND)
+        return summary->processes > 1;
     if (facts_have_seconds(&summary->facts))
         return true;
     enum cell_type type = column_get(column)->type;
-    return type != CELL_SECONDS && type != CELL_STRIP && column != COLUMN_CPU_PERCENT &&
-           column != COLUMN_WAIT_PERCENT && column != COLUMN_STATE;
+    return type != CELL_SECONDS && type != CELL_SECONDS_CHANGE && type != CELL_STRIP &&
+           column != COLUMN_CPU_PERCENT && column != COLUMN_WAIT_PERCENT && column != COLUMN_STATE;
 }

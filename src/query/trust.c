@@ -40,6 +40,24 @@ static void count_threads(const struct inquiry *inquiry, struct summary *summary
     dict_deinit(&processes);
 }
 
+static void sum_up_processes(const struct inquiry *inquiry, struct summary *summary)
+{
+    const struct profile *profile = inquiry->profile;
+    uint64_t running_ns = 0;
+    for (uint32_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = profile_process_at(profile, i);
+        bool counts = !process->is_followed && (process->threads || profile->processes.count == 1);
+        summary->living_threads += counts ? process->threads : 0;
+        summary->resident_bytes += counts ? process->resident_bytes : 0;
+    }
+    for (thread_id id = 0; id < profile->threads.count; id++) {
+        const struct profile_process *process =
+            profile_process(profile, thread_at(profile, id)->host, thread_at(profile, id)->pid);
+        running_ns += process && !process->is_followed ? inquiry->selection->threads[id].running_ns : 0;
+    }
+    summary->cpu_percent = 100 * (double)running_ns / (double)MAX(inquiry->selection->watched_ns, 1);
+}
+
 static double speedup_without(double share)
 {
     return share >= 1 ? INFINITY : 1 / (1 - MAX(share, 0));
@@ -192,6 +210,7 @@ void inquiry_sum_up(struct inquiry *inquiry)
         .too_short = (double)selection->kept.count < enough_samples,
     };
     count_threads(inquiry, summary);
+    sum_up_processes(inquiry, summary);
     sum_up_narrowings(inquiry, summary);
     list_modules(inquiry, summary);
     list_notes(inquiry);

@@ -10,7 +10,7 @@ VIEW(VIEW_LINES, make_lines, table_page, N_("lines"), N_("Lines"), '1',
      LIST(SHARES, WHERE), LIST(LINE_FIELDS), COLUMN_PERCENT, .lists_sites = true, .folds = true)
 VIEW(VIEW_FUNCTIONS, make_functions, table_page, N_("functions"), N_("Functions"), '2',
      N_("functions, with their total and their own time"),
-     LIST(SHARES, WHERE), LIST(LINE_FIELDS), COLUMN_PERCENT, .lists_sites = true)
+     LIST(SHARES, WHERE), LIST(LINE_FIELDS), COLUMN_PERCENT, .lists_sites = true, .folds = true)
 VIEW(VIEW_CALLS, make_calls, calls_page, N_("calls"), N_("Calls"), '2',
      N_("exact counts of calls, and the mean time of one"),
      LIST(COLUMN_CALLS, COLUMN_CALLS_PER_SECOND, COLUMN_SECONDS_PER_CALL, COLUMN_PERCENT, COLUMN_EXACT,
@@ -44,14 +44,25 @@ VIEW(VIEW_WAITS, make_waits, table_page, N_("waits"), N_("Waits"), '6',
      .if_empty = N_("No thread in scope has waited. t chooses other threads."))
 VIEW(VIEW_THREADS, make_threads, threads_page, N_("threads"), N_("Threads"), '7',
      N_("each thread, and what it did over time"),
-     LIST(COLUMN_PERCENT, COLUMN_TID, COLUMN_NAME, COLUMN_CPU_SECONDS, COLUMN_QUEUE_SECONDS, COLUMN_WAIT_SECONDS,
-          COLUMN_IDLE, COLUMN_STRIP),
-     LIST(THREAD_FIELDS, COLUMN_IDLE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS, PLACE_FIELDS),
-     COLUMN_CPU_SECONDS)
+     LIST(COLUMN_PERCENT, COLUMN_TID, COLUMN_NAME, COLUMN_COMMAND, COLUMN_CPU_SECONDS, COLUMN_WAIT_SECONDS,
+          COLUMN_QUEUE_SECONDS, COLUMN_IDLE, COLUMN_STRIP),
+     LIST(THREAD_FIELDS, COLUMN_IDLE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS, PLACE_FIELDS, COLUMN_COMMAND),
+     COLUMN_CPU_SECONDS, .percent_title = N_("% of scope"))
 VIEW(VIEW_EXECUTABLES, make_executables, table_page, N_("executables"), N_("Executables"), '7',
      N_("the time of each program, where there are several"),
      LIST(COLUMN_PERCENT, COLUMN_CPU_SECONDS, COLUMN_WAIT_SECONDS, COLUMN_NAME, COLUMN_FILE),
-     LIST(COLUMN_NAME, COLUMN_FILE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS), COLUMN_PERCENT)
+     LIST(COLUMN_NAME, COLUMN_FILE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS), COLUMN_PERCENT,
+     .percent_title = N_("% of scope"))
+VIEW(VIEW_STALLS, make_stalls, stalls_page, N_("stalls"), N_("Stalls"), '8',
+     N_("the turns of an event loop or a worker that took far longer than usual"),
+     LIST(COLUMN_CLOCK, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, COLUMN_TID, COLUMN_STATE, COLUMN_FUNCTION, COLUMN_PLACE),
+     LIST(COLUMN_DATE, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, THREAD_FIELDS, COLUMN_STATE, PLACE_FIELDS, COLUMN_FRAMES),
+     COLUMN_SECONDS,
+     .if_empty = N_("No stall so far. A stall is a turn, from one wait for work to the next, that takes ten times "
+                    "as long as usual, and 20 ms at least."))
+VIEW(VIEW_FINDINGS, make_findings, findings_page, N_("findings"), N_("Findings"), 0,
+     N_("why it is slow or stuck, from the symptom to the cause"),
+     LIST(COLUMN_PERCENT), LIST(COLUMN_PERCENT, PLACE_FIELDS), COLUMN_NONE, .is_no_option = true)
 VIEW(VIEW_CALLERS, make_callers, callers_page, "callers", N_("Callers"), 0,
      N_("the callers and callees of a function or a line"),
      LIST(COLUMN_ROLE, SHARES, WHERE), LIST(COLUMN_ROLE, LINE_FIELDS), COLUMN_PERCENT,
@@ -77,11 +88,11 @@ VIEW(VIEW_SAMPLES, make_samples, sample_page, "samples", N_("Samples"), 0,
      .subject = SUBJECT_SAMPLES)
 VIEW(VIEW_DIFF, make_no_diff, diff_page, "diff", N_("Changes"), 0,
      N_("what changed between two profiles"),
-     LIST(COLUMN_CHANGE, COLUMN_MARGIN, COLUMN_SIGNIFICANT, COLUMN_BEFORE_PERCENT, COLUMN_AFTER_PERCENT,
+     LIST(COLUMN_CHANGE_SECONDS, COLUMN_CHANGE, COLUMN_MARGIN, COLUMN_SIGNIFICANT, COLUMN_BEFORE_PERCENT, COLUMN_AFTER_PERCENT,
           COLUMN_BEFORE_SECONDS, COLUMN_AFTER_SECONDS, COLUMN_FUNCTION, COLUMN_PLACE),
      LIST(PLACE_FIELDS, COLUMN_BEFORE_PERCENT, COLUMN_AFTER_PERCENT, COLUMN_CHANGE, COLUMN_MARGIN,
-          COLUMN_BEFORE_SECONDS, COLUMN_AFTER_SECONDS, COLUMN_SIGNIFICANT, COLUMN_OWN),
-     COLUMN_CHANGE, .is_no_option = true)
+          COLUMN_BEFORE_SECONDS, COLUMN_AFTER_SECONDS, COLUMN_SIGNIFICANT, COLUMN_OWN, COLUMN_CHANGE_SECONDS),
+     COLUMN_NONE, .is_no_option = true, .folds = true)
 /* clang-format on */
 
 #undef VIEW

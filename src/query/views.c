@@ -43,6 +43,12 @@ const struct view_info *view_get(enum view_id id)
     return &views[id];
 }
 
+const char *view_column_title(enum view_id id, enum column_id column)
+{
+    return _(column == COLUMN_PERCENT && views[id].percent_title ? views[id].percent_title
+                                                                 : column_get(column)->title);
+}
+
 size_t columns_find(const enum column_id *list, enum column_id column)
 {
     size_t place = 0;
@@ -58,10 +64,11 @@ bool view_has_column(enum view_id id, enum column_id column)
 
 struct error *view_parse_column(enum view_id id, const char *name, enum column_id *column)
 {
-    if (view_has_column(id, column_find(name))) {
-        *column = column_find(name);
-        return NULL;
-    }
+    for (enum column_id found = COLUMN_NONE + 1; found < COLUMN_COUNT; found++)
+        if (view_has_column(id, found) && strcmp(column_get(found)->name, name) == 0) {
+            *column = found;
+            return NULL;
+        }
     AUTO_FREE char *names = NULL;
     for (enum column_id other = 0; other < COLUMN_COUNT; other++)
         if (view_has_column(id, other))

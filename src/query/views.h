@@ -31,16 +31,20 @@ struct view_info {
         NEEDS_COUNTS,
         NEEDS_TRACE,
     } needs;
-    const char *about;    /* its title on the screen, with the name of its subject */
-    const char *if_empty; /* what the screen says in place of rows */
-    bool is_no_option;    /* --view does not take it */
-    bool lists_sites;     /* all lines or functions: it has a total, and two profiles can be compared by it */
-    bool lists_stacks;    /* text has the frames below each row */
-    bool lists_waits;     /* the rows within a row are the lines of a lock's owner */
+    const char *about;         /* its title on the screen, with the name of its subject */
+    const char *if_empty;      /* what the screen says in place of rows */
+    const char *percent_title; /* where its seconds are of all threads, and its percent is not */
+    bool is_no_option;         /* --view does not take it */
+    bool lists_sites;  /* all lines or functions: it has a total, and two profiles can be compared by it */
+    bool lists_stacks; /* text has the frames below each row */
+    bool lists_waits;  /* the rows within a row are the lines of a lock's owner */
     bool folds, is_tree, marks_common;
 };
 
 const struct view_info *view_get(enum view_id id);
+
+/* Translated. */
+const char *view_column_title(enum view_id id, enum column_id column);
 
 /* Whether the user may show the column in this view, and sort by it: it is among `shown` or `fields`. */
 bool view_has_column(enum view_id id, enum column_id column);

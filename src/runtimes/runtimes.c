@@ -16,24 +16,25 @@
 
 const struct runtime runtimes[] = {
     /* C */
-    {LOCKS({"?(_|__|___)pthread_mutex_*lock*", WAIT_MUTEX, NULL},
-           {"?(_|__|___)pthread_rwlock_*", WAIT_RWLOCK, NULL},
-           {"?(_|__|___)pthread_cond_*wait*", WAIT_CONDITION, NULL},
-           {"?(_|__|___)?(new_)sem_*wait*", WAIT_SEMAPHORE, NULL},
-           {"?(_|__|___)pthread_barrier_wait*", WAIT_BARRIER, NULL},
-           {"?(_|__|___)pthread_*join*", WAIT_JOIN, NULL})},
+    {LOCKS({"?(_|__|___)pthread_mutex_*lock*", .kind = WAIT_MUTEX},
+           {"?(_|__|___)pthread_rwlock_*", .kind = WAIT_RWLOCK},
+           {"?(_|__|___)pthread_cond_*wait*", .kind = WAIT_CONDITION},
+           {"?(_|__|___)?(new_)sem_*wait*", .kind = WAIT_SEMAPHORE},
+           {"?(_|__|___)pthread_barrier_wait*", .kind = WAIT_BARRIER},
+           {"?(_|__|___)pthread_*join*", .kind = WAIT_JOIN})},
     /* Rust */
-    {LOCKS({"*std::*Mutex*::lock*", WAIT_MUTEX, NULL}, {"*std::*RwLock*::@(read|write)*", WAIT_RWLOCK, NULL},
-           {"*std::*Condvar*::wait*", WAIT_CONDITION, NULL})},
+    {LOCKS({"*std::*Mutex*::lock*", .kind = WAIT_MUTEX},
+           {"*std::*RwLock*::@(read|write)*", .kind = WAIT_RWLOCK},
+           {"*std::*Condvar*::wait*", .kind = WAIT_CONDITION})},
     {"_PyEval_EvalFrameDefault",
      N_("The frames are the interpreter's; `py-spy dump` shows the Python lines."),
-     LOCKS({"take_gil", WAIT_NONE, "GIL"})},
+     LOCKS({"take_gil", .runtime_lock = "GIL"})},
     {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's."), NULL},
     {"runtime.mstart",
      N_("Goroutines that wait are on no thread, and are not shown; `dlv attach` lists them."),
-     LOCKS({"runtime.note?(t)sleep*", WAIT_CONDITION, NULL})},
+     LOCKS({"runtime.note?(t)sleep*", .kind = WAIT_CONDITION, .is_for_work = true})},
     {"JavaThread::thread_main_inner", N_("`jstack` shows who holds the locks of Java."),
-     LOCKS({"ObjectMonitor::@(EnterI|ReenterI|enter)*", WAIT_NONE, "Java monitor"})},
+     LOCKS({"ObjectMonitor::@(EnterI|ReenterI|enter)*", .runtime_lock = "Java monitor"})},
 };
 
 const size_t runtime_count = ARRAY_SIZE(runtimes);

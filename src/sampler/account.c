@@ -2,6 +2,9 @@
 
 #include <sys/param.h>
 
+/* The kernel's count of a thread that runs may lag by this much. */
+#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
+
 /* By chance, looks run this far ahead of the counts or behind them. */
 #define MOST_TOLERANCE_NS (4 * NS_PER_MS)
 

@@ -14,9 +14,6 @@
 #include "base/clock.h"
 #include "base/vec.h"
 
-/* The kernel's count of a thread that runs may lag by this much. */
-#define LONGEST_KERNEL_TICK_NS (10 * NS_PER_MS)
-
 enum spent {
     SPENT_RUNNING,
     SPENT_QUEUED,  /* it lost its processor, and waits for one */

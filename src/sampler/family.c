@@ -37,21 +37,38 @@ static pid_t newest_pid(const struct sampler *sampler)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
-bool family_add(struct sampler *sampler, pid_t pid, bool follows_children)
+static void expect_children(struct sampler *sampler)
 {
-    if (process_of(sampler, pid))
+    if (sampler->loadavg_fd < 0)
+        sampler->loadavg_fd = proc_open("loadavg");
+}
+
+static bool add_process(struct sampler *sampler, struct watched_process process)
+{
+    if (process_of(sampler, process.pid))
         return true;
-    struct watched_process process = {.pid = pid,
-                                      .task_fd = proc_open("%d/task", pid),
-                                      .follows_children = follows_children,
-                                      .needs_listing = true};
+    process.task_fd = proc_open("%d/task", process.pid);
     if (process.task_fd < 0)
         return false;
-    if (follows_children && sampler->loadavg_fd < 0)
-        sampler->loadavg_fd = proc_open("loadavg");
-    process.space = space_create(sampler->setup.modules, pid);
+    if (process.follows_children)
+        expect_children(sampler);
+    process.needs_listing = true;
+    process.space = space_create(sampler->setup.modules, process.pid);
     VEC_PUSH(&sampler->processes, xmemdup(&process, sizeof process, sizeof process));
     return true;
+}
+
+bool family_add(struct sampler *sampler, pid_t pid, bool follows_children)
+{
+    return add_process(sampler, (struct watched_process){.pid = pid, .follows_children = follows_children});
+}
+
+pid_t family_first_target(const struct sampler *sampler)
+{
+    VEC_EACH (process, &sampler->processes)
+        if (!(*process)->is_guest)
+            return (*process)->pid;
+    return 0;
 }
 
 /* False if /proc does not show the id. */
@@ -164,6 +181,7 @@ static void list_threads(struct sampler *sampler, struct watched_process *proces
     proc_list(process->pid, &tids);
     process->next_listing_ns = sampler->tick_ns + tids.count * LISTING_NS_PER_THREAD;
     process->listed_count = tids.count;
+    process->has_had_threads |= tids.count > 1;
     process->needs_listing = false;
 
     /* Each doubling of the table of descriptors waits for all processors: grow it once. */
@@ -197,8 +215,23 @@ static size_t count_threads(const struct watched_process *process)
     return fstat(process->task_fd, &folder) == 0 ? folder.st_nlink - FOLDER_OWN_LINKS : 0;
 }
 
+static void take_wishes(struct sampler *sampler)
+{
+    while (sampler->guests_met < atomic_load(&sampler->guest_count))
+        add_process(sampler, (struct watched_process){.pid = sampler->guests[sampler->guests_met++],
+                                                      .is_guest = true});
+    if (!atomic_load(&sampler->wants_children))
+        return;
+    atomic_store(&sampler->wants_children, false);
+    VEC_EACH (process, &sampler->processes)
+        (*process)->follows_children = !(*process)->is_guest;
+    expect_children(sampler);
+    family_add_descendants(sampler);
+}
+
 void family_discover(struct sampler *sampler, struct mark since)
 {
+    take_wishes(sampler);
     if (sampler->loadavg_fd >= 0)
         discover_children(sampler);
     VEC_EACH (each, &sampler->processes) {

@@ -15,4 +15,7 @@ void family_discover(struct sampler *sampler, struct mark since);
 /* Forgets the threads that have ended, and the processes that have none left. */
 void family_bury(struct sampler *sampler);
 
+/* The first process that is still there and is no guest, or 0. */
+pid_t family_first_target(const struct sampler *sampler);
+
 void family_deinit(struct sampler *sampler);

@@ -29,7 +29,9 @@ struct fed_thread {
     uint64_t start_ticks; /* raised by one at an exec, after which it counts as another thread */
     char name[THREAD_NAME_SIZE];
     char *executable;
-    bool has_execed; /* it is no mere fork */
+    char command[COMMAND_SIZE]; /* of a main thread */
+    bool has_execed;            /* it is no mere fork */
+    bool is_guest;
 };
 
 struct fed_stack {
@@ -90,6 +92,7 @@ enum stop_reason {
 /* The state of the sampling at the end of a batch. */
 struct sampler_progress {
     uint64_t watched_ns, ticks;
+    uint64_t origin_ns;  /* the monotonic time at which the profile's was 0, but for pauses */
     uint64_t late_ns;    /* the time of ticks that were missed */
     uint64_t stalled_ns; /* not watched, because tprof was held up or its batches were not taken */
     uint64_t lost_ns;    /* an estimate: the sum of pace_loss_ns */

@@ -40,8 +40,10 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
         return true;
     known->is_mere_fork = stat.is_mere_fork;
 
-    if (is_new)
+    if (is_new) {
         known->start_ticks = stat.start_ticks;
+        known->stack_start = stat.stack_start;
+    }
     if (did_exec && known->named_ns - known->first_seen_ns > INFANCY_NS)
         known->start_ticks++;
     if (is_new || did_exec) {
@@ -56,7 +58,10 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
                              .tid = thread->tid,
                              .start_ticks = known->start_ticks,
                              .executable = xstrdup(known->executable),
-                             .has_execed = is_main && !stat.is_mere_fork};
+                             .has_execed = is_main && !stat.is_mere_fork,
+                             .is_guest = thread->process->is_guest};
+    if (is_main)
+        proc_read_command(thread->tid, fed.command, sizeof fed.command);
     memcpy(fed.name, stat.name, sizeof fed.name);
     send(sampler, thread,
          (struct feed_event){.kind = FEED_THREAD, .thread = xmemdup(&fed, sizeof fed, sizeof fed)});
@@ -234,6 +239,18 @@ static void send_unplaced(struct sampler *sampler, struct watched_thread *thread
     VEC_FREE(&frames);
 }
 
+/* A thread that execs takes over the main thread's id, and brings its own counts along. */
+static bool is_taken_over(struct watched_thread *thread)
+{
+    struct proc_stat stat;
+    if (thread->tid != thread->process->pid || !thread->process->has_had_threads ||
+        thread->seen.run_ns == thread->books.account.counts.run_ns ||
+        !proc_read_stat(thread->tid, thread->tid, &stat) || stat.stack_start == thread->identity.stack_start)
+        return false;
+    thread->identity.stack_start = stat.stack_start;
+    return true;
+}
+
 void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool last)
 {
     struct books *books = &thread->books;
@@ -241,13 +258,12 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
                                    thread->seen.turns};
     if (!sampler->counts_turns || thread->ended)
         counts.kind = COUNTS_NONE;
-    else if (books->gaps != sampler->gaps || books->is_taken_over)
+    else if (is_taken_over(thread) || books->gaps != sampler->gaps)
         counts.kind = COUNTS_ANEW;
     else if (thread->place == PLACE_UNKNOWN && !thread->is_cold)
         counts.kind = COUNTS_LAGGING;
     books->known_sleeps = counts.kind == COUNTS_ANEW ? 0 : books->known_sleeps;
     books->gaps = sampler->gaps;
-    books->is_taken_over = false;
     count_missed_waits(sampler, thread);
 
     struct unplaced unplaced = account_settle(&books->account, thread->looked.ns, counts, last);

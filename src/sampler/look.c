@@ -61,19 +61,6 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
     ledger_pass(thread, STATE_RUNNING, due_now(sampler, thread));
 }
 
-/* A thread that execs takes over the main thread's id, and brings its own counts along. */
-static void notice_takeover(const struct sampler *sampler, struct watched_thread *thread,
-                            const struct proc_schedstat *now)
-{
-    uint64_t most_run_ns = sampler->pace.done.ns - thread->looked.ns + LONGEST_KERNEL_TICK_NS;
-    if (thread->tid != thread->process->pid || thread->engine == &perf_engine ||
-        (now->turns >= thread->seen.turns && now->run_ns - thread->seen.run_ns <= most_run_ns))
-        return;
-    thread->books.is_taken_over = true;
-    thread->seen = thread->tally.before = *now;
-    thread->place = PLACE_UNKNOWN;
-}
-
 static void look_through_proc(struct sampler *sampler, struct watched_thread *thread)
 {
     struct glance glance;
@@ -82,7 +69,6 @@ static void look_through_proc(struct sampler *sampler, struct watched_thread *th
         mark_ended(sampler, thread);
         return;
     }
-    notice_takeover(sampler, thread, &glance.counts);
     if (!sleeper_read_call(sampler, thread, &glance.call)) {
         thread->seen = glance.counts;
         look_in_vain(sampler, thread, BLIND_REFUSED);

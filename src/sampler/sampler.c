@@ -55,7 +55,8 @@ static void close_batch(struct sampler *sampler)
     progress->watched_ns = sampler->pace.done.ns;
     progress->ticks = sampler->pace.done.ticks;
     progress->late_ns = sampler->pace.late_ns;
-    progress->live_pid = sampler->processes.count ? sampler->processes.items[0]->pid : 0;
+    progress->origin_ns = sampler->origin_ns;
+    progress->live_pid = family_first_target(sampler);
     sampler->batch->progress = *progress;
 }
 
@@ -287,7 +288,7 @@ static uint64_t plan_rest(struct sampler *sampler, uint64_t spent_ns)
 
 static bool is_over(const struct sampler *sampler)
 {
-    return !sampler->processes.count || sampler->pace.done.ns >= sampler->pace.end_ns;
+    return !family_first_target(sampler) || sampler->pace.done.ns >= sampler->pace.end_ns;
 }
 
 static void await_probe(struct sampler *sampler)
@@ -418,6 +419,20 @@ bool sampler_add(struct sampler *sampler, pid_t pid, bool young)
         family_add_descendants(sampler);
     }
     return true;
+}
+
+void sampler_invite(struct sampler *sampler, pid_t guest)
+{
+    size_t count = atomic_load(&sampler->guest_count);
+    if (count == MOST_GUESTS)
+        return;
+    sampler->guests[count] = guest;
+    atomic_store(&sampler->guest_count, count + 1);
+}
+
+void sampler_follow_children(struct sampler *sampler)
+{
+    atomic_store(&sampler->wants_children, true);
 }
 
 void sampler_start(struct sampler *sampler)

@@ -41,7 +41,7 @@ struct thread_tally {
 
 /* family.c and ledger.c: who the thread is. */
 struct identity {
-    uint64_t start_ticks;
+    uint64_t start_ticks, stack_start;
     char name[THREAD_NAME_SIZE];
     char *executable;
     bool is_mere_fork, is_io_worker;
@@ -67,7 +67,6 @@ struct books {
     bool last_is_open;     /* the account's last credit is of the present stack and wait */
     uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since; or 0 */
     unsigned gaps;         /* the sampler's, at the last settlement */
-    bool is_taken_over;    /* since then, so that the kernel's counts are another thread's */
 };
 
 struct watched_thread {
@@ -103,7 +102,8 @@ struct watched_process {
     pid_t pid;
     int task_fd; /* its folder of threads, which no later process of that pid can take over */
     struct space *space;
-    bool follows_children, is_32_bit;
+    bool follows_children, is_32_bit, has_had_threads;
+    bool is_guest;       /* it is watched only for the sake of the others */
     thread_list threads; /* by tid */
     size_t listed_count; /* at the last listing, with a main thread that has exited */
     bool needs_listing;
@@ -129,6 +129,10 @@ struct sampler {
     sem_t is_running;             /* posted by the tracer once it is ready to tick */
     pid_t starting_pid;           /* a young process that may have yet to exec, or 0 */
     atomic_bool must_halt, has_ended;
+    atomic_bool wants_children;
+    pid_t guests[MOST_GUESTS];
+    atomic_size_t guest_count; /* the reader adds to them */
+    size_t guests_met;
     _Atomic(struct batch *) ready;
     struct batch *batch; /* being filled */
     struct sampler_progress progress;

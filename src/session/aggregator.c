@@ -25,6 +25,7 @@ void aggregator_publish(struct session *session)
     status->reading_symbols =
         session->jobs.unnamed.count && clock_now_ns() - session->jobs.unnamed_since_ns > BRIEF_READING_NS;
     status->recorded_bytes = session->recorder ? recorder_bytes(session->recorder) : 0;
+    status->has_stalled = session->keeper.has_stalled;
     if (session->recorder)
         status->recording_name = strings_intern(&session->desk.texts, recorder_name(session->recorder));
     status->watched_ns =
@@ -75,8 +76,9 @@ static void do_chores(struct session *session)
 {
     symbolizer_review_modules(session, false);
     counts_update(session);
-    if (session->options.deadlocks) {
-        pid_t pid = intake_find_deadlock(&session->intake);
+    if (!session->intake.progress.is_last) {
+        vitals_update(session);
+        pid_t pid = deadlocks_update(session);
         LOCK_SCOPE(&session->desk.lock);
         session->desk.status.deadlocked_pid = pid;
     }

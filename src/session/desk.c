@@ -11,7 +11,8 @@
 #define FIRST_REFRESH_NS (10 * NS_PER_MS)
 #define REFRESH_NS (250 * NS_PER_MS)
 enum {
-    REFRESH_COST_FACTOR = 10
+    REFRESH_COST_FACTOR = 10,
+    FINDINGS_COST_FACTOR = 100, /* they read all samples, and change slowly */
 };
 
 void desk_init(struct desk *desk)
@@ -133,7 +134,9 @@ static void answer(struct session *session, struct slot *slot, const struct quer
     slot->table = fresh.error ? NULL : fresh.table;
     slot->error = fresh.error;
     slot->answered_version = session->version;
-    slot->next_answer_ns = end_ns + MAX(refresh_ns, (end_ns - start_ns) * REFRESH_COST_FACTOR);
+    slot->next_answer_ns =
+        end_ns + MAX(refresh_ns, (end_ns - start_ns) * (query->view == VIEW_FINDINGS ? FINDINGS_COST_FACTOR
+                                                                                     : REFRESH_COST_FACTOR));
     eventfd_write(session->news_fd, 1);
 }
 

@@ -7,11 +7,8 @@
 #include "control/pause.h"
 #include "inspect/subject.h"
 #include "target/access.h"
+#include "target/cgroup.h"
 #include "target/memory_copy.h"
-
-enum {
-    COMMAND_SIZE = 256
-};
 
 /* A dump, and all that its values are read from. */
 struct collector {
@@ -24,7 +21,7 @@ struct collector {
     struct space *live_space, *space; /* the second is the first as it was during the pause */
     struct thread_image *images;
     struct memory_copy copy;
-    char command[COMMAND_SIZE];
+    char command[COMMAND_SIZE], cgroup[CGROUP_NAME_SIZE];
 };
 
 static struct collector *collector_create(const struct session_options *options)
@@ -99,7 +96,10 @@ static struct error *collect(const struct session_options *options, pid_t pid, s
 {
     struct collector *collector = collector_create(options);
     struct subject *subject = &collector->subject;
-    loops_watch(pid, collector->modules, subject->symbols, LOOP_WATCH_NS, &collector->dump.loops);
+    if (cgroup_is_frozen(pid, collector->cgroup))
+        collector->dump.frozen_cgroup = collector->cgroup;
+    else
+        loops_watch(pid, collector->modules, subject->symbols, LOOP_WATCH_NS, &collector->dump.loops);
     collector->live_space = space_create(collector->modules, pid);
     space_reload(collector->live_space); /* so that the modules are not opened during the pause */
 
@@ -211,6 +211,30 @@ void dump_write(struct dump *dump, const struct dump_writer *writer, FILE *out)
         write_thread(collector, writer, writer->is_brief ? inspection->groups.items[i].items[0] : i, out);
     note_modules(dump, collector->subject.symbols);
     writer->end(out, dump);
+}
+
+void dump_write_children(const struct session_options *options, pid_t pid, const struct dump_writer *writer,
+                         FILE *out, void (*on_failure)(const char *message))
+{
+    pid_list descendants = {0};
+    size_t written = 0;
+    proc_list_descendants(pid, &descendants);
+    fputs(writer->before_children, out);
+    VEC_EACH (child, &descendants) {
+        struct dump *dump = NULL;
+        struct error *error = dump_process(options, *child, &dump);
+        if (error && thread_state_letter(*child, *child) != 'Z')
+            on_failure(error->message);
+        if (!error) {
+            fputs(written++ ? writer->between : "", out);
+            dump_write(dump, writer, out);
+            fputs(writer->closing, out);
+        }
+        error_destroy(error);
+        dump_destroy(dump);
+    }
+    fputs(writer->after_children, out);
+    VEC_FREE(&descendants);
 }
 
 void dump_destroy(struct dump *dump)

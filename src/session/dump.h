@@ -16,5 +16,9 @@ MUST_USE struct error *dump_core(const struct session_options *options, const ch
 /* Reads the details of each thread, and hands them to the writer. */
 void dump_write(struct dump *dump, const struct dump_writer *writer, FILE *out);
 
+/* Dumps and writes each descendant in turn. One that cannot be dumped is told of, and left out. */
+void dump_write_children(const struct session_options *options, pid_t pid, const struct dump_writer *writer,
+                         FILE *out, void (*on_failure)(const char *message));
+
 /* Takes NULL too. */
 void dump_destroy(struct dump *dump);

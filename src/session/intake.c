@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "session/counts.h"
 #include "session/desk.h"
+#include "session/keeper.h"
 #include "session/symbolizer.h"
 #include "session/troubles.h"
 
@@ -13,15 +14,15 @@ enum {
     MOST_HELD_FRAMES = 16 << 20
 };
 
-struct thread_by_tid {
-    pid_t tid;
-    thread_id id;
-};
-
 void intake_init(struct session *session)
 {
-    session->intake =
-        (struct intake){.thread_ids = DICT_OF(struct thread_by_tid, id), .waits.symbols = session->symbols};
+    session->intake = (struct intake){
+        .thread_ids = DICT_OF(struct thread_by_tid, id),
+        .processes = DICT_OF(struct known_process, living),
+        .far_ends = DICT_OF_KEYS(uint64_t),
+        .deadlocks = DICT_OF(struct known_deadlock, first_member),
+        .waits.symbols = session->symbols,
+    };
 }
 
 static void forget_thread(struct known_thread *thread)
@@ -44,7 +45,9 @@ void intake_deinit(struct intake *intake)
     VEC_FREE(&intake->held);
     VEC_FREE(&intake->held_frames);
     waits_deinit(&intake->waits);
-    deadlock_watch_deinit(&intake->deadlocks);
+    dict_deinit(&intake->processes);
+    dict_deinit(&intake->far_ends);
+    dict_deinit(&intake->deadlocks);
 }
 
 static module_id put_module(struct session *session, const struct module *module,
@@ -114,7 +117,7 @@ static bool is_leak_sanitizer(const struct module *module, const char *function)
     return text_matches_path("lib[al]san.so*", module->path) || text_matches("__[al]san[_:]*", function);
 }
 
-static frame_id intern_frame(struct session *session, const struct raw_frame *raw)
+frame_id intake_frame(struct session *session, const struct raw_frame *raw)
 {
     bool added;
     const struct profile_frame frame = {
@@ -138,6 +141,7 @@ static frame_id intern_frame(struct session *session, const struct raw_frame *ra
 
 static void take_thread(struct session *session, struct known_thread *thread, const struct fed_thread *fed)
 {
+    thread->process = vitals_take_thread(session, fed, !thread->tid);
     thread->pid = fed->pid;
     thread->tid = fed->tid;
     thread->id = profile_put_thread(session->profile, &(struct profile_thread){
@@ -169,7 +173,7 @@ static void take_stack(struct session *session, struct known_thread *thread, con
     KEEP_OUTER(&thread->raw_frames, stack->fresh, stack->kept);
     for (size_t i = 0; i < stack->fresh; i++) {
         thread->raw_frames.items[i] = batch->frames.items[stack->first + i];
-        thread->frames.items[i] = intern_frame(session, &thread->raw_frames.items[i]);
+        thread->frames.items[i] = intake_frame(session, &thread->raw_frames.items[i]);
     }
     thread->cut = stack->cut;
     thread->is_described = false;
@@ -181,22 +185,6 @@ static void take_wait(struct known_thread *thread, const struct wait_call *call)
         thread->call = xmalloc(sizeof *thread->call);
     *thread->call = *call;
     thread->is_described = false;
-}
-
-static void describe_wait(struct session *session, struct known_thread *thread)
-{
-    struct intake *intake = &session->intake;
-    struct wait found =
-        waits_judge(&intake->waits, thread->call, thread->raw_frames.items, thread->raw_frames.count);
-    bool has_owner = found.end.party == END_THREAD || found.end.party == END_ITSELF;
-    const struct thread_by_tid *owner = has_owner ? dict_get(&intake->thread_ids, &found.end.id) : NULL;
-    thread->wait = profile_put_wait(session->profile,
-                                    &(struct profile_wait){.syscall = found.syscall,
-                                                           .object = waits_label(&intake->waits, &found),
-                                                           .kind = found.kind,
-                                                           .owner = owner ? owner->id : NO_THREAD});
-    thread->may_deadlock = wait_may_deadlock(&found);
-    thread->is_described = !has_owner || owner; /* a new thread can take a lock before the sampler lists it */
 }
 
 static void release_held(struct session *session)
@@ -215,7 +203,7 @@ static void deliver(struct session *session, const struct sample *sample)
     struct intake *intake = &session->intake;
     intake->samples += sample->count;
     if (session->recorder) {
-        recorder_add_sample(session->recorder, sample);
+        keeper_add_sample(session, sample);
     } else if (intake->frozen) {
         VEC_PUSH(&intake->held, (struct held_sample){*sample, intake->held_frames.count});
         VEC_APPEND(&intake->held_frames, sample->frames, sample->depth);
@@ -231,9 +219,9 @@ static void take_sample(struct session *session, struct known_thread *thread, co
     if (!fed->weight_ns)
         return;
     thread->is_waiting = fed->has_wait && thread->call;
-    if (thread->is_waiting && !thread->is_described)
-        describe_wait(session, thread);
-    const struct sample sample = {
+    if (thread->is_waiting)
+        far_ends_describe(session, thread, fed);
+    struct sample sample = {
         .time_ns = fed->time_ns,
         .weight_ns = fed->weight_ns - fed->queued_ns,
         .count = fed->count,
@@ -245,12 +233,18 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         .frames = thread->frames.items,
         .depth = thread->frames.count,
     };
+    wait_id freeze = vitals_process(&session->intake, thread->process)->freeze;
+    if (freeze != NO_WAIT) {
+        sample.weight_ns = fed->weight_ns;
+        sample.state = STATE_STOPPED;
+        sample.wait = freeze;
+    }
     if (sample.weight_ns)
         deliver(session, &sample);
     struct sample queued = sample;
     queued.count = sample.weight_ns ? 0 : sample.count;
     queued.time_ns += sample.weight_ns;
-    queued.weight_ns = fed->queued_ns;
+    queued.weight_ns = fed->weight_ns - sample.weight_ns;
     queued.new_waits = 0;
     queued.wait = NO_WAIT;
     queued.state = STATE_QUEUED;
@@ -288,9 +282,21 @@ static void take_event(struct session *session, const struct batch *batch, struc
         take_sample(session, thread, &event->sample);
         break;
     case FEED_THREAD_END:
+        vitals_end_thread(session, thread->process);
         forget_thread(thread);
         break;
     }
+}
+
+static void mark_clock(struct session *session)
+{
+    const struct sampler_progress *progress = &session->intake.progress;
+    if (!progress->watched_ns || progress->origin_ns == session->intake.marked_origin_ns)
+        return;
+    session->intake.marked_origin_ns = progress->origin_ns;
+    uint64_t time_ns = session->facts.watched_ns;
+    uint64_t unix_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns() + progress->origin_ns + time_ns;
+    profile_add_clock_mark(session->profile, (struct clock_mark){time_ns, unix_ns});
 }
 
 static void update_facts(struct session *session)
@@ -300,6 +306,7 @@ static void update_facts(struct session *session)
     enum engine engine = session->options.sampler.engine;
     if (engine == ENGINE_AUTO)
         engine = progress->perf_ticks > progress->ptrace_ticks ? ENGINE_PERF : ENGINE_PTRACE;
+    mark_clock(session);
     facts->engine = engine_name(engine);
     facts->watched_ns = progress->watched_ns;
     if (progress->watched_ns) {
@@ -327,7 +334,9 @@ void intake_drain(struct session *session)
         intake->progress = batch->progress;
         if (!intake->frozen)
             update_facts(session);
-        if (batch->progress.is_last)
+        if (session->keeper.has_stalled)
+            desk_set_phase(session, SESSION_STOPPED);
+        else if (batch->progress.is_last)
             desk_set_phase(session, batch->progress.live_pid ? SESSION_STOPPED : SESSION_TARGET_ENDED);
     }
 }
@@ -339,16 +348,4 @@ void intake_freeze(struct session *session, bool frozen)
         update_facts(session);
     }
     session->intake.frozen = frozen;
-}
-
-pid_t intake_find_deadlock(struct intake *intake)
-{
-    VEC(struct waiter) waiters = {0};
-    VEC_EACH (thread, &intake->threads)
-        if (thread->is_waiting && thread->may_deadlock)
-            VEC_PUSH(&waiters, (struct waiter){thread->pid, thread->tid, thread->raw_frames.items,
-                                               thread->raw_frames.count});
-    pid_t pid = deadlock_watch_look(&intake->deadlocks, &intake->waits, waiters.items, waiters.count);
-    VEC_FREE(&waiters);
-    return pid;
 }

@@ -8,7 +8,9 @@
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
+#include "session/keeper.h"
 #include "session/launch.h"
+#include "session/symbolizer.h"
 #include "target/access.h"
 
 enum {
@@ -42,10 +44,27 @@ struct error *session_create(const struct session_options *options, struct sessi
 
 struct error *session_record(struct session *session, const char *path)
 {
-    const struct recorder_options options = {.with_source = session->options.with_source,
-                                             .with_values = session->options.with_values};
     LOCK_SCOPE(&session->work);
-    return recorder_create(path, session->profile, &options, &session->recorder);
+    return keeper_open(session, path);
+}
+
+struct error *session_write_kept(struct session *session)
+{
+    LOCK_SCOPE(&session->work);
+    symbolizer_await(session);
+    return keeper_write(session, false);
+}
+
+void session_follow_waits(struct session *session)
+{
+    atomic_store(&session->follows_waits, true);
+}
+
+void session_follow_children(struct session *session)
+{
+    LOCK_SCOPE(&session->sampling);
+    if (session->sampler)
+        sampler_follow_children(session->sampler);
 }
 
 /* With `sampling` held. */
@@ -97,7 +116,7 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
     pthread_mutex_unlock(&session->desk.lock);
     aggregator_publish(session);
     eventfd_write(session->aggregator_fd, 1);
-    return session->recorder ? recorder_begin(session->recorder, pid) : NULL;
+    return session->recorder && !session->options.keep_ns ? recorder_begin(session->recorder, pid) : NULL;
 }
 
 /* With `work` held. Takes the error, which may be NULL. */
@@ -126,7 +145,7 @@ struct error *session_attach(struct session *session, pid_t pid)
     if (!session->options.sampler.children &&
         proc_read(child, sizeof child, "%d/task/%d/children", pid, pid) > 0)
         profile_set_note(session->profile, "children",
-                         _("It has child processes; --children samples them too."));
+                         _("It has child processes; --children, or K on the screen, samples them too."));
     return note_target(session, pid, command, false);
 }
 

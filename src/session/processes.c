@@ -13,14 +13,14 @@
 #include "target/proc.h"
 
 enum {
-    COMMAND_SIZE = 1024,
+    SEARCHED_COMMAND_SIZE = 1024,
     MOST_CANDIDATES_NAMED = 8,
     CANDIDATE_WIDTH = 48,
 };
 
 static char *read_command(pid_t pid)
 {
-    char text[COMMAND_SIZE];
+    char text[SEARCHED_COMMAND_SIZE];
     proc_read_command(pid, text, sizeof text);
     return xstrdup(text);
 }

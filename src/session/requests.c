@@ -15,7 +15,8 @@
  * rights. */
 static struct source_origin origin_of(const struct session *session, module_id id)
 {
-    const struct profile *profile = session->profile;
+    const struct profile *profile = id & MODULE_OF_FIRST ? session->before : session->profile;
+    id &= ~MODULE_OF_FIRST;
     const char *rights =
         id < profile_counts(profile).modules ? profile_module(profile, id)->rights : RIGHTS_OF_ANYONE;
     const struct module *module =
@@ -30,7 +31,10 @@ struct source *session_read_source(struct session *session, const char *file, mo
 {
     size_t size;
     pthread_mutex_lock(&session->work);
-    const char *recorded = session->sampler ? NULL : profile_source(session->profile, file, &size);
+    const char *recorded =
+        session->sampler
+            ? NULL
+            : profile_source(id & MODULE_OF_FIRST ? session->before : session->profile, file, &size);
     struct source *source = recorded ? source_from_bytes(recorded, size) : NULL;
     struct source_origin origin = origin_of(session, id);
     pthread_mutex_unlock(&session->work);

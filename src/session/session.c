@@ -4,6 +4,7 @@
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/intake.h"
+#include "session/keeper.h"
 #include "session/symbolizer.h"
 
 struct session *session_begin(const struct session_options *options)
@@ -20,6 +21,7 @@ struct session *session_begin(const struct session_options *options)
         .sampling = PTHREAD_MUTEX_INITIALIZER,
         .counting = PTHREAD_MUTEX_INITIALIZER,
         .profile = profile_create(),
+        .follows_waits = options->follow,
         .jobs = {.saved_sources = DICT_OF_KEYS(const char *), .done = PTHREAD_COND_INITIALIZER},
     };
     desk_init(&session->desk);
@@ -57,6 +59,7 @@ void session_destroy(struct session *session)
         input_destroy(*input);
     VEC_FREE(&session->streams);
     VEC_FREE(&session->warnings);
+    keeper_deinit(&session->keeper);
     recorder_destroy(session->recorder);
     desk_deinit(&session->desk);
     symbolizer_deinit(&session->jobs);
@@ -93,11 +96,12 @@ struct error *session_finish(struct session *session)
         intake_freeze(session, false);
         intake_drain(session);
         counts_update(session);
+        vitals_update(session);
+        deadlocks_update(session);
         desk_set_phase(session, SESSION_STOPPED);
         await_symbols(session);
     }
-    struct error *error =
-        session->recorder && !session->is_recorded ? recorder_finish(session->recorder) : NULL;
+    struct error *error = session->recorder && !session->is_recorded ? keeper_write(session, true) : NULL;
     if (error)
         desk_fail(session, error);
     session->is_recorded = true;

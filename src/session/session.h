@@ -23,9 +23,11 @@ struct session_options {
     const char *const *counted; /* patterns of functions whose calls are counted */
     size_t counted_count;
     bool snapshots;   /* read the arguments of some samples */
-    bool deadlocks;   /* keep looking for them */
+    bool follow;      /* sample the processes that the targets wait for too */
     bool with_source; /* in recordings */
     bool with_values;
+    uint64_t keep_ns;  /* a recording has only this much, of the end; 0: all */
+    uint64_t stall_ns; /* it ends once a turn of this length is over; 0: never */
 };
 
 struct session;
@@ -50,6 +52,13 @@ void session_destroy(struct session *session);
 
 /* Before any target: writes the samples to a recording as they come, and keeps none in memory. */
 MUST_USE struct error *session_record(struct session *session, const char *path);
+
+/* With `keep_ns`: writes what is kept now, and goes on. Waits until it is written. */
+MUST_USE struct error *session_write_kept(struct session *session);
+
+/* From now on, samples the processes that the targets wait for too; or their children. */
+void session_follow_waits(struct session *session);
+void session_follow_children(struct session *session);
 
 /* Starts to sample a running process, beside any others. */
 MUST_USE struct error *session_attach(struct session *session, pid_t pid);
@@ -85,6 +94,7 @@ struct session_status {
     uint32_t message_serial; /* grows with each such outcome */
     bool message_failed;
     bool is_saving;
+    bool has_stalled; /* which has ended the recording */
 };
 
 struct session_status session_status(struct session *session);

@@ -22,15 +22,39 @@
 struct known_thread {
     thread_id id;
     pid_t pid, tid;
+    uint32_t process;     /* its number among the known ones */
     VEC(frame_id) frames; /* its present stack, innermost first, twice over */
     VEC(struct raw_frame) raw_frames;
     bool cut;
     struct wait_call *call; /* its present wait, or NULL */
-    bool is_described;      /* the next two are of that wait on that stack */
+    bool is_described;      /* the next three are of that wait on that stack */
+    uint64_t described_ns;
     wait_id wait;
     bool may_deadlock;
     bool is_waiting;
     struct raw_snapshot *snapshot; /* for its next sample */
+};
+
+struct thread_by_tid {
+    pid_t tid;
+    thread_id id;
+};
+
+/* A process that has been sampled, or waited for. */
+struct known_process {
+    int64_t pid;
+
+    uint32_t living; /* threads that are sampled */
+    wait_id freeze;  /* while its cgroup is frozen, that is what its threads wait for; else NO_WAIT */
+    bool has_baseline, is_invited;
+    uint64_t first_throttled_ns;
+    uint64_t awaited_ns; /* by others */
+    unsigned distance;   /* in waits, from the target */
+};
+
+struct known_deadlock {
+    uint64_t hash; /* of its threads */
+    uint32_t first_member, member_count;
 };
 
 /* A module of a target, under its id in the profile. */
@@ -41,7 +65,7 @@ struct known_module {
     uint64_t renamed_ns;
 };
 
-/* A sample that arrived while the display was frozen. */
+/* A sample that waits to be added to the profile, or to a recording. */
 struct held_sample {
     struct sample sample;
     size_t first_frame;
@@ -94,7 +118,10 @@ struct intake {
     VEC(struct known_module) modules;
     VEC(module_id) module_ids; /* plus one, by the module's index plus one; 0 if it is new */
     struct waits waits;
-    struct deadlock_watch deadlocks;
+    struct dict processes, far_ends, deadlocks;
+    uint32_t next_process; /* whose vitals are read */
+    struct deadlock_watch deadlock_watch;
+    uint64_t marked_origin_ns;
     struct sampler_progress progress;
     bool has_leak_sanitizer;
     uint64_t samples;
@@ -102,6 +129,22 @@ struct intake {
     bool frozen;
     VEC(struct held_sample) held;
     VEC(frame_id) held_frames;
+};
+
+struct kept_chunk {
+    VEC(struct held_sample) samples;
+    VEC(frame_id) frames;
+    uint64_t end_ns;
+};
+
+/* All under `work`. */
+struct keeper {
+    VEC(struct kept_chunk) chunks; /* the oldest first */
+    struct dict turns;             /* of each thread */
+    bool has_stalled;
+    uint64_t stall_began_ns, dropped_ns;
+    char *path;
+    unsigned writes;
 };
 
 /* All under `work`. */
@@ -134,7 +177,9 @@ struct session {
     struct symbolizer_jobs jobs;
     VEC(struct exec) execs; /* since the counts were last read */
     struct recorder *recorder;
+    struct keeper keeper;
     bool is_recorded; /* the recorder has finished, or failed */
+    atomic_bool follows_waits;
     VEC(struct input *) streams;
     VEC(const char *) warnings; /* in the desk's texts */
 

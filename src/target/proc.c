@@ -4,6 +4,7 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <linux/major.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -159,6 +160,8 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
         SYSTEM_TIME = 15,
         THREAD_COUNT = 20,
         START_TIME = 22,
+        RESIDENT_PAGES = 24,
+        STACK_START = 28,
         PROCESSOR = 39
     };
     char text[1024];
@@ -180,6 +183,8 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->is_exiting = fields[FLAGS] & EXITING_FLAG;
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
     stat->start_ticks = fields[START_TIME];
+    stat->stack_start = fields[STACK_START];
+    stat->resident_bytes = fields[RESIDENT_PAGES] * PAGE_SIZE;
     stat->thread_count = fields[THREAD_COUNT];
     stat->processor = (int)fields[PROCESSOR];
     return true;
@@ -299,6 +304,25 @@ struct registers proc_syscall_registers(const struct proc_syscall *call)
     for (size_t i = 0; call->number >= 0 && i < ARRAY_SIZE(argument_registers); i++)
         registers_set(&registers, argument_registers[i], call->arguments[i]);
     return registers;
+}
+
+uint32_t proc_count_processors(pid_t pid)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(pid, sizeof allowed, &allowed) == 0 ? (uint32_t)CPU_COUNT(&allowed) : 0;
+}
+
+void proc_list_children(pid_t pid, pid_list *children)
+{
+    pid_list tids = {0};
+    proc_list(pid, &tids);
+    VEC_EACH (tid, &tids) {
+        char text[BUFSIZ], *rest = text;
+        proc_read(text, sizeof text, "%d/task/%d/children", pid, *tid);
+        for (pid_t child; (child = (pid_t)strtol(rest, &rest, 10)) > 0 && *rest == ' ';)
+            VEC_PUSH(children, child);
+    }
+    VEC_FREE(&tids);
 }
 
 void proc_list_descendants(pid_t pid, pid_list *descendants)

@@ -12,7 +12,8 @@
 #include "base/vec.h"
 
 enum {
-    THREAD_NAME_SIZE = 64
+    THREAD_NAME_SIZE = 64,
+    COMMAND_SIZE = 256,
 };
 
 typedef VEC(pid_t) pid_list;
@@ -55,8 +56,14 @@ struct open_file proc_read_descriptor(pid_t tid, int fd);
 /* A value of the auxiliary vector, or 0. */
 uint64_t proc_read_auxv(pid_t tid, uint64_t type);
 
+/* How many processors it may use; 0 if it is gone. */
+uint32_t proc_count_processors(pid_t pid);
+
 /* Appends the threads of a process, or with a pid of 0 all processes. False if it is gone. */
 bool proc_list(pid_t pid, pid_list *ids);
+
+/* Appends the children of all its threads. */
+void proc_list_children(pid_t pid, pid_list *children);
 
 /* Appends its children, theirs, and so on. */
 void proc_list_descendants(pid_t pid, pid_list *descendants);
@@ -70,8 +77,10 @@ struct proc_stat {
     bool is_mere_fork;    /* it has not called exec */
     uint64_t cpu_ticks;   /* this thread's, in units of _SC_CLK_TCK */
     uint64_t start_ticks; /* since boot */
-    int processor;        /* where it last ran */
-    size_t thread_count;  /* of its process */
+    uint64_t stack_start; /* of its process, which an exec moves */
+    uint64_t resident_bytes;
+    int processor;       /* where it last ran */
+    size_t thread_count; /* of its process */
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);

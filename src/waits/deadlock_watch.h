@@ -1,29 +1,27 @@
-/* Finds a deadlock in live processes without stopping them. */
+/* Finds deadlocks among live threads, within a process or across several, without stopping them. */
 #pragma once
 
 #include "waits/waits.h"
 
 struct waiter {
     pid_t pid, tid;
-    const struct raw_frame *frames; /* of its latest sample */
+    const struct raw_frame *frames; /* of its latest sample; there may be none */
     size_t depth;
 };
 
-struct suspect {
-    pid_t pid, tid, owner;
-    struct proc_schedstat schedstat;
-};
+/* Each waits for the next, or for the next one's process, and the last for the first. */
+typedef VEC(struct waiter) waiter_cycle;
+typedef VEC(waiter_cycle) waiter_cycles;
 
 /* A zeroed one is ready. */
 struct deadlock_watch {
-    VEC(struct suspect) cycle; /* that the last look found */
-    size_t turn;               /* the waiter at which the next look begins */
+    size_t turn;      /* the waiter at which the next look begins */
+    uint64_t checked; /* a hash of the threads whose far ends were last searched for afresh */
 };
 
-void deadlock_watch_deinit(struct deadlock_watch *watch);
+/* Takes the threads whose present wait may deadlock, and follows a bounded number of them in turn. A cycle
+ * counts if two readings agree that nobody can end its waits, and no thread has run in between. */
+void deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
+                         size_t count, waiter_cycles *cycles);
 
-/* Call about twice a second with the threads whose present wait may deadlock. It reads afresh who waits
- * for whom, for a bounded number of them in turn. Returns a process that has a cycle none of whose threads
- * has run since the call before, or 0. */
-pid_t deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
-                          size_t count);
+void waiter_cycles_deinit(waiter_cycles *cycles);

@@ -4,22 +4,24 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "base/clock.h"
 
 /* A machine may have millions of open files. */
 #define SEARCH_NS (100 * NS_PER_MS)
 
+#define LOCK_AGE_NS (100 * NS_PER_MS)
+
 enum {
     LINE_SIZE = 512,
-    PIPE_LINK_SIZE = 32,
-};
-
-struct pipe_ends {
-    char link[PIPE_LINK_SIZE];
-    pid_t reader, writer;
+    LINK_SIZE = 32,
+    MOST_HOLDERS = 16,
+    REST_PER_SEARCH = 30,
+    REST_PER_IDLE_SEARCH = 1000, /* for an end that nobody was found to have */
 };
 
 struct wanted_lock {
@@ -33,9 +35,14 @@ struct wanted_lock {
 
 void holders_deinit(struct holders *holders)
 {
-    dict_deinit(&holders->pipes);
+    VEC_FREE(&holders->ends);
     dict_deinit(&holders->locks);
-    VEC_FREE(&holders->children);
+    *holders = (struct holders){0};
+}
+
+static struct wait_end end_in(pid_t pid, uint32_t others)
+{
+    return (struct wait_end){pid > 0 ? END_PROCESS : END_UNKNOWN, MAX(pid, 0), "", others};
 }
 
 static FILE *as_stream(int fd)
@@ -138,9 +145,9 @@ static bool visit_descriptors_of(pid_t pid, uint64_t deadline_ns, descriptor_vis
 }
 
 /* Of all processes, the youngest first. Returns the one in which the search ended, or 0. */
-static pid_t visit_descriptors(descriptor_visitor *visit, void *context)
+static pid_t visit_descriptors(struct holders *holders, descriptor_visitor *visit, void *context)
 {
-    uint64_t deadline_ns = clock_now_ns() + SEARCH_NS;
+    uint64_t start_ns = clock_now_ns(), deadline_ns = start_ns + SEARCH_NS;
     pid_list pids = {0};
     pid_t found = 0;
     proc_list(0, &pids);
@@ -148,6 +155,11 @@ static pid_t visit_descriptors(descriptor_visitor *visit, void *context)
         if (!proc_is_ours(pids.items[i]) && visit_descriptors_of(pids.items[i], deadline_ns, visit, context))
             found = pids.items[i];
     VEC_FREE(&pids);
+    uint64_t cost_ns = clock_now_ns() - start_ns;
+    /* The first two searches may follow each other at once: one for a lock, and one for an end. */
+    holders->next_search_ns = holders->searched_ns ? start_ns + cost_ns * REST_PER_SEARCH : 0;
+    holders->next_idle_search_ns = start_ns + cost_ns * REST_PER_IDLE_SEARCH;
+    holders->searched_ns = start_ns;
     return found;
 }
 
@@ -165,7 +177,7 @@ static bool has_lock(void *context, const struct descriptor *descriptor)
 
 /* A thread that is stopped has left the queue of waiters, so the conflict is worked out here. Most locks
  * belong to the open file, which may have outlived the process that took them, as in a shell script. */
-static pid_t find_holder(struct wanted_lock *wanted)
+static pid_t find_holder(struct holders *holders, struct wanted_lock *wanted)
 {
     FILE *locks = as_stream(proc_open("locks"));
     if (!locks)
@@ -177,76 +189,137 @@ static pid_t find_holder(struct wanted_lock *wanted)
     struct proc_stat stat;
     if (taker > 0 && proc_read_stat(taker, taker, &stat) && stat.state != 'Z')
         return taker;
-    return visit_descriptors(has_lock, wanted);
+    return clock_now_ns() < holders->next_search_ns ? 0 : visit_descriptors(holders, has_lock, wanted);
 }
 
-pid_t holders_of_file_lock(struct holders *holders, const struct wait_call *call, const struct memory *memory)
+struct wait_end holders_of_file_lock(struct holders *holders, const struct wait_call *call)
 {
     struct wanted_lock wanted;
-    if (!read_wanted_lock(call, memory, &wanted))
-        return 0;
-    if (!holders->locks.record_size)
+    struct live_memory live = live_memory_of(call->tid);
+    if (!read_wanted_lock(call, &live.memory, &wanted))
+        return end_in(0, 0);
+    if (clock_now_ns() >= holders->locks_expire_ns) {
+        dict_deinit(&holders->locks);
         holders->locks = DICT_OF(struct wanted_lock, holder);
+    }
     bool is_new;
     struct wanted_lock *known = dict_put(&holders->locks, &wanted, &is_new);
     if (is_new)
-        known->holder = find_holder(known);
-    return known->holder;
+        known->holder = find_holder(holders, known);
+    if (is_new && holders->locks.count == 1)
+        holders->locks_expire_ns = clock_now_ns() + LOCK_AGE_NS;
+    return end_in(known->holder, 0);
 }
 
 /* The permissions of a descriptor's link are the mode in which it is open. */
-static bool is_open_for_writing(int folder_fd, const char *name)
-{
-    struct stat status;
-    return fstatat(folder_fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && (status.st_mode & S_IWUSR);
-}
-
-static bool list_pipe(void *context, const struct descriptor *descriptor)
+static bool list_end(void *context, const struct descriptor *descriptor)
 {
     struct holders *holders = context;
-    struct pipe_ends key = {0};
-    if (readlinkat(descriptor->folder_fd, descriptor->name, key.link, sizeof key.link - 1) <= 0 ||
-        !wait_call_is_pipe(key.link))
+    char link[LINK_SIZE] = "";
+    struct stat status;
+    if (readlinkat(descriptor->folder_fd, descriptor->name, link, sizeof link - 1) <= 0 ||
+        !wait_call_inode(link))
         return false;
-    struct pipe_ends *ends = dict_put(&holders->pipes, &key, NULL);
-    pid_t *end = is_open_for_writing(descriptor->folder_fd, descriptor->name) ? &ends->writer : &ends->reader;
-    if (!*end || *end == holders->pid)
-        *end = descriptor->pid;
+    bool writes = wait_call_is_pipe(link) &&
+                  fstatat(descriptor->folder_fd, descriptor->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                  status.st_mode & S_IWUSR;
+    VEC_PUSH(&holders->ends, (struct open_end){wait_call_inode(link), descriptor->pid,
+                                               (int)strtol(descriptor->name, NULL, 10), writes});
     return false;
 }
 
-pid_t holders_of_pipe(struct holders *holders, const struct wait_call *call)
+static int compare_ends(const void *first, const void *second)
 {
-    if (!holders->pipes.record_size) {
-        holders->pipes = DICT_OF(struct pipe_ends, reader);
-        visit_descriptors(list_pipe, holders);
-    }
-    struct pipe_ends key = {0};
-    memcpy(key.link, call->target, strnlen(call->target, sizeof key.link - 1));
-    const struct pipe_ends *ends = dict_get(&holders->pipes, &key);
-    AUTO_FREE char *link = xasprintf("/proc/%d/fd/%d", call->tid, call->fd);
-    return !ends ? 0 : is_open_for_writing(AT_FDCWD, link) ? ends->reader : ends->writer;
+    const struct open_end *a = first, *b = second;
+    return COMPARE(a->inode, b->inode) ?: COMPARE(a->writes, b->writes) ?: COMPARE(b->pid, a->pid);
 }
 
-const pid_list *holders_children(struct holders *holders)
+static bool is_still_open(const struct open_end *end)
+{
+    char link[WAIT_TARGET_SIZE];
+    wait_call_read_link(end->pid, end->fd, link);
+    return wait_call_inode(link) == end->inode;
+}
+
+/* The youngest first. Returns whether the last search met the pipe or socket at all. */
+static bool list_holders(const struct holders *holders, uint64_t inode, bool writes, pid_list *pids)
+{
+    size_t low = 0, high = holders->ends.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (holders->ends.items[middle].inode < inode)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    pids->count = 0;
+    for (; high < holders->ends.count && holders->ends.items[high].inode == inode; high++) {
+        const struct open_end *end = &holders->ends.items[high];
+        if (end->writes == writes && (!pids->count || pids->items[pids->count - 1] != end->pid) &&
+            pids->count < MOST_HOLDERS && is_still_open(end))
+            VEC_PUSH(pids, end->pid);
+    }
+    return high > low;
+}
+
+/* A child that has merely inherited the end is reached through its parent. */
+static pid_t choose_holder(const pid_list *pids, pid_t waiter)
+{
+    VEC_EACH (pid, pids) {
+        struct proc_stat stat = {0};
+        bool is_heir = false;
+        if (pids->count > 1)
+            proc_read_stat(*pid, *pid, &stat);
+        VEC_EACH (other, pids)
+            is_heir |= *other == stat.parent && *other != waiter;
+        if (*pid != waiter && !is_heir)
+            return *pid;
+    }
+    return pids->count ? pids->items[0] : 0;
+}
+
+struct wait_end holders_of_end(struct holders *holders, pid_t waiter, uint64_t inode, bool writes)
 {
     pid_list pids = {0};
-    if (!holders->has_children)
-        proc_list(0, &pids);
-    holders->has_children = true;
-    struct proc_stat stat;
-    VEC_EACH (pid, &pids)
-        if (proc_read_stat(*pid, *pid, &stat) && stat.parent == holders->pid)
-            VEC_PUSH(&holders->children, *pid);
+    bool was_met = list_holders(holders, inode, writes, &pids);
+    pid_t chosen = choose_holder(&pids, waiter);
+    if ((!chosen || chosen == waiter) &&
+        clock_now_ns() >= (was_met ? holders->next_idle_search_ns : holders->next_search_ns)) {
+        holders->ends.count = 0;
+        visit_descriptors(holders, list_end, holders);
+        /* So that one which is out of our sight is not looked for all the time. */
+        VEC_PUSH(&holders->ends, (struct open_end){.inode = inode, .fd = -1});
+        VEC_SORT(&holders->ends, compare_ends);
+        list_holders(holders, inode, writes, &pids);
+        chosen = choose_holder(&pids, waiter);
+    }
+    struct wait_end end = end_in(chosen, chosen ? (uint32_t)pids.count - 1 : 0);
     VEC_FREE(&pids);
-    return &holders->children;
+    return end;
 }
 
-pid_t holders_child(struct holders *holders, pid_t own_pid)
+pid_t holders_wanted_child(const struct wait_call *call)
 {
+    pid_t own_pid = call->number == SYS_wait4 ? (pid_t)call->arguments[0]
+                    : call->number == SYS_waitid && (int)call->arguments[0] == P_PID
+                        ? (pid_t)call->arguments[1]
+                        : 0;
+    return MAX(own_pid, 0);
+}
+
+struct wait_end holders_of_child_wait(const struct wait_call *call)
+{
+    pid_t own_pid = holders_wanted_child(call);
     struct proc_status status;
-    VEC_EACH (child, holders_children(holders))
-        if (proc_read_status(*child, &status) && status.own_tid == own_pid)
-            return *child;
-    return 0;
+    if (own_pid && proc_read_status(own_pid, &status) && status.parent == call->pid &&
+        status.own_tid == own_pid)
+        return end_in(own_pid, 0);
+    pid_list children = {0};
+    struct wait_end end = end_in(0, 0);
+    proc_list_children(call->pid, &children);
+    VEC_EACH (child, &children)
+        if (!end.id && (!own_pid || (proc_read_status(*child, &status) && status.own_tid == own_pid)))
+            end = end_in(*child, own_pid ? 0 : (uint32_t)children.count - 1);
+    VEC_FREE(&children);
+    return end;
 }

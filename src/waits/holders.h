@@ -7,26 +7,38 @@
 #include "base/dict.h"
 #include "target/memory.h"
 #include "target/proc.h"
+#include "waits/wait.h"
 #include "waits/wait_call.h"
 
-/* What has been read about all processes. Set `pid`, and zero the rest. */
-struct holders {
+struct open_end {
+    uint64_t inode;
     pid_t pid;
-    struct dict pipes, locks;
-    pid_list children;
-    bool has_children;
+    int fd;
+    bool writes;
 };
 
+/* What has been read about all processes. It is read again when it proves stale, for a small share of the
+ * time at most. A zeroed one is empty. */
+struct holders {
+    VEC(struct open_end) ends; /* of pipes and sockets, by inode */
+    uint64_t searched_ns, next_search_ns, next_idle_search_ns;
+    struct dict locks;
+    uint64_t locks_expire_ns;
+};
+
+/* It is empty afterwards, and may be used again. */
 void holders_deinit(struct holders *holders);
 
-/* A process whose lock stands in the way of this flock or fcntl, or 0. */
-pid_t holders_of_file_lock(struct holders *holders, const struct wait_call *call,
-                           const struct memory *memory);
+/* Each gives END_PROCESS, without a name, or END_UNKNOWN. */
 
-/* A process that has the other end of the call's unnamed pipe open, by preference another one; or 0. */
-pid_t holders_of_pipe(struct holders *holders, const struct wait_call *call);
+/* A process whose lock stands in the way of this flock or fcntl. */
+struct wait_end holders_of_file_lock(struct holders *holders, const struct wait_call *call);
 
-const pid_list *holders_children(struct holders *holders);
+/* A process that has this socket, or this end of a pipe, open. It is `waiter` only if no other has. */
+struct wait_end holders_of_end(struct holders *holders, pid_t waiter, uint64_t inode, bool writes);
 
-/* The child that the process knows by this id, or 0. */
-pid_t holders_child(struct holders *holders, pid_t own_pid);
+/* The child that is waited for, or the oldest of several. */
+struct wait_end holders_of_child_wait(const struct wait_call *call);
+
+/* The id of that child in the caller's own pid namespace, or 0 if any will do. */
+pid_t holders_wanted_child(const struct wait_call *call);

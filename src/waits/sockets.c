@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <limits.h>
+#include <linux/net.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/unix_diag.h>
@@ -10,6 +11,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "target/proc.h"
 
 enum {
@@ -17,6 +19,13 @@ enum {
     REST_PER_READING = 30, /* so that reading tables takes about 3% of the time at most */
     MOST_FIELDS = 10,
     DIGITS_PER_WORD = 8,
+    FIRST_PASSING_PORT = 32768,
+    UNIX_LISTENS = 1 << 16,
+};
+
+struct connection {
+    uint64_t ends; /* a hash of its own address and the peer's */
+    uint64_t inode;
 };
 
 static const char link_prefix[] = "socket:[";
@@ -26,6 +35,7 @@ typedef uint8_t port_set[(UINT16_MAX + 1) / CHAR_BIT];
 void sockets_deinit(struct sockets *sockets)
 {
     dict_deinit(&sockets->names);
+    dict_deinit(&sockets->connections);
 }
 
 bool sockets_is_socket(const char *link)
@@ -75,7 +85,7 @@ static struct socket_name *name_of(struct sockets *sockets, const char *inode)
 }
 
 /* The kernel lists the listening sockets first. */
-static void read_internet_line(struct sockets *sockets, char *line, port_set listening)
+static void read_internet_line(struct sockets *sockets, char *line, bool is_udp, port_set listening)
 {
     enum {
         LOCAL = 1,
@@ -88,18 +98,31 @@ static void read_internet_line(struct sockets *sockets, char *line, port_set lis
         return;
     uint16_t port = port_of(fields[LOCAL]);
     uint8_t bit = (uint8_t)(1U << port % CHAR_BIT);
-    if (strtoul(fields[STATE], NULL, 16) == TCP_LISTEN)
-        listening[port / CHAR_BIT] |= bit;
-    bool connected = port_of(fields[REMOTE]);
     struct socket_name *name = name_of(sockets, fields[INODE]);
-    name->accepted = connected && (listening[port / CHAR_BIT] & bit);
-    format_address(fields[connected ? REMOTE : LOCAL], name->address);
+    char own[SOCKET_ADDRESS_SIZE];
+    format_address(fields[LOCAL], own);
+    if (!port_of(fields[REMOTE])) {
+        bool listens = is_udp ? port < FIRST_PASSING_PORT : strtoul(fields[STATE], NULL, 16) == TCP_LISTEN;
+        listening[port / CHAR_BIT] |= listens ? bit : 0;
+        name->role = listens ? SOCKET_LISTENING : SOCKET_UNCONNECTED;
+        memcpy(name->address, own, sizeof own);
+        return;
+    }
+    /* A server may have stopped listening since. */
+    if (name->role != SOCKET_ACCEPTED)
+        name->role = listening[port / CHAR_BIT] & bit ? SOCKET_ACCEPTED : SOCKET_OPENED;
+    format_address(fields[REMOTE], name->address);
+    name->way_back = text_hash(name->address, text_hash(own, is_udp));
+    uint64_t ends = text_hash(own, text_hash(name->address, is_udp));
+    ((struct connection *)dict_put(&sockets->connections, &ends, NULL))->inode = name->inode;
 }
 
 static void read_unix_line(struct sockets *sockets, char *line)
 {
     enum {
-        INODE = 6,
+        FLAGS = 3,
+        STATE = 5,
+        INODE,
         PATH
     };
     char *fields[MOST_FIELDS];
@@ -109,6 +132,11 @@ static void read_unix_line(struct sockets *sockets, char *line)
     struct socket_name *name = name_of(sockets, fields[INODE]);
     if (count > PATH)
         snprintf(name->address, sizeof name->address, "%s", fields[PATH]);
+    /* A connection that was accepted has the path of its listener. */
+    if (strtoul(fields[STATE], NULL, 16) == SS_CONNECTED)
+        name->role = count > PATH ? SOCKET_ACCEPTED : SOCKET_OPENED;
+    else if (count > PATH || strtoul(fields[FLAGS], NULL, 16) & UNIX_LISTENS)
+        name->role = SOCKET_LISTENING;
 }
 
 static void read_table(struct sockets *sockets, pid_t tid, const char *table)
@@ -123,7 +151,7 @@ static void read_table(struct sockets *sockets, pid_t tid, const char *table)
         if (strcmp(table, "unix") == 0)
             read_unix_line(sockets, line);
         else
-            read_internet_line(sockets, line, listening);
+            read_internet_line(sockets, line, *table == 'u', listening);
     }
     fclose(file);
 }
@@ -164,7 +192,7 @@ static void read_tables(struct sockets *sockets, pid_t tid)
     if (start_ns < sockets->next_read_ns)
         return;
     if (sockets->names.count > MOST_REMEMBERED)
-        dict_deinit(&sockets->names);
+        sockets_deinit(sockets);
     for (size_t i = 0; i < ARRAY_SIZE(tables); i++)
         read_table(sockets, tid, tables[i]);
     sockets->next_read_ns = start_ns + (clock_now_ns() - start_ns) * REST_PER_READING;
@@ -174,17 +202,23 @@ const struct socket_name *sockets_find(struct sockets *sockets, pid_t tid, const
 {
     if (!sockets_is_socket(link))
         return NULL;
-    if (!sockets->names.record_size)
+    if (!sockets->names.record_size) {
         sockets->names = DICT_OF(struct socket_name, address);
+        sockets->connections = DICT_OF(struct connection, inode);
+    }
     uint64_t inode = strtoull(link + sizeof link_prefix - 1, NULL, 10);
     if (!dict_get(&sockets->names, &inode))
         read_tables(sockets, tid);
     struct socket_name *name = dict_get(&sockets->names, &inode);
-    if (name && !*name->address && !name->asked_for_peer) {
-        const struct socket_name *peer = dict_get(&sockets->names, &(uint64_t){unix_peer(inode)});
+    if (name && name->way_back) {
+        const struct connection *back = dict_get(&sockets->connections, &name->way_back);
+        name->peer = back ? back->inode : 0;
+    } else if (name && name->role >= SOCKET_ACCEPTED && !name->asked_for_peer) {
         name->asked_for_peer = true;
-        if (peer && peer->inode)
+        name->peer = unix_peer(inode);
+        const struct socket_name *peer = name->peer ? dict_get(&sockets->names, &name->peer) : NULL;
+        if (peer && !*name->address)
             memmove(name->address, peer->address, sizeof name->address);
     }
-    return name && *name->address ? name : NULL;
+    return name;
 }

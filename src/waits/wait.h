@@ -21,10 +21,13 @@ struct wait_end {
         END_GONE,    /* the lock names an owner, in its own pid namespace, that is no thread of the process */
         END_READERS, /* `id` is their number */
         END_RUNTIME, /* it is a runtime's lock, whose owner only that runtime knows */
-        END_PROCESS, /* a child, the holder of a file lock, or one that has a pipe's other end */
+        END_PROCESS, /* a child, the holder of a file lock, or one that has the other end of a pipe or socket
+                      */
+        END_REFUSED, /* nobody: the kernel would not let it wait for a lock that it could never get */
     } party;
     pid_t id;
-    const char *name; /* of the thread or process, in an inspection; else "" */
+    const char *name; /* of the process, or in an inspection of the thread; else "" */
+    uint32_t others;  /* so many more processes could end the wait */
 };
 
 struct wait {
@@ -33,10 +36,13 @@ struct wait {
     const char *syscall; /* "futex", or "" outside a system call */
     struct wait_object object;
     struct wait_end end;
+    enum wait_purpose purpose;
+    uint64_t channel; /* the same at both ends of a pipe or a local connection, or 0 */
     bool timed;       /* it ends by itself */
     bool is_accepted; /* on a connection that this side has accepted */
 
     /* Only an inspection has these. */
+    double sleep_seconds;        /* or 0 */
     bool is_rest;                /* the length of a sleep is what is left of it */
     const char *kernel_function; /* in which it sleeps uninterruptibly, or "" */
 };
@@ -50,8 +56,17 @@ static inline pid_t wait_blocker(const struct wait *wait)
                                                                                             : 0;
 }
 
-/* Whether it is of a kind that may have a blocker. */
+/* The same for a process. A socket may have a timeout that does not show, and so has no blocker. */
+static inline pid_t wait_blocking_process(const struct wait *wait)
+{
+    bool is_sure = wait->kind == WAIT_CHILD || wait->kind == WAIT_PIPE || wait->kind == WAIT_FILE_LOCK;
+    return is_sure && !wait->timed && wait->end.party == END_PROCESS && !wait->end.others ? wait->end.id : 0;
+}
+
+/* Whether it may have either kind of blocker. */
 static inline bool wait_may_deadlock(const struct wait *wait)
 {
-    return !wait->timed && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_JOIN);
+    return wait_blocking_process(wait) ||
+           (!wait->timed &&
+            (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_JOIN));
 }

@@ -4,6 +4,8 @@
 #include <linux/futex.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/param.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -39,8 +41,42 @@ static long restarted_number(const struct proc_syscall *syscall, const struct me
     return syscall->number;
 }
 
-static void read_futex(struct wait_call *call, const struct memory *memory, struct space *space)
+static void add_polled(struct wait_call *call, int fd, bool reads, bool writes)
 {
+    if (fd < 0 || call->polled_count > MOST_POLLED)
+        return;
+    if (call->polled_count < MOST_POLLED)
+        call->polled[call->polled_count] = (struct polled){(uint32_t)fd & INT_MAX, writes && !reads};
+    call->polled_count++;
+}
+
+static void read_poll(struct wait_call *call, const struct memory *memory)
+{
+    struct pollfd fds[4 * MOST_POLLED];
+    size_t count = MIN((uint32_t)call->arguments[1], ARRAY_SIZE(fds));
+    if (!memory_read(memory, call->arguments[0], fds, count * sizeof *fds))
+        return;
+    for (size_t i = 0; i < count; i++)
+        add_polled(call, fds[i].fd, fds[i].events & POLLIN, fds[i].events & POLLOUT);
+}
+
+static void read_select(struct wait_call *call, const struct memory *memory)
+{
+    fd_set sets[2] = {0}; /* to read, and to write */
+    int count = MIN(MAX((int)call->arguments[0], 0), FD_SETSIZE);
+    for (size_t i = 0; i < ARRAY_SIZE(sets); i++)
+        if (call->arguments[1 + i])
+            memory_read(memory, call->arguments[1 + i], &sets[i], ((size_t)count + 7) / 8);
+    for (int fd = 0; fd < count; fd++)
+        if (FD_ISSET(fd, &sets[0]) || FD_ISSET(fd, &sets[1]))
+            add_polled(call, fd, FD_ISSET(fd, &sets[0]), FD_ISSET(fd, &sets[1]));
+}
+
+static void read_futex(struct wait_call *call, uint64_t sp, const struct memory *memory, struct space *space)
+{
+    enum {
+        OWN_FRAMES_SIZE = 256
+    };
     struct futex_evidence *futex = &call->futex;
     uint64_t address = call->arguments[0];
     size_t before = FUTEX_WORDS_BEFORE * sizeof *futex->words;
@@ -52,6 +88,7 @@ static void read_futex(struct wait_call *call, const struct memory *memory, stru
                          sizeof futex->words - missing);
     }
 
+    futex->in_own_frames = address - sp < OWN_FRAMES_SIZE;
     /* The kernel wakes a joiner through a shared futex. */
     futex->in_thread_block = !(call->arguments[1] & FUTEX_PRIVATE_FLAG) &&
                              libc_is_thread_block(memory, address - THREAD_BLOCK_ID_OFFSET);
@@ -75,15 +112,18 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
     memcpy(call->arguments, syscall->arguments, sizeof call->arguments);
 
     const struct call *row = call_of(call->number);
-    struct pollfd polled;
     if (call->number == SYS_futex)
-        read_futex(call, memory, space);
+        read_futex(call, syscall->sp, memory, space);
     else if (row->use == USE_OPEN)
         memory->read(memory, call->arguments[call_argument(row, "s")], call->target, sizeof call->target - 1);
     else if (row->use != USE_NONE)
         call->fd = (int)call->arguments[0];
-    else if ((call->number == SYS_poll || call->number == SYS_ppoll) && call->arguments[1] == 1)
-        call->fd = memory_read(memory, call->arguments[0], &polled, sizeof polled) ? polled.fd : -1;
+    else if (row->wait == WAIT_POLL && *row->arguments == 'p')
+        read_poll(call, memory);
+    else if (row->wait == WAIT_POLL && *row->arguments == 'd')
+        read_select(call, memory);
+    if (call->polled_count == 1)
+        call->fd = call->polled[0].fd;
     if (is_live && call->fd >= 0) {
         wait_call_read_link(tid, call->fd, call->target);
         bool has_path = *call->target == '/' || *call->target == '.';
@@ -110,6 +150,12 @@ void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE])
 bool wait_call_is_pipe(const char *target)
 {
     return strncmp(target, "pipe:", strlen("pipe:")) == 0;
+}
+
+uint64_t wait_call_inode(const char *target)
+{
+    bool has_one = wait_call_is_pipe(target) || strncmp(target, "socket:", strlen("socket:")) == 0;
+    return has_one && strchr(target, '[') ? strtoull(strchr(target, '[') + 1, NULL, 10) : 0;
 }
 
 void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,

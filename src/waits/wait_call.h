@@ -13,6 +13,11 @@
 
 enum {
     WAIT_TARGET_SIZE = 160,
+    MOST_POLLED = 16,
+};
+
+struct polled {
+    uint32_t fd : 31, only_writes : 1;
 };
 
 struct futex_evidence {
@@ -20,15 +25,18 @@ struct futex_evidence {
     uint64_t module_address;          /* of the futex, in that module's ELF file */
     uint32_t words[FUTEX_WORD_COUNT]; /* the futex is words[FUTEX_WORDS_BEFORE]; 0 where unreadable */
     bool in_thread_block; /* it is the field of a glibc thread descriptor that holds the thread's id */
+    bool in_own_frames;   /* it lies on the stack, among the frames of the code that waits */
 };
 
 struct wait_call {
     pid_t pid, tid;
     long number; /* -1 outside a system call. For restart_syscall, the call restarted where that is known */
     uint64_t arguments[6];
-    int fd;       /* the one descriptor that it waits on, or -1 */
-    bool is_fifo; /* `fd` is a named pipe */
-    bool is_over; /* the evidence was taken after the wait, so a lock may have changed hands */
+    int fd;                /* the one descriptor that it waits on, or -1 */
+    bool is_fifo;          /* `fd` is a named pipe */
+    bool is_over;          /* the evidence was taken after the wait, so a lock may have changed hands */
+    uint16_t polled_count; /* of poll and select; one more than are kept, if there are more */
+    struct polled polled[MOST_POLLED];
     union {
         struct futex_evidence futex;   /* of SYS_futex */
         char target[WAIT_TARGET_SIZE]; /* the link of `fd` in /proc, or the path being opened, or "" */
@@ -50,6 +58,9 @@ void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE]);
 
 /* Whether such a link is that of an unnamed pipe. */
 bool wait_call_is_pipe(const char *target);
+
+/* The inode in the link of an unnamed pipe or a socket, else 0. */
+uint64_t wait_call_inode(const char *target);
 
 /* Whether it is a futex call of the kinds that mutexes and rwlocks make. */
 bool wait_call_may_have_owner(const struct proc_syscall *syscall);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/syscall.h>
 #include <xxhash.h>
 
@@ -14,6 +15,13 @@
 enum {
     MOST_LABELS = 8192,
     MOST_NUMBERED_LABELS = 512,
+    MOST_CONDITIONS = 1 << 16,
+};
+
+struct condition {
+    uint64_t pid, address;
+    pid_t first_waiter;
+    bool is_shared;
 };
 
 struct clue {
@@ -29,6 +37,9 @@ void waits_deinit(struct waits *waits)
     thread_ids_deinit(&waits->ids);
     sockets_deinit(&waits->sockets);
     holders_deinit(&waits->holders);
+    dict_deinit(&waits->epolls);
+    dict_deinit(&waits->conditions);
+    strings_deinit(&waits->names);
     dict_deinit(&waits->labels);
     dict_deinit(&waits->numbered_labels);
 }
@@ -68,13 +79,41 @@ static void name_lock(struct waits *waits, const struct wait_call *call, uint32_
 static struct wait_end owner_of(struct waits *waits, const struct wait_call *call,
                                 const struct futex_verdict *verdict)
 {
+    if (verdict->is_refused)
+        return (struct wait_end){END_REFUSED, .name = ""};
     if (call->is_over || !verdict->own_owner)
-        return (struct wait_end){verdict->readers ? END_READERS : END_UNKNOWN, (pid_t)verdict->readers, ""};
+        return (struct wait_end){verdict->readers ? END_READERS : END_UNKNOWN, (pid_t)verdict->readers,
+                                 .name = ""};
     pid_t tid = waits->is_of_core ? 0 : thread_ids_find(&waits->ids, call->pid, verdict->own_owner);
     return (struct wait_end){!tid               ? END_GONE
                              : tid == call->tid ? END_ITSELF
                                                 : END_THREAD,
-                             tid ? tid : verdict->own_owner, ""};
+                             tid ? tid : verdict->own_owner, .name = ""};
+}
+
+static bool still_waits(const struct wait_call *call, pid_t tid)
+{
+    struct proc_syscall other;
+    return proc_read_syscall(call->pid, tid, &other) && other.number == SYS_futex &&
+           other.arguments[0] == call->arguments[0];
+}
+
+/* That is how a pool waits for work. */
+static bool is_shared_condition(struct waits *waits, const struct wait_call *call, uint32_t waiters)
+{
+    if (!waits->conditions.record_size || waits->conditions.count >= MOST_CONDITIONS) {
+        dict_deinit(&waits->conditions);
+        waits->conditions = DICT_OF(struct condition, first_waiter);
+    }
+    struct condition *known =
+        dict_put(&waits->conditions, (uint64_t[]){(uint64_t)call->pid, waits->lock.address}, NULL);
+    known->first_waiter = known->first_waiter ?: call->tid;
+    /* The memory of a condition that serves one request may serve another thread's next. */
+    known->is_shared =
+        known->is_shared || waiters > 1 ||
+        (known->first_waiter != call->tid && (waits->lock.global || still_waits(call, known->first_waiter)));
+    known->first_waiter = call->tid;
+    return known->is_shared;
 }
 
 static void judge_futex(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
@@ -88,13 +127,16 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
         .timed = wait->timed,
         .odd = call->arguments[0] & sizeof(uint32_t),
         .in_thread_block = call->futex.in_thread_block,
+        .in_own_frames = call->futex.in_own_frames,
         .library = depth ? clue_of(waits, frames)->library : LIBRARY_UNKNOWN,
     };
     const char *runtime_lock = NULL;
+    bool is_for_work = false;
     for (size_t i = 0; i < depth && i < JUDGED_FRAMES; i++) {
         struct lock_clue clue = clue_of(waits, &frames[i])->lock;
         futex.named = futex.named ? futex.named : clue.kind;
         runtime_lock = runtime_lock ? runtime_lock : clue.runtime_lock;
+        is_for_work |= clue.is_for_work;
     }
     struct futex_verdict verdict = libc_judge_futex(&futex);
     wait->kind = verdict.kind;
@@ -106,7 +148,32 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
         return;
     }
     wait->end = owner_of(waits, call, &verdict);
-    name_lock(waits, call, verdict.offset, wait);
+    if (!verdict.is_refused)
+        name_lock(waits, call, verdict.offset, wait);
+    if (wait->kind == WAIT_CONDITION && (is_for_work || is_shared_condition(waits, call, verdict.waiters)))
+        wait->purpose = PURPOSE_WORK;
+}
+
+/* A lock that is taken with a timeout is waited for without one, until an alarm rings. */
+static bool catches_alarms(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) && status.caught_signals >> (SIGALRM - 1) & 1;
+}
+
+static void find_far_end(struct waits *waits, const struct wait_call *call, struct wait *wait)
+{
+    if (wait->kind == WAIT_CHILD) {
+        wait->end = holders_of_child_wait(call);
+    } else if (wait->kind == WAIT_FILE_LOCK) {
+        wait->end = holders_of_file_lock(&waits->holders, call);
+        wait->timed = catches_alarms(call->tid);
+    } else if (call->fd >= 0 || wait->kind == WAIT_POLL) {
+        descriptors_judge(waits, call, wait);
+    }
+    struct proc_stat stat;
+    if (wait->end.party == END_PROCESS && proc_read_stat(wait->end.id, wait->end.id, &stat))
+        wait->end.name = strings_intern(&waits->names, stat.name);
 }
 
 static enum wait_kind kind_of_descriptor(const struct wait_call *call)
@@ -150,16 +217,18 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
         return wait;
     }
     wait.kind = kind_of_call(call, row);
-    const struct socket_name *socket = sockets_find(&waits->sockets, call->tid, call->target);
-    wait.is_accepted = socket && socket->accepted;
-    phrase_add(&waits->name, "%.*s", WAIT_TARGET_SIZE, socket ? socket->address : call->target);
+    wait.purpose = wait.kind == WAIT_ACCEPT ? PURPOSE_WORK : PURPOSE_UNKNOWN;
+    phrase_add(&waits->name, "%.*s", WAIT_TARGET_SIZE, call->target);
+    if (!waits->is_of_core)
+        find_far_end(waits, call, &wait);
     return wait;
 }
 
 const char *waits_label(struct waits *waits, const struct wait *wait)
 {
     struct phrase *name = &waits->name;
-    if (wait->is_accepted) /* a client's port is a passing one */
+    if (wait->is_accepted && !strchr("/@", *name->text) &&
+        strchr(name->text, ':')) /* the port is a passing one */
         phrase_cut(name, (size_t)(strrchr(name->text, ':') - name->text));
     if (wait->object.address && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK))
         phrase_add(name, "%#" PRIx64, wait->object.address);

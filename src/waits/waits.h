@@ -25,6 +25,9 @@ struct waits {
     struct thread_ids ids;
     struct sockets sockets;
     struct holders holders;
+    struct dict epolls;     /* descriptors.c */
+    struct dict conditions; /* that threads have waited on */
+    struct strings names;   /* of processes */
     struct dict labels, numbered_labels;
     struct lock lock;   /* of the latest wait on a futex */
     struct phrase name; /* of the latest wait's object */
@@ -33,7 +36,7 @@ struct waits {
 void waits_deinit(struct waits *waits);
 
 /* `frames` are the thread's, innermost first; there may be none. The name of the object holds until the next
- * call. Cached: mostly under a microsecond. */
+ * call. Cached: mostly under a microsecond for a lock, and a few for a descriptor. */
 struct wait waits_judge(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
                         size_t depth);
 
@@ -41,8 +44,18 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
  */
 const char *waits_label(struct waits *waits, const struct wait *wait);
 
-/* Adds what is too dear for a sample: the descriptors of a poll, the length of a sleep, the process at the
- * far end, and names. All strings are then those of `strings`. The kernel has written back what is left of a
+/* Adds what is too dear for a sample: the descriptors of a poll, the length of a sleep, and
+ * names. All strings are then those of `strings`. The kernel has written back what is left of a
  * timeout if the thread `is_stopped`. */
 void waits_detail(struct waits *waits, const struct wait_call *call, const struct memory *memory,
                   bool is_stopped, struct strings *strings, struct wait *wait);
+
+/* descriptors.c */
+
+typedef VEC(struct polled) polled_list;
+
+/* Those that a poll of any kind waits on, or the first of them. False if they are not known. */
+bool descriptors_polled(const struct waits *waits, const struct wait_call *call, polled_list *fds);
+
+/* For waits_judge: gives a wait on descriptors its purpose, its object and its far end. */
+void descriptors_judge(struct waits *waits, const struct wait_call *call, struct wait *wait);

@@ -43,7 +43,8 @@ static json_t *wait_json(const struct inspected_thread *thread)
                        : unnamed.length   ? unnamed.text
                                           : wait->kernel_function;
     bool has_owner =
-        thread->owner_index != NO_INDEX || (wait->end.party == END_PROCESS && wait->kind != WAIT_PIPE);
+        thread->owner_index != NO_INDEX ||
+        (wait->end.party == END_PROCESS && (wait->kind == WAIT_CHILD || wait->kind == WAIT_FILE_LOCK));
     return json_pack("{ss so so so so sb so}", "kind", wait_kind_name(wait->kind), "name",
                      report_json_string(name), "owner", has_owner ? json_integer(wait->end.id) : json_null(),
                      "text", report_json_string(wait_words(wait).text), "call",
@@ -69,6 +70,12 @@ static json_t *deadlocks_json(const struct inspection *inspection)
         json_t *tids = json_array();
         VEC_EACH (member, cycle)
             json_array_append_new(tids, json_integer(inspection->threads.items[*member].tid));
+        json_array_append_new(list, tids);
+    }
+    VEC_EACH (circle, &inspection->circles) {
+        json_t *tids = json_array();
+        VEC_EACH (member, circle)
+            json_array_append_new(tids, json_integer(member->tid));
         json_array_append_new(list, tids);
     }
     return list;
@@ -115,7 +122,14 @@ static void print_thread(FILE *out, const struct dump *dump, size_t index,
 static void print_end(FILE *out, const struct dump *dump)
 {
     (void)dump;
-    fputs("\n]}\n", out);
+    fputs("\n]", out);
 }
 
-const struct dump_writer dump_as_json = {false, print_beginning, print_thread, print_end};
+const struct dump_writer dump_as_json = {false,
+                                         print_beginning,
+                                         print_thread,
+                                         print_end,
+                                         .before_children = ",\n\"children\": [",
+                                         .between = ",",
+                                         .after_children = "]",
+                                         .closing = "}\n"};

@@ -15,6 +15,7 @@ struct module_note {
 
 struct dump {
     const char *command;
+    const char *frozen_cgroup; /* or NULL */
     bool from_core;
     uint64_t stopped_ns; /* how long a live process stood still */
     struct inspection *inspection;
@@ -33,6 +34,7 @@ struct dump_writer {
     void (*begin)(FILE *out, const struct dump *dump);
     void (*thread)(FILE *out, const struct dump *dump, size_t index, const struct frame_details *details);
     void (*end)(FILE *out, const struct dump *dump);
+    const char *before_children, *between, *after_children, *closing; /* the last one follows every dump */
 };
 
 extern const struct dump_writer dump_as_text, dump_as_json;

@@ -144,4 +144,5 @@ static void print_beginning(FILE *out, const struct dump *dump)
             count, (double)dump->stopped_ns / NS_PER_MS);
 }
 
-const struct dump_writer dump_as_text = {true, print_beginning, print_group, print_module_notes};
+const struct dump_writer dump_as_text = {
+    true, print_beginning, print_group, print_module_notes, "\n", "\n", "", ""};

@@ -78,6 +78,22 @@ static void print_deadlocks(FILE *out, const struct inspection *inspection)
     }
 }
 
+static void print_circles(FILE *out, const struct inspection *inspection)
+{
+    VEC_EACH (circle, &inspection->circles) {
+        dump_print_line(out, 0, _("Deadlock: %zu threads of several processes wait in a circle."),
+                        circle->count);
+        VEC_EACH (member, circle) {
+            AUTO_FREE char *line = dump_describe_followed(member);
+            AUTO_FREE char *place =
+                *member->module_path ? dump_describe_place(&member->location, member->module_path) : NULL;
+            dump_print_line(out, DUMP_INDENT, "%s", line);
+            if (place)
+                dump_print_line(out, DUMP_DETAIL_INDENT, "%s", place);
+        }
+    }
+}
+
 static void print_loops(FILE *out, const struct dump *dump)
 {
     VEC_EACH (loop, &dump->loops) {
@@ -109,10 +125,21 @@ static void print_overview(FILE *out, const struct dump *dump)
         unknown += may_hide_deadlock(&thread->wait);
         stopped += thread->state == STATE_STOPPED;
     }
-    if (dump->from_core)
-        dump_print_line(out, 0, "%s", _("No deadlock was found. What the threads were doing:"));
-    else if (stopped == inspection->threads.count)
+    if (dump->frozen_cgroup)
+        dump_print_line(out, 0, _("Frozen with the cgroup %s: no thread runs until that is thawed."),
+                        dump->frozen_cgroup);
+    else if (stopped == inspection->threads.count && !dump->from_core)
         dump_print_line(out, 0, _("Stopped by a signal: `kill -CONT %d` lets it go on."), inspection->pid);
+    else if (unknown)
+        dump_print_line(out, 0,
+                        ngettext("tprof cannot tell whether this is a deadlock: %zu thread waits for a lock "
+                                 "that records no owner.",
+                                 "tprof cannot tell whether this is a deadlock: %zu threads wait for locks "
+                                 "that record no owner.",
+                                 unknown),
+                        unknown);
+    else if (dump->from_core)
+        dump_print_line(out, 0, "%s", _("No deadlock was found. What the threads were doing:"));
     else
         dump_print_line(out, 0, "%s", _("No deadlock or loop was found. What the threads do:"));
     for (size_t i = 0; i < inspection->groups.count && i < MOST_SUMMARIES; i++) {
@@ -121,21 +148,15 @@ static void print_overview(FILE *out, const struct dump *dump)
     }
     if (inspection->groups.count > MOST_SUMMARIES)
         dump_print_line(out, DUMP_INDENT, "...");
-    if (unknown)
-        dump_print_line(
-            out, 0,
-            ngettext("%zu thread waits for a lock that records no owner: it may be deadlocked all the same.",
-                     "%zu threads wait for locks that record no owner: they may be deadlocked all the same.",
-                     unknown),
-            unknown);
 }
 
 void dump_print_verdict(FILE *out, const struct dump *dump)
 {
     const struct inspection *inspection = dump->inspection;
     print_deadlocks(out, inspection);
+    print_circles(out, inspection);
     print_loops(out, dump);
-    bool found = inspection->deadlocks.count || dump->loops.count;
+    bool found = inspection->deadlocks.count || inspection->circles.count || dump->loops.count;
     VEC_EACH (thread, &inspection->threads) {
         if (!thread->signal)
             continue;

@@ -10,7 +10,7 @@
 static const char *clean(struct export_data *data, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text ? text : "");
-    return strings_intern(&data->strings, printable);
+    return strings_intern(data->strings, printable);
 }
 
 static void add_place(struct export_data *data, const struct location *location, module_id module)
@@ -26,7 +26,7 @@ static void add_place(struct export_data *data, const struct location *location,
     };
     place.label = place.function;
     if (data->options->lines && place.line)
-        place.label = strings_format(&data->strings, "%s (%s:%u)", place.function, place.file, place.line);
+        place.label = strings_format(data->strings, "%s (%s:%u)", place.function, place.file, place.line);
     VEC_PUSH(&data->places, place);
 }
 
@@ -56,13 +56,14 @@ static void add_sample(void *context, const struct sample *sample)
     data->has_fractions |= weighs_counts(data->facts) && sample->weight_ns % IMPORT_COUNT_NS;
 }
 
-struct error *export_data_collect(struct export_data *data, struct profile *profile,
+struct error *export_data_collect(struct export_data *data, struct profile *profile, struct strings *strings,
                                   const struct export_options *options, bool timed)
 {
     *data = (struct export_data){
         .profile = profile,
         .facts = profile_facts(profile),
         .options = options,
+        .strings = strings,
         .stacks = DICT_OF_KEYS(struct export_stack),
     };
     const char *cut = clean(data, CUT_STACK_ROOT), *none = clean(data, "");
@@ -76,7 +77,6 @@ struct error *export_data_collect(struct export_data *data, struct profile *prof
 
 void export_data_deinit(struct export_data *data)
 {
-    strings_deinit(&data->strings);
     dict_deinit(&data->stacks);
     VEC_FREE(&data->places);
     VEC_FREE(&data->frames);

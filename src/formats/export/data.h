@@ -37,7 +37,8 @@ struct export_data {
     const struct profile *profile;
     const struct run_facts *facts;
     const struct export_options *options;
-    struct strings strings;
+    const struct export_data *base; /* to compare it with, or NULL */
+    struct strings *strings;        /* which it shares with that */
     const char *title;
     const char *quantity, *unit;     /* of the facts, but printable */
     bool has_fractions;              /* the weights are counts, and not all are whole */
@@ -49,7 +50,8 @@ struct export_data {
 };
 
 MUST_USE struct error *export_data_collect(struct export_data *data, struct profile *profile,
-                                           const struct export_options *options, bool timed);
+                                           struct strings *strings, const struct export_options *options,
+                                           bool timed);
 void export_data_deinit(struct export_data *data);
 
 typedef VEC(uint32_t) place_list;

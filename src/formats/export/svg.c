@@ -1,5 +1,7 @@
-/* A flame graph: callers below, width by weight, and a colour for what the time was. It has no script and
- * refers to nothing outside itself. */
+/* A flame graph: callers below, width by weight, and a colour for what the time was or for how it has
+ * changed. It refers to nothing outside itself. Its script is always the same, and treats names only as text.
+ */
+#include <math.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -32,6 +34,72 @@ static const struct colour {
 } colours[2][2] = {
     {{N_("runnable, library"), 236, 196, 140}, {N_("runnable, own code"), 244, 138, 66}},
     {{N_("asleep, library"), 182, 202, 226}, {N_("asleep, own code"), 104, 160, 232}},
+};
+
+static const struct colour change_colours[] = {
+    {N_("less time"), 70, 130, 235}, {N_("no change"), 226, 226, 222}, {N_("more time"), 240, 80, 64}};
+
+/* A click zooms in on a box, and a search marks those whose names hold a text. */
+static const char script[] =
+    "<script><![CDATA[\n"
+    "const byId = id => document.getElementById(id);\n"
+    "const boxes = [...document.querySelectorAll('g')].map(group => {\n"
+    "  const rect = group.querySelector('rect'), title = group.firstChild.textContent;\n"
+    "  const text = group.querySelector('text') || "
+    "group.appendChild(document.createElementNS(rect.namespaceURI, 'text'));\n"
+    "  const [x, width] = group.getAttribute('data-span').split(' ').map(Number);\n"
+    "  const box = {group, rect, text, x, width, y: +rect.getAttribute('y'), fill: "
+    "rect.getAttribute('fill'),\n"
+    "               name: title.slice(0, title.lastIndexOf(' ('))};\n"
+    "  group.onclick = () => zoom(box);\n"
+    "  return box;\n"
+    "});\n"
+    "const root = boxes[0], left = +root.rect.getAttribute('x'), whole = "
+    "document.documentElement.getAttribute('width') - 2 * left;\n"
+    "function zoom(on) {\n"
+    "  for (const box of boxes) {\n"
+    "    const from = Math.max(box.x, on.x), to = Math.min(box.x + box.width, on.x + on.width);\n"
+    "    const x = left + (from - on.x) / on.width * whole, width = (to - from) / on.width * whole;\n"
+    "    box.group.style.display = width > 0.2 ? '' : 'none';\n"
+    "    box.group.style.opacity = box.y > on.y ? 0.5 : 1;\n"
+    "    const columns = Math.floor((width - 6) / 7.25), name = [...box.name];\n"
+    "    box.rect.setAttribute('x', x);\n"
+    "    box.rect.setAttribute('width', Math.max(width - 0.6, 0.3));\n"
+    "    box.text.setAttribute('x', x + 3);\n"
+    "    box.text.setAttribute('y', box.y + 12);\n"
+    "    box.text.textContent = columns < 3 ? '' : name.length <= columns ? box.name : name.slice(0, columns "
+    "- 1).join('') + '\\u2026';\n"
+    "  }\n"
+    "}\n"
+    "function search(wanted) {\n"
+    "  let end = 0, share = 0;\n"
+    "  for (const box of [...boxes].sort((a, b) => a.x - b.x)) {\n"
+    "    const matches = wanted && box.name.toLowerCase().includes(wanted.toLowerCase());\n"
+    "    box.rect.setAttribute('fill', matches ? '#e070e0' : box.fill);\n"
+    "    if (matches && box.x + box.width > end) {\n"
+    "      share += box.x + box.width - Math.max(box.x, end);\n"
+    "      end = box.x + box.width;\n"
+    "    }\n"
+    "  }\n"
+    "  byId('found').textContent = wanted ? wanted + ': ' + (100 * share).toFixed(1) + '%' : '';\n"
+    "}\n"
+    "const ask = () => search(prompt(byId('search').textContent) || '');\n"
+    "byId('search').onclick = ask;\n"
+    "window.onkeydown = event => {\n"
+    "  if (event.key == '/') { event.preventDefault(); ask(); }\n"
+    "  if (event.key == 'Escape') { zoom(root); search(''); }\n"
+    "};\n"
+    "]]></script>\n";
+
+struct sides {
+    uint64_t before_ns, after_ns;
+};
+
+/* With a base, a node is as wide as its samples are in whichever profile has more of each. */
+struct graph {
+    const struct export_data *data;
+    struct dict tree;
+    VEC(struct sides) sides; /* for each node, if there is a base */
 };
 
 static void write_text(FILE *stream, const char *text, size_t length)
@@ -73,19 +141,28 @@ static char *amount(const struct export_data *data, uint64_t weight_ns)
     return strcmp(unit, QUANTITY_SAMPLES) == 0 ? xstrdup(count) : xasprintf("%s %s", count, unit);
 }
 
-static void write_legend(FILE *stream)
+static void write_key(FILE *stream, int number, const struct colour *colour)
 {
-    int x = MARGIN;
-    for (int asleep = 0; asleep < 2; asleep++) {
-        for (int own = 1; own >= 0; own--, x += LEGEND_STEP) {
-            const struct colour *colour = &colours[asleep][own];
-            fprintf(stream, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"#%02x%02x%02x\"/>", x,
-                    LEGEND_Y, ROW_HEIGHT - 1, ROW_HEIGHT - 1, colour->red, colour->green, colour->blue);
-            fprintf(stream, "<text x=\"%d\" y=\"%d\">", x + ROW_HEIGHT + TEXT_INSET, LEGEND_Y + BASELINE);
-            write_fitted(stream, _(colour->name), LEGEND_STEP - ROW_HEIGHT - TEXT_INSET);
-            fputs("</text>\n", stream);
-        }
-    }
+    int x = MARGIN + number * LEGEND_STEP;
+    fprintf(stream, "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" fill=\"#%02x%02x%02x\"/>", x,
+            LEGEND_Y, ROW_HEIGHT - 1, ROW_HEIGHT - 1, colour->red, colour->green, colour->blue);
+    fprintf(stream, "<text x=\"%d\" y=\"%d\">", x + ROW_HEIGHT + TEXT_INSET, LEGEND_Y + BASELINE);
+    write_fitted(stream, _(colour->name), LEGEND_STEP - ROW_HEIGHT - TEXT_INSET);
+    fputs("</text>\n", stream);
+}
+
+static void write_legend(const struct export_data *data, FILE *stream)
+{
+    for (int i = 0; data->base && i < (int)ARRAY_SIZE(change_colours); i++)
+        write_key(stream, i, &change_colours[i]);
+    for (int i = 0; !data->base && !weighs_counts(data->facts) && i < 4; i++)
+        write_key(stream, i, &colours[i / 2][1 - i % 2]);
+    fprintf(stream,
+            "<text id=\"search\" x=\"%d\" y=\"%d\" text-anchor=\"end\" text-decoration=\"underline\">",
+            WIDTH - MARGIN, TITLE_Y);
+    write_fitted(stream, _("Search"), LEGEND_STEP);
+    fprintf(stream, "</text>\n<text id=\"found\" x=\"%d\" y=\"%d\" text-anchor=\"end\"/>\n", WIDTH - MARGIN,
+            LEGEND_Y + BASELINE);
 }
 
 static void write_header(const struct export_data *data, unsigned height, FILE *stream)
@@ -94,46 +171,117 @@ static void write_header(const struct export_data *data, unsigned height, FILE *
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" viewBox=\"0 0 %d %u\" "
             "font-family=\"DejaVu Sans Mono,Menlo,Consolas,monospace\" font-size=\"12\" fill=\"#1c1c1c\">\n"
-            "<style>g:hover rect{stroke:#1c1c1c}</style>\n"
+            "<style>g,#search{cursor:pointer}g:hover rect{stroke:#1c1c1c}</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fcfcfa\"/>\n"
             "<text x=\"%d\" y=\"%d\" font-weight=\"bold\">",
             WIDTH, height, WIDTH, height, MARGIN, TITLE_Y);
-    write_fitted(stream, data->title, GRAPH_WIDTH);
+    write_fitted(stream, data->title, GRAPH_WIDTH - LEGEND_STEP);
     fputs("</text>\n", stream);
-    if (!weighs_counts(data->facts))
-        write_legend(stream);
+    write_legend(data, stream);
 }
 
-static double width_of(const struct export_data *data, uint64_t weight_ns)
+static struct export_node *node_of(const struct graph *graph, uint32_t number)
 {
-    return GRAPH_WIDTH * (double)weight_ns / (double)data->weight_ns;
+    return dict_at(&graph->tree, number);
 }
 
-static void write_box(const struct export_data *data, const struct export_node *node, uint64_t start_ns,
-                      unsigned y, FILE *stream)
+static double share_of(const struct graph *graph, uint64_t weight_ns)
 {
-    double x = MARGIN + width_of(data, start_ns), width = width_of(data, node->weight_ns);
-    AUTO_FREE char *weight = amount(data, node->weight_ns);
+    return (double)weight_ns / (double)node_of(graph, 0)->weight_ns;
+}
 
+static unsigned blend(unsigned from, unsigned to, double part)
+{
+    return (unsigned)lround(from + ((double)to - from) * part);
+}
+
+static struct colour colour_of(const struct graph *graph, uint32_t number, const char *label)
+{
+    const struct export_node *node = node_of(graph, number);
+    if (!graph->data->base) {
+        struct colour colour = colours[node->asleep_ns > node->weight_ns / 2][node->own];
+        unsigned shade = (unsigned)(XXH3_64bits(label, strlen(label)) % SHADES); /* tells neighbours apart */
+        return (struct colour){NULL, colour.red, colour.green + shade, colour.blue + shade / 2};
+    }
+    double before = (double)graph->sides.items[number].before_ns,
+           after = (double)graph->sides.items[number].after_ns;
+    double part = fabs(after - before) / fmax(fmax(before, after), 1);
+    const struct colour *same = &change_colours[1], *far = &change_colours[after > before ? 2 : 0];
+    return (struct colour){NULL, blend(same->red, far->red, part), blend(same->green, far->green, part),
+                           blend(same->blue, far->blue, part)};
+}
+
+static char *describe(const struct graph *graph, uint32_t number)
+{
+    uint64_t weight_ns = node_of(graph, number)->weight_ns;
+    AUTO_FREE char *weight =
+        amount(graph->data, graph->data->base ? graph->sides.items[number].after_ns : weight_ns);
+    if (!graph->data->base)
+        return xasprintf("%s, %.2f%%", weight, 100 * share_of(graph, weight_ns));
+    AUTO_FREE char *before = amount(graph->data, graph->sides.items[number].before_ns);
+    return xasprintf(_("%s before, %s after"), before, weight);
+}
+
+static void write_box(const struct graph *graph, uint32_t number, uint64_t start_ns, unsigned y, FILE *stream)
+{
+    const struct export_node *node = node_of(graph, number);
+    double start = share_of(graph, start_ns), share = share_of(graph, node->weight_ns);
+    double x = MARGIN + GRAPH_WIDTH * start, width = GRAPH_WIDTH * share;
     const char *label = node->depth ? node->label : _("all");
-    const struct colour *colour = &colours[node->asleep_ns > node->weight_ns / 2][node->own];
-    unsigned shade = (unsigned)(XXH3_64bits(label, strlen(label)) % SHADES); /* tells neighbours apart */
+    struct colour colour = colour_of(graph, number, label);
+    AUTO_FREE char *description = describe(graph, number);
 
-    fputs("<g><title>", stream);
+    fprintf(stream, "<g data-span=\"%.8f %.8f\"><title>", start, share);
     write_text(stream, label, strlen(label));
     fputs(" (", stream);
-    write_text(stream, weight, strlen(weight));
-    fprintf(stream, ", %.2f%%)</title>", 100 * width / GRAPH_WIDTH);
-    fprintf(stream,
-            "<rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%02x%02x%02x\"/>", x, y,
-            MAX(width - 2 * NARROWEST_BOX, NARROWEST_BOX), ROW_HEIGHT - 1, colour->red, colour->green + shade,
-            colour->blue + shade / 2);
+    write_text(stream, description, strlen(description));
+    fprintf(
+        stream,
+        ")</title><rect x=\"%.2f\" y=\"%u\" width=\"%.2f\" height=\"%d\" rx=\"2\" fill=\"#%02x%02x%02x\"/>",
+        x, y, MAX(width - 2 * NARROWEST_BOX, NARROWEST_BOX), ROW_HEIGHT - 1, colour.red, colour.green,
+        colour.blue);
     if (width >= FEWEST_COLUMNS * COLUMN_WIDTH + 2 * TEXT_INSET) {
         fprintf(stream, "<text x=\"%.2f\" y=\"%u\">", x + TEXT_INSET, y + BASELINE);
         write_fitted(stream, label, width - 2 * TEXT_INSET);
         fputs("</text>", stream);
     }
     fputs("</g>\n", stream);
+}
+
+/* What the base's weights are multiplied by: for as many runs, as long a time, or else as much in all. */
+static double scale_of_base(const struct export_data *data)
+{
+    const struct run_facts *before = data->base->facts, *after = data->facts;
+    if (before->launched && after->launched)
+        return (double)MAX(after->runs, 1) / MAX(before->runs, 1);
+    if (before->watched_ns && after->watched_ns)
+        return (double)after->watched_ns / (double)before->watched_ns;
+    return (double)data->weight_ns / (double)MAX(data->base->weight_ns, 1);
+}
+
+static void add_base(struct graph *graph)
+{
+    AUTO(dict_deinit) struct dict base = export_tree(graph->data->base);
+    AUTO_FREE uint32_t *numbers = xcalloc(base.count, sizeof *numbers);
+    double scale = scale_of_base(graph->data);
+    VEC_RESIZE(&graph->sides, (size_t)graph->tree.count + base.count);
+    for (uint32_t number = 0; number < graph->tree.count; number++)
+        graph->sides.items[number].after_ns = node_of(graph, number)->weight_ns;
+    for (uint32_t i = 0; i < base.count; i++) {
+        const struct export_node *old = dict_at(&base, i);
+        numbers[i] = i ? dict_intern(&graph->tree,
+                                     &(struct export_node){old->label, .parent = numbers[old->parent]}, NULL)
+                       : 0;
+        struct export_node *node = node_of(graph, numbers[i]);
+        node->depth = old->depth;
+        node->self_ns = MAX(node->self_ns, (uint64_t)((double)old->self_ns * scale));
+        graph->sides.items[numbers[i]].before_ns = (uint64_t)((double)old->weight_ns * scale);
+    }
+    for (uint32_t number = 0; number < graph->tree.count; number++)
+        node_of(graph, number)->weight_ns = node_of(graph, number)->self_ns;
+    for (uint32_t number = graph->tree.count; --number;)
+        node_of(graph, (uint32_t)node_of(graph, number)->parent)->weight_ns +=
+            node_of(graph, number)->weight_ns;
 }
 
 static int by_parent_and_label(const void *a, const void *b, void *tree)
@@ -163,22 +311,23 @@ static uint64_t *lay_out(struct dict *tree)
 
 void write_svg(const struct export_data *data, FILE *stream)
 {
-    AUTO(dict_deinit) struct dict tree = export_tree(data);
-    AUTO_FREE uint64_t *starts_ns = lay_out(&tree);
+    struct graph graph = {data, .tree = export_tree(data)};
+    if (data->base)
+        add_base(&graph);
+    AUTO_FREE uint64_t *starts_ns = lay_out(&graph.tree);
     VEC(uint32_t) visible = {0};
     unsigned depth = 0;
-    for (uint32_t number = 0; number < tree.count; number++) {
-        const struct export_node *node = dict_at(&tree, number);
-        if (width_of(data, node->weight_ns) >= NARROWEST_BOX) {
+    for (uint32_t number = 0; number < graph.tree.count; number++)
+        if (GRAPH_WIDTH * share_of(&graph, node_of(&graph, number)->weight_ns) >= NARROWEST_BOX) {
             VEC_PUSH(&visible, number);
-            depth = MAX(depth, node->depth);
+            depth = MAX(depth, node_of(&graph, number)->depth);
         }
-    }
     write_header(data, HEADER_HEIGHT + (depth + 1) * ROW_HEIGHT + MARGIN, stream);
-    VEC_EACH (number, &visible) {
-        const struct export_node *node = dict_at(&tree, *number);
-        write_box(data, node, starts_ns[*number], HEADER_HEIGHT + (depth - node->depth) * ROW_HEIGHT, stream);
-    }
-    fputs("</svg>\n", stream);
+    VEC_EACH (number, &visible)
+        write_box(&graph, *number, starts_ns[*number],
+                  HEADER_HEIGHT + (depth - node_of(&graph, *number)->depth) * ROW_HEIGHT, stream);
+    fprintf(stream, "%s</svg>\n", script);
     VEC_FREE(&visible);
+    VEC_FREE(&graph.sides);
+    dict_deinit(&graph.tree);
 }

@@ -293,6 +293,15 @@ static void load_forget_stacks(struct loader *loader, struct wire *wire)
     dict_deinit(&loader->stacks);
 }
 
+static wait_id wait_of(struct loader *loader, uint32_t number)
+{
+    wait_id id = NO_WAIT;
+    if (number == NO_WAIT || find(loader, RECORD_WAIT, number, &id))
+        return id;
+    return profile_put_wait(loader->profile,
+                            &(struct profile_wait){.object = LOST, .kind = WAIT_OTHER, .owner = NO_THREAD});
+}
+
 /* Its frames hold until the next call. False if its times are beyond belief. */
 static bool resolve_sample(struct loader *loader, const struct sample_record *record, struct sample *sample)
 {
@@ -301,9 +310,7 @@ static bool resolve_sample(struct loader *loader, const struct sample_record *re
         return false;
     sample->time_ns += offset_ns(loader);
     sample->thread = thread_of(loader, sample->thread);
-    if (sample->wait != NO_WAIT && !find(loader, RECORD_WAIT, sample->wait, &sample->wait))
-        sample->wait =
-            profile_put_wait(loader->profile, &(struct profile_wait){"", LOST, WAIT_OTHER, NO_THREAD});
+    sample->wait = wait_of(loader, sample->wait);
 
     const struct loaded_stack *stack = dict_get(&loader->stacks, &record->stack);
     loader->missing |= !stack;
@@ -449,6 +456,48 @@ static void load_correction(struct loader *loader, struct wire *wire)
     profile_add_correction(loader->profile, &correction);
 }
 
+static void load_process(struct loader *loader, struct wire *wire)
+{
+    struct profile_process process = {0};
+    record_process(wire, &process);
+    if (!wire->failed)
+        profile_put_process(loader->profile, &process);
+}
+
+static void load_deadlock_member(struct loader *loader, struct wire *wire)
+{
+    struct member_record record = {0};
+    struct deadlock_member *member = &record.member;
+    record_deadlock_member(wire, &record);
+    wire->failed |= !record.frames.count || member->seen_ns > READER_MAX_NS;
+    if (!wire->failed) {
+        bool added;
+        struct loaded_record *cycle = entry_of(loader, RECORD_DEADLOCK_MEMBER, member->cycle, &added);
+        cycle->value = added ? profile_counts(loader->profile).deadlock_members : cycle->value;
+        member->cycle = (uint32_t)cycle->value;
+        member->seen_ns += offset_ns(loader);
+        member->thread = thread_of(loader, member->thread);
+        member->wait = wait_of(loader, member->wait);
+        VEC_EACH (frame, &record.frames)
+            if (!find(loader, RECORD_FRAME, *frame, frame))
+                *frame = lost_frame(loader);
+        member->frames = record.frames.items;
+        member->depth = record.frames.count;
+        profile_put_deadlock_member(loader->profile, member);
+    }
+    VEC_FREE(&record.frames);
+}
+
+static void load_clock_mark(struct loader *loader, struct wire *wire)
+{
+    struct clock_mark mark = {0};
+    record_clock_mark(wire, &mark);
+    wire->failed |= mark.time_ns > READER_MAX_NS;
+    if (!wire->failed)
+        profile_add_clock_mark(loader->profile,
+                               (struct clock_mark){mark.time_ns + offset_ns(loader), mark.unix_ns});
+}
+
 static void (*const loads[RECORD_TAG_COUNT])(struct loader *loader, struct wire *wire) = {
     [RECORD_END] = load_end,
     [RECORD_RUN] = load_run,
@@ -467,6 +516,9 @@ static void (*const loads[RECORD_TAG_COUNT])(struct loader *loader, struct wire 
     [RECORD_CALL_COUNT] = load_call_count,
     [RECORD_PATH] = load_path,
     [RECORD_CORRECTION] = load_correction,
+    [RECORD_PROCESS] = load_process,
+    [RECORD_DEADLOCK_MEMBER] = load_deadlock_member,
+    [RECORD_CLOCK_MARK] = load_clock_mark,
 };
 
 bool loader_take(struct loader *loader, const byte_list *records, uint64_t watched_ns)

@@ -85,6 +85,51 @@ void record_wait(struct wire *wire, struct profile_wait *wait)
     wire_u32(wire, &kind);
     wait->kind = kind < WAIT_KIND_COUNT ? (enum wait_kind)kind : WAIT_OTHER;
     optional_thread(wire, &wait->owner);
+    if (!wire->out && wire->at == wire->end) {
+        wait->purpose = wait_kind_is_passive(wait->kind) ? PURPOSE_PRESUMED_WORK : PURPOSE_UNKNOWN;
+        return;
+    }
+    uint32_t purpose = wait->purpose, use = wait->use;
+    wire_u32(wire, &purpose);
+    wire_u32(wire, &use);
+    wait->purpose = purpose < PURPOSE_COUNT ? (enum wait_purpose)purpose : PURPOSE_UNKNOWN;
+    wait->use = use < USE_COUNT ? (enum call_use)use : USE_OTHER;
+    wire_i32(wire, &wait->peer);
+    wire_u32(wire, &wait->other_peers);
+    wire_text(wire, &wait->peer_name);
+    wire_u64(wire, &wait->channel);
+}
+
+void record_process(struct wire *wire, struct profile_process *process)
+{
+    wire_text(wire, &process->host);
+    wire_i32(wire, &process->pid);
+    wire_text(wire, &process->command);
+    wire_bool(wire, &process->is_followed);
+    wire_u32(wire, &process->threads);
+    wire_u32(wire, &process->processors);
+    wire_u64(wire, &process->resident_bytes);
+    wire_text(wire, &process->cgroup);
+    wire_decimal(wire, &process->limit);
+    wire_u64(wire, &process->throttled_ns);
+}
+
+void record_deadlock_member(struct wire *wire, struct member_record *record)
+{
+    wire_u32(wire, &record->member.cycle);
+    wire_u32(wire, &record->member.place);
+    wire_u64(wire, &record->member.seen_ns);
+    wire_u32(wire, &record->member.thread);
+    wire_u32(wire, &record->member.wait);
+    WIRE_LIST(wire, &record->frames, READER_MAX_DEPTH);
+    VEC_EACH (frame, &record->frames)
+        wire_u32(wire, frame);
+}
+
+void record_clock_mark(struct wire *wire, struct clock_mark *mark)
+{
+    wire_u64(wire, &mark->time_ns);
+    wire_u64(wire, &mark->unix_ns);
 }
 
 void record_stacks(struct wire *wire, struct stacks_record *stacks)

@@ -25,6 +25,9 @@ enum record_tag {
     RECORD_CALL_COUNT,
     RECORD_PATH,
     RECORD_CORRECTION,
+    RECORD_PROCESS,
+    RECORD_DEADLOCK_MEMBER,
+    RECORD_CLOCK_MARK,
     RECORD_TAG_COUNT
 };
 
@@ -59,6 +62,11 @@ struct path_record {
     VEC(uint32_t) lines;
 };
 
+struct member_record {
+    struct deadlock_member member; /* without frames */
+    frame_list frames;
+};
+
 /* The facts that seldom change, and those that do. `watched_ns` is in the header of every block. */
 void record_run(struct wire *wire, struct run_facts *facts);
 void record_progress(struct wire *wire, struct run_facts *facts);
@@ -76,3 +84,6 @@ void record_source(struct wire *wire, struct profile_source *source);
 void record_call_count(struct wire *wire, struct call_count *count);
 void record_path(struct wire *wire, struct path_record *path);
 void record_correction(struct wire *wire, struct correction *correction);
+void record_process(struct wire *wire, struct profile_process *process);
+void record_deadlock_member(struct wire *wire, struct member_record *record);
+void record_clock_mark(struct wire *wire, struct clock_mark *mark);

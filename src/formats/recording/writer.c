@@ -39,12 +39,12 @@ struct writer {
     struct recorder_options options;
     struct block_writer blocks;
     byte_list body;
-    uint64_t flush, renewed_ns;
+    uint64_t flush, renewed_ns, from_ns;
 
     struct dict entries, stacks;
     VEC(struct frame_state) frames;
     uint64_t forgotten_stacks;
-    uint32_t written_stacks, written_codes, written_sources;
+    uint32_t written_stacks, written_codes, written_sources, written_marks;
 
     sample_records samples;
     sample_records snapshot_samples;
@@ -114,9 +114,23 @@ static struct sample_record intern_sample(struct writer *writer, const struct sa
     return record;
 }
 
+void writer_skip_to(struct writer *writer, uint64_t from_ns)
+{
+    writer->from_ns = from_ns;
+}
+
 void writer_add_sample(struct writer *writer, const struct sample *sample)
 {
-    VEC_PUSH(&writer->samples, intern_sample(writer, sample));
+    struct sample kept = *sample;
+    uint64_t early_ns = writer->from_ns - MIN(sample->time_ns, writer->from_ns);
+    if (early_ns && early_ns >= sample->weight_ns)
+        return;
+    if (early_ns) {
+        kept.weight_ns -= early_ns;
+        kept.count = (uint32_t)((double)kept.count * (double)kept.weight_ns / (double)sample->weight_ns);
+    }
+    kept.time_ns = sample->time_ns + early_ns - writer->from_ns;
+    VEC_PUSH(&writer->samples, intern_sample(writer, &kept));
 }
 
 void writer_add_snapshot(struct writer *writer, const struct sample *sample,
@@ -186,19 +200,30 @@ static void update_thread(struct writer *writer, thread_id id)
         return;
     struct profile_thread thread = *profile_thread(writer->profile, id);
     UPDATE(writer, RECORD_THREAD, id, record_thread, thread);
+    const struct profile_process *held = profile_process(writer->profile, thread.host, thread.pid);
+    if (!held || entry_of(writer, RECORD_PROCESS, (uint32_t)thread.pid)->flush == writer->flush)
+        return;
+    struct profile_process process = *held;
+    struct wire wire = begin_record(writer);
+    record_process(&wire, &process);
+    end_if_changed(writer, RECORD_PROCESS, (uint32_t)thread.pid);
+}
+
+static void update_wait(struct writer *writer, wait_id id)
+{
+    if (id == NO_WAIT || entry_of(writer, RECORD_WAIT, id)->flush)
+        return;
+    struct profile_wait wait = *profile_wait(writer->profile, id);
+    update_thread(writer, wait.owner);
+    UPDATE(writer, RECORD_WAIT, id, record_wait, wait);
 }
 
 /* Threads and waits can be very many, so only those of the new samples are looked at. */
 static void update_threads_and_waits(struct writer *writer, const sample_records *samples)
 {
     VEC_EACH (each, samples) {
-        wait_id id = each->sample.wait;
         update_thread(writer, each->sample.thread);
-        if (id == NO_WAIT || entry_of(writer, RECORD_WAIT, id)->flush)
-            continue;
-        struct profile_wait wait = *profile_wait(writer->profile, id);
-        update_thread(writer, wait.owner);
-        UPDATE(writer, RECORD_WAIT, id, record_wait, wait);
+        update_wait(writer, each->sample.wait);
     }
 }
 
@@ -242,14 +267,25 @@ static void write_tables(struct writer *writer, const struct profile_counts *cou
 {
     struct run_facts facts = *profile_facts(writer->profile);
     struct wire wire = begin_record(writer);
+    if (writer->from_ns) {
+        facts.started_ns = profile_unix_ns(writer->profile, writer->from_ns);
+        facts.launched = false;
+    }
     record_run(&wire, &facts);
     end_if_changed(writer, RECORD_RUN, 0);
     for (module_id id = 0; id < counts->modules; id++) {
         struct profile_module module = *profile_module(writer->profile, id);
         UPDATE(writer, RECORD_MODULE, id, record_module, module);
     }
-    for (thread_id id = 0; last && id < counts->threads; id++)
+    for (thread_id id = 0; last && !writer->from_ns && id < counts->threads; id++)
         update_thread(writer, id);
+    for (uint32_t number = 0; number < counts->deadlock_members; number++) {
+        const struct deadlock_member *member = profile_deadlock_member(writer->profile, number);
+        update_thread(writer, member->thread);
+        update_wait(writer, member->wait);
+        for (size_t i = 0; i < member->depth; i++)
+            use_frame(writer, member->frames[i]);
+    }
     update_threads_and_waits(writer, &writer->samples);
     update_threads_and_waits(writer, &writer->snapshot_samples);
     write_frames(writer);
@@ -273,6 +309,30 @@ static void write_samples(struct writer *writer)
         VEC_FREE(snapshot);
     }
     writer->samples.count = writer->snapshot_samples.count = writer->snapshots.count = 0;
+}
+
+static void write_circumstances(struct writer *writer, const struct profile_counts *counts)
+{
+    uint64_t from_ns = writer->from_ns;
+    for (uint32_t number = 0; number < counts->deadlock_members; number++) {
+        struct member_record record = {*profile_deadlock_member(writer->profile, number), {0}};
+        if (record.member.seen_ns < from_ns)
+            continue;
+        record.member.seen_ns -= from_ns;
+        VEC_APPEND(&record.frames, record.member.frames, record.member.depth);
+        struct wire wire = begin_record(writer);
+        record_deadlock_member(&wire, &record);
+        end_if_changed(writer, RECORD_DEADLOCK_MEMBER, number);
+        VEC_FREE(&record.frames);
+    }
+    while (writer->written_marks < counts->clock_marks) {
+        struct clock_mark mark = *profile_clock_mark(writer->profile, writer->written_marks++);
+        mark.time_ns = MAX(mark.time_ns, from_ns);
+        mark = (struct clock_mark){mark.time_ns - from_ns, profile_unix_ns(writer->profile, mark.time_ns)};
+        struct wire wire = begin_record(writer);
+        record_clock_mark(&wire, &mark);
+        end_record(writer, RECORD_CLOCK_MARK);
+    }
 }
 
 static void write_findings(struct writer *writer, const struct profile_counts *counts)
@@ -347,12 +407,13 @@ void writer_flush(struct writer *writer, bool last)
 {
     struct profile_counts counts = profile_counts(writer->profile);
     writer->flush++;
-    writer->blocks.watched_ns = profile_facts(writer->profile)->watched_ns;
+    writer->blocks.watched_ns = profile_facts(writer->profile)->watched_ns - writer->from_ns;
     write_tables(writer, &counts, last);
     block_end(&writer->blocks);
     write_samples(writer);
     block_end(&writer->blocks);
     write_findings(writer, &counts);
+    write_circumstances(writer, &counts);
     write_code_and_sources(writer, &counts);
     if (last) {
         profile_each_correction(writer->profile, write_correction, writer);

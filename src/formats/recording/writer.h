@@ -14,6 +14,7 @@ void writer_destroy(struct writer *writer);
 void writer_begin(struct writer *writer, FILE *stream);
 
 /* These only keep what they are given, until the next flush. */
+void writer_skip_to(struct writer *writer, uint64_t from_ns);
 void writer_add_sample(struct writer *writer, const struct sample *sample);
 void writer_add_snapshot(struct writer *writer, const struct sample *sample,
                          const struct snapshot_arguments *arguments, size_t count);

@@ -1,4 +1,6 @@
 /* A stack in a text report. */
+#include <sys/param.h>
+
 #include "base/i18n.h"
 #include "base/text.h"
 #include "formats/report/writers.h"
@@ -8,11 +10,13 @@ enum {
     LEAST_TURNS = 4, /* that are worth a line of their own */
 };
 
-static void write_frame(FILE *out, const struct row_frame *frame)
+static void write_frame(FILE *out, const struct row_frame *frame, size_t width)
 {
-    AUTO_FREE char *function = text_printable(frame->place.function);
     AUTO_FREE char *place =
         frame->place.line ? place_format(&frame->place) : text_printable(frame->place.module);
+    AUTO_FREE char *name = text_printable(frame->place.function);
+    AUTO_FREE char *function =
+        text_shrink_arguments(name, width - MIN(INDENT + strlen("   ") + text_width(place), width));
     fprintf(out, "%*s %s", INDENT, frame->common ? "*" : "", function);
     if (frame->arguments) {
         AUTO_FREE char *arguments = text_printable(frame->arguments);
@@ -27,12 +31,12 @@ static void write_frame(FILE *out, const struct row_frame *frame)
     fputc('\n', out);
 }
 
-void report_write_frames(FILE *out, const struct row *row)
+void report_write_frames(FILE *out, const struct row *row, size_t width)
 {
     for (size_t i = 0; i < row->frame_count;) {
         struct cycle cycle = row_cycle_at(row, i, LEAST_TURNS);
         for (size_t j = 0; j < cycle.length; j++)
-            write_frame(out, &row->frames[i + j]);
+            write_frame(out, &row->frames[i + j], width);
         if (cycle.turns > 1) {
             fprintf(out, "%*s ", INDENT, "");
             fprintf(out,

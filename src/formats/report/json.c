@@ -23,28 +23,27 @@ json_t *report_json_frame(const char *function, const char *file, uint32_t line,
                      "inlined", inlined);
 }
 
-static json_t *rounded(double number, enum cell_type type)
+json_t *report_json_number(double number, enum cell_type type)
 {
     double scale = pow(10, report_decimals(type));
     return isfinite(number) ? json_real(round(number * scale) / scale) : json_null();
 }
 
-static json_t *frames_of(const struct table *table, const struct row *row)
+json_t *report_json_frames(const struct row_frame *frames, size_t count, bool marks_common)
 {
-    json_t *frames = json_array();
-    for (size_t i = 0; i < row->frame_count; i++) {
-        const struct row_frame *frame = &row->frames[i];
+    json_t *list = json_array();
+    for (const struct row_frame *frame = frames; frame < frames + count; frame++) {
         json_t *object = report_json_frame(frame->place.function, frame->place.file, frame->place.line,
                                            frame->place.module, frame->inlined);
         if (frame->inferred)
             json_object_set_new(object, "inferred", json_true());
-        if (view_get(table->view)->marks_common)
+        if (marks_common)
             json_object_set_new(object, "common", json_boolean(frame->common));
         if (frame->arguments)
             json_object_set_new(object, "arguments", report_json_string(frame->arguments));
-        json_array_append_new(frames, object);
+        json_array_append_new(list, object);
     }
-    return frames;
+    return list;
 }
 
 static json_t *lines_of(const struct row *row)
@@ -60,7 +59,7 @@ static json_t *value_of(const struct table *table, const struct row *row, enum c
     enum cell_type type = column_get(column)->type;
     struct cell cell = column_read(column, row);
     if (type <= CELL_RATE)
-        return rounded(cell.number, type);
+        return report_json_number(cell.number, type);
     if (type == CELL_FLAG)
         return json_boolean(cell.integer);
     if (type <= CELL_ADDRESS)
@@ -68,7 +67,7 @@ static json_t *value_of(const struct table *table, const struct row *row, enum c
     if (cell.text)
         return report_json_string(cell.text);
     if (type == CELL_FRAMES)
-        return frames_of(table, row);
+        return report_json_frames(row->frames, row->frame_count, view_get(table->view)->marks_common);
     if (type == CELL_LINES)
         return lines_of(row);
     AUTO_FREE char *text = column_format(column, row);
@@ -102,8 +101,7 @@ static json_t *strings_of(const char *const *texts, size_t count)
     return array;
 }
 
-/* Takes the value's reference. */
-static void dump(FILE *out, json_t *value)
+void report_json_dump(FILE *out, json_t *value)
 {
     json_dumpf(value, out, dump_flags);
     json_decref(value);
@@ -112,19 +110,31 @@ static void dump(FILE *out, json_t *value)
 static void put(FILE *out, const char *name, json_t *value)
 {
     fprintf(out, "  \"%s\": ", name);
-    dump(out, value);
+    report_json_dump(out, value);
     fputs(",\n", out);
 }
 
+static json_t *left_out_of(const struct summary *summary)
+{
+    json_t *groups = json_array();
+    for (const struct row *group = summary->left_out; group < summary->left_out + summary->left_out_count;
+         group++)
+        json_array_append_new(groups,
+                              json_pack("{sI so}", "threads", (json_int_t)group->holds, "frames",
+                                        report_json_frames(group->frames, group->frame_count, false)));
+    return groups;
+}
+
 /* The translated notes are left out, since JSON does not change with the locale. */
-static void put_summary(FILE *out, const struct table *table)
+void report_json_begin(FILE *out, const struct table *table)
 {
     const struct summary *summary = &table->summary;
+    fputs("{\n", out);
     put(out, "view", json_string(view_get(table->view)->name));
     put(out, "metric", json_string(metric_name(table->metric)));
     put(out, "command", report_json_string(summary->facts.command));
     put(out, "pid", json_integer(summary->facts.pid));
-    put(out, "seconds", rounded(summary->seconds, CELL_SECONDS));
+    put(out, "seconds", report_json_number(summary->seconds, CELL_SECONDS));
     put(out, "samples", json_integer((json_int_t)summary->samples));
     put(out, "complete_samples", json_integer((json_int_t)summary->complete_samples));
     put(out, "inferred_samples", json_integer((json_int_t)summary->inferred_samples));
@@ -133,34 +143,34 @@ static void put_summary(FILE *out, const struct table *table)
     put(out, "idle_threads", json_integer(summary->idle_threads));
     put(out, "processes", json_integer(summary->processes));
     put(out, "runs", json_integer(summary->facts.runs));
-    put(out, "rate_hz", rounded(summary->facts.rate_hz, CELL_RATE));
-    put(out, "loss_percent", rounded(summary->facts.loss_percent, CELL_PERCENT));
-    put(out, "late_percent", rounded(summary->facts.late_percent, CELL_PERCENT));
-    put(out, "parked_percent", rounded(summary->parked_percent, CELL_PERCENT));
-    put(out, "kept_percent", rounded(summary->kept_percent, CELL_PERCENT));
+    put(out, "rate_hz", report_json_number(summary->facts.rate_hz, CELL_RATE));
+    put(out, "loss_percent", report_json_number(summary->facts.loss_percent, CELL_PERCENT));
+    put(out, "late_percent", report_json_number(summary->facts.late_percent, CELL_PERCENT));
+    put(out, "parked_percent", report_json_number(summary->parked_percent, CELL_PERCENT));
+    put(out, "kept_percent", report_json_number(summary->kept_percent, CELL_PERCENT));
     if (summary->speedup > 0) {
-        put(out, "speedup", rounded(summary->speedup, CELL_RATE));
-        put(out, "speedup_low", rounded(summary->speedup_low, CELL_RATE));
-        put(out, "speedup_high", rounded(summary->speedup_high, CELL_RATE));
+        put(out, "speedup", report_json_number(summary->speedup, CELL_RATE));
+        put(out, "speedup_low", report_json_number(summary->speedup_low, CELL_RATE));
+        put(out, "speedup_high", report_json_number(summary->speedup_high, CELL_RATE));
     }
     put(out, "estimated", json_boolean(summary->estimated));
     put(out, "too_short", json_boolean(summary->too_short));
     put(out, "more_runs", json_integer(summary->more_runs));
     put(out, "modules_without_lines",
         strings_of(summary->modules_without_lines, summary->modules_without_lines_count));
+    put(out, "left_out", left_out_of(summary));
 }
 
 void report_write_json(FILE *out, const struct table *table, const enum column_id *columns)
 {
-    fputs("{\n", out);
-    put_summary(out, table);
+    report_json_begin(out, table);
     fputs("  \"rows\": [", out);
     for (size_t i = 0; i < table->row_count && !ferror(out); i++) {
         fputs(i ? ",\n    " : "\n    ", out);
         json_t *object = object_of(table, &table->rows[i], columns);
         if (view_get(table->view)->lists_waits)
             json_object_set_new(object, "owner_lines", owner_lines_of(table, &i));
-        dump(out, object);
+        report_json_dump(out, object);
     }
     fputs(table->row_count ? "\n  ]\n}\n" : "]\n}\n", out);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/i18n.h"
+#include "formats/findings/words.h"
 #include "formats/report/writers.h"
 #include "query/views.h"
 
@@ -23,7 +24,7 @@ void report_prepare_query(const struct report_options *options, struct query *qu
     if (view_get(query->view)->subject == SUBJECT_FILE && options->format == REPORT_TEXT)
         query->top = 0;
     query->unfolded = true;
-    query->with_frames = true;
+    query->with_frames = query->with_left_out = true;
     query->strip_width = options->format == REPORT_TEXT || options->columns ? STRIP_WIDTH : 0;
 }
 
@@ -35,7 +36,9 @@ int report_decimals(enum cell_type type)
 struct error *report_write(FILE *out, const struct table *table, const struct report_options *options)
 {
     const enum column_id *fields = options->columns ?: view_get(table->view)->fields;
-    if (options->format == REPORT_JSON)
+    if (options->format == REPORT_JSON && table->view == VIEW_FINDINGS)
+        findings_write_json(out, table);
+    else if (options->format == REPORT_JSON)
         report_write_json(out, table, fields);
     else if (options->format == REPORT_CSV)
         report_write_csv(out, table, fields);

@@ -1,16 +1,16 @@
 /* A table as text for a person: a head that says how far to trust it, and aligned columns. */
-#include <limits.h>
 #include <sys/param.h>
 
 #include "base/i18n.h"
 #include "base/text.h"
+#include "formats/findings/words.h"
 #include "formats/report/writers.h"
 #include "query/summary.h"
 #include "query/views.h"
 
 enum {
-    LEAST_NAME_START = 6,
     GAP = 2,
+    MOST_LEFT_OUT = 3,
     TAB_WIDTH = 8,
     WIDEST_CELL = 100, /* without a terminal */
     WIDEST_MODULE = 24,
@@ -26,37 +26,6 @@ struct layout {
     size_t widths[COLUMN_COUNT];
 };
 
-/* Cuts printable text to a width, and ends it with dots then. */
-static void shorten(char *text, size_t width)
-{
-    static const char dots[] = "...";
-    if (text_width(text) <= width || width < sizeof dots)
-        return;
-    size_t end = MIN(strlen(text) - strlen(dots), width * MB_LEN_MAX);
-    for (;; end--) {
-        if ((text[end] & 0xc0) == 0x80)
-            continue;
-        text[end] = '\0';
-        if (text_width(text) + strlen(dots) <= width)
-            break;
-    }
-    memcpy(text + end, dots, sizeof dots);
-}
-
-/* The end of a function's name tells it from its neighbours. */
-static void shorten_name(char *name, size_t width)
-{
-    size_t length = strlen(name);
-    const char *end = name + length - MIN(length, width / 2);
-    while ((*end & 0xc0) == 0x80)
-        end++;
-    if (text_width(name) <= width || width < (size_t)2 * LEAST_NAME_START)
-        return;
-    AUTO_FREE char *kept = xstrdup(end);
-    shorten(name, width - text_width(kept));
-    snprintf(name + strlen(name), length + 1 - strlen(name), "%s", kept);
-}
-
 static void write_title(FILE *out, const struct table *table)
 {
     const struct run_facts *facts = &table->summary.facts;
@@ -69,8 +38,8 @@ static void write_title(FILE *out, const struct table *table)
     if (table->metric != METRIC_WALL)
         fprintf(out, " (%s)", _(metric_help(table->metric)));
     if (*facts->command) {
-        AUTO_FREE char *command = text_printable(facts->command);
-        shorten(command, WIDEST_COMMAND);
+        AUTO_FREE char *whole = text_printable(facts->command),
+                       *command = text_shorten_end(whole, WIDEST_COMMAND);
         fprintf(out, " - %s", command);
     }
     if (facts->pid)
@@ -78,7 +47,23 @@ static void write_title(FILE *out, const struct table *table)
     fputc('\n', out);
 }
 
-static void write_head(FILE *out, const struct table *table, size_t width)
+static void write_left_out(FILE *out, const struct summary *summary)
+{
+    for (size_t i = 0; i < summary->left_out_count && i < MOST_LEFT_OUT; i++) {
+        const struct row *group = &summary->left_out[i];
+        AUTO_FREE char *name = text_printable(group->place.function),
+                       *function = text_shorten_name(name, WIDEST_COMMAND);
+        AUTO_FREE char *place = place_format(&group->place);
+        fputs(i ? "; " : _("Left out: "), out);
+        fprintf(out, ngettext("%u thread in %s", "%u threads in %s", group->holds), group->holds, function);
+        fprintf(out, *place ? " (%s)" : "%s", place);
+    }
+    if (summary->left_out_count)
+        fprintf(out, "%s. %s\n", summary->left_out_count > MOST_LEFT_OUT ? "; .." : "",
+                _("--focus FUNCTION shows them."));
+}
+
+void report_write_head(FILE *out, const struct table *table, size_t width)
 {
     write_title(out, table);
     remark_list remarks = {0};
@@ -95,7 +80,8 @@ static void write_head(FILE *out, const struct table *table, size_t width)
         fputs(remark->text, out);
         used += text_width(remark->text);
     }
-    fputs("\n\n", out);
+    fputc('\n', out);
+    write_left_out(out, &table->summary);
     remarks_deinit(&remarks);
 }
 
@@ -120,13 +106,13 @@ static char *cell_text(const struct layout *layout, const struct row *row, size_
     if (column == COLUMN_FUNCTION) {
         /* A long name gives way, not the marks around it. */
         AUTO_FREE char *name = text, *marks = function_cell(layout->table, row, "");
-        if (width)
-            shorten_name(name, width - MIN(text_width(marks), width / 2));
-        text = function_cell(layout->table, row, name);
+        AUTO_FREE char *fitted =
+            text_shorten_name(name, width ? width - MIN(text_width(marks), width / 2) : SIZE_MAX);
+        text = function_cell(layout->table, row, fitted);
     }
-    if (width && column != COLUMN_LINES)
-        shorten(text, width);
-    return text;
+    AUTO_FREE char *whole = text;
+    return (column == COLUMN_COMMAND ? text_shorten_command : text_shorten_end)(
+        whole, width && column != COLUMN_LINES ? width : SIZE_MAX);
 }
 
 static bool has_total(const struct layout *layout)
@@ -175,22 +161,46 @@ static void measure_row(struct layout *layout, const struct row *row)
         AUTO_FREE char *text = cell_text(layout, row, i, 0);
         layout->widths[i] =
             MAX(layout->widths[i],
-                MIN(text_width(text), layout->columns.ids[i] == COLUMN_MODULE ? WIDEST_MODULE : WIDEST_CELL));
+                MIN(text_width(text), layout->columns.ids[i] == COLUMN_MODULE    ? WIDEST_MODULE
+                                      : layout->columns.ids[i] == COLUMN_COMMAND ? WIDEST_COMMAND
+                                                                                 : WIDEST_CELL));
     }
 }
 
-/* The widest of the columns of text gives way first. */
+/* How wide the column has to be for the names of its functions without their arguments. */
+static size_t bare_width(const struct layout *layout, size_t place)
+{
+    size_t width = text_width(view_column_title(layout->table->view, COLUMN_FUNCTION));
+    for (const struct row *row = layout->table->rows; row < layout->table->rows + layout->table->row_count;
+         row++) {
+        AUTO_FREE char *text = cell_text(layout, row, place, 0), *bare = text_shrink_arguments(text, 0);
+        width = MAX(width, text_width(bare));
+    }
+    return width;
+}
+
+/* The arguments of functions give way first, and then the widest of the columns of text. */
 static void fit(struct layout *layout, size_t width)
 {
     size_t total = 0;
     for (size_t i = 0; i < layout->count; i++)
         total += layout->widths[i] + (i ? GAP : 0);
+    size_t names = columns_find(layout->columns.ids, COLUMN_FUNCTION);
+    if (total > width && names < layout->count) {
+        size_t gain =
+            MIN(total - width, layout->widths[names] - MIN(bare_width(layout, names), layout->widths[names]));
+        layout->widths[names] -= gain;
+        total -= gain;
+    }
     for (; total > width; total--) {
         size_t widest = layout->count, most_spare = 0;
         for (size_t i = 0; i < layout->count; i++) {
             const struct column *column = column_get(layout->columns.ids[i]);
             size_t spare =
-                layout->widths[i] - MIN(MAX(column->width, text_width(_(column->title))), layout->widths[i]);
+                layout->widths[i] -
+                MIN(MAX(column->width,
+                        text_width(view_column_title(layout->table->view, layout->columns.ids[i]))),
+                    layout->widths[i]);
             if (!column_is_numeric(layout->columns.ids[i]) && column->type != CELL_STRIP &&
                 spare > most_spare) {
                 widest = i;
@@ -223,7 +233,7 @@ static size_t write_cells(FILE *out, const struct layout *layout, const struct r
     size_t pending = 0;
     for (size_t i = 0; i < layout->count; i++) {
         AUTO_FREE char *text = row ? cell_text(layout, row, i, layout->widths[i])
-                                   : xstrdup(_(column_get(layout->columns.ids[i])->title));
+                                   : xstrdup(view_column_title(layout->table->view, layout->columns.ids[i]));
         write_cell(out, layout, i, text, &pending);
     }
     return pending;
@@ -306,7 +316,12 @@ static void write_foot(FILE *out, const struct table *table)
 
 void report_write_text(FILE *out, const struct table *table, const struct report_options *options)
 {
-    write_head(out, table, options->width ?: USUAL_WIDTH);
+    if (table->view == VIEW_FINDINGS) {
+        findings_write_text(out, table, options->width ?: USUAL_WIDTH);
+        return;
+    }
+    report_write_head(out, table, options->width ?: USUAL_WIDTH);
+    fputc('\n', out);
     if (!table->row_count) {
         fprintf(out, "%s\n", _("No rows."));
         return;
@@ -318,7 +333,7 @@ void report_write_text(FILE *out, const struct table *table, const struct report
     if (whole_source && !options->columns && layout.columns.ids[layout.count - 1] == COLUMN_FUNCTION)
         layout.count--;
     for (size_t i = 0; i < layout.count; i++)
-        layout.widths[i] = text_width(_(column_get(layout.columns.ids[i])->title));
+        layout.widths[i] = text_width(view_column_title(table->view, layout.columns.ids[i]));
     if (has_total(&layout))
         measure_row(&layout, &table->total);
     for (size_t i = 0; i < table->row_count; i++)
@@ -338,7 +353,7 @@ void report_write_text(FILE *out, const struct table *table, const struct report
             fputc('\n', out);
         write_row(out, &layout, &table->rows[i]);
         if (with_frames)
-            report_write_frames(out, &table->rows[i]);
+            report_write_frames(out, &table->rows[i], options->width ?: SIZE_MAX);
     }
     write_foot(out, table);
 }

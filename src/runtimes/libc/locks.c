@@ -21,6 +21,7 @@ enum {
     MUTEX_USERS,
     MUTEX_KIND,
     MUTEX_KIND_ROBUST = 16,
+    MUTEX_KIND_INHERITS = 32,
     MUTEX_KIND_LIMIT = 1024,
 };
 
@@ -96,6 +97,25 @@ pid_t futex_mutex_owner(const uint32_t words[MUTEX_WORD_COUNT])
     return held ? thread_id(words[MUTEX_OWNER]) : 0;
 }
 
+uint64_t libc_contended_pi_mutex(const struct memory *memory, uint64_t address)
+{
+    uint32_t words[MUTEX_WORD_COUNT];
+    for (unsigned word = 0; word < MUTEX_WORD_COUNT; word += 2)
+        if (memory_read(memory, address - offset_of(word), words, sizeof words) && futex_mutex_owner(words) &&
+            words[MUTEX_KIND] & MUTEX_KIND_INHERITS &&
+            words[MUTEX_LOCK] == (FUTEX_WAITERS | words[MUTEX_OWNER]))
+            return address - offset_of(word);
+    return 0;
+}
+
+/* Where the kernel refuses a priority-inheritance mutex, glibc sleeps for ever on a word of its own stack. */
+static bool is_refused_mutex(const struct futex_wait *wait, struct futex_verdict *verdict)
+{
+    *verdict = (struct futex_verdict){.kind = WAIT_MUTEX, .is_refused = true};
+    return wait->in_own_frames && !wait->timed && !wait->expected && wait->operation == FUTEX_WAIT_BITSET &&
+           wait->named == WAIT_MUTEX;
+}
+
 static bool is_owned_mutex(const struct futex_wait *wait, struct futex_verdict *verdict)
 {
     bool robust = wait->word[MUTEX_KIND] & MUTEX_KIND_ROBUST;
@@ -161,7 +181,8 @@ static bool has_condition_layout(const struct futex_wait *wait, unsigned signals
     uint32_t waiters = condition[signals - 1] >> CONDITION_WAITER_SHIFT;
     uint32_t references = condition[CONDITION_GROUP_REFERENCES + wait->odd] / 2;
     uint32_t ahead = condition[CONDITION_SEQUENCE] / 2 - condition[CONDITION_GROUP_START] / 2;
-    *verdict = (struct futex_verdict){.kind = WAIT_CONDITION, .offset = offset_of(signals + wait->odd)};
+    *verdict = (struct futex_verdict){
+        .kind = WAIT_CONDITION, .offset = offset_of(signals + wait->odd), .waiters = waiters};
     if (!waiters || waiters >= THREAD_ID_LIMIT || !ahead || (condition[signals - 1] & 1) != wait->shared)
         return false;
     if (signals == CONDITION_SIGNALS)
@@ -194,7 +215,7 @@ static const struct {
 } layouts[] = {
     {WAIT_BARRIER, is_barrier},           {WAIT_RWLOCK, is_rwlock},
     {WAIT_CONDITION, is_condition},       {WAIT_SEMAPHORE, is_semaphore},
-    {WAIT_CONDITION, is_newer_condition},
+    {WAIT_CONDITION, is_newer_condition}, {WAIT_MUTEX, is_refused_mutex},
 };
 
 struct futex_verdict libc_judge_futex(const struct futex_wait *wait)

@@ -35,6 +35,7 @@ struct futex_wait {
     bool shared, timed;
     bool odd;             /* it is the upper half of an aligned pair of words */
     bool in_thread_block; /* it is the field of a thread's descriptor that holds its id */
+    bool in_own_frames;   /* it lies on the stack, among the frames of the code that waits */
     enum wait_kind named; /* by the functions that wait */
     enum lock_library library;
 };
@@ -44,11 +45,16 @@ struct futex_verdict {
     uint32_t offset;  /* of the futex within the lock */
     pid_t own_owner;  /* in the target's own pid namespace; 0 where none is recorded */
     uint32_t readers; /* that hold an rwlock */
+    uint32_t waiters; /* on a condition */
+    bool is_refused;  /* the kernel has found that it would never get a mutex, which is not this futex */
 };
 
 struct futex_verdict libc_judge_futex(const struct futex_wait *wait);
 
 /* The thread, in the target's own pid namespace, that holds the glibc mutex with these words; or 0. */
 pid_t futex_mutex_owner(const uint32_t words[MUTEX_WORD_COUNT]);
+
+/* The priority-inheritance mutex, with an owner and waiters, that an address points into; or 0. */
+uint64_t libc_contended_pi_mutex(const struct memory *memory, uint64_t address);
 
 bool libc_is_thread_block(const struct memory *memory, uint64_t block);

@@ -1,0 +1,309 @@
+/* Sorts the threads' time into symptoms, and makes findings of the heaviest. */
+#include "query/findings/explainer.h"
+
+enum {
+    MOST_SYMPTOMS = 16,
+    MOST_RUNNING = 3,
+    RUNNING_DRAWS = 1024,
+    WAITING_DRAWS = 512,
+    QUIET_PART = 100, /* of one thread's time: with less work than this, a program has none */
+    LEAST_SAMPLES = 8,
+    LEAST_NAPS = 3,
+};
+
+static const double least_percent = 5, least_alarming_percent = 10, nearly_all_percent = 90;
+
+typedef VEC(struct symptom) symptom_list;
+
+static void symptom_deinit(struct symptom *symptom)
+{
+    VEC_FREE(&symptom->tallies);
+    VEC_FREE(&symptom->moments);
+}
+
+static void add_tally(const struct explainer *explainer, struct symptom *symptom, tally_id id)
+{
+    VEC_PUSH(&symptom->tallies, id);
+    symptom->weight_ns += weight_of_tally(explainer, id);
+}
+
+/* Takes the samples of the function that runs most off `rest`, a few times over. */
+static void split_running(struct explainer *explainer, struct symptom *rest, symptom_list *symptoms)
+{
+    const struct profile *profile = explainer->profile;
+    number_list draws = {0};
+    uint64_t stride_ns = rest->weight_ns / RUNNING_DRAWS + 1, passed_ns = stride_ns / 2;
+    VEC_EACH (id, &rest->tallies)
+        for (passed_ns += weight_of_tally(explainer, *id); passed_ns >= stride_ns; passed_ns -= stride_ns)
+            VEC_PUSH(&draws, *id);
+    for (unsigned round = 0; round < MOST_RUNNING && draws.count; round++) {
+        struct symptom part = {.key = rest->key};
+        struct finding_step *step = part.finding.steps;
+        part.key.site = teller_tell_running(&explainer->teller, &draws, step);
+        AUTO_FREE bool *has = selector_match(explainer->inquiry->places, &step->samples);
+        size_t kept = 0;
+        VEC_EACH (id, &rest->tallies)
+            if (has[*id])
+                add_tally(explainer, &part, *id);
+            else
+                rest->tallies.items[kept++] = *id;
+        rest->tallies.count = kept;
+        /* A function that is around an earlier one would seem to have less time than it has. */
+        bool is_around = false;
+        for (tally_id id = 0, met = 0; round && id < profile->tallies.count; id++)
+            is_around |= has[id] && explainer->bearings[id] == TIME_AT_WORK &&
+                         tally_at(profile, id)->state == STATE_RUNNING && ++met > part.tallies.count;
+        step->is_rest = is_around;
+        if (part.tallies.count)
+            VEC_PUSH(symptoms, part);
+    }
+    VEC_FREE(&draws);
+}
+
+static void collect(struct explainer *explainer, enum bearing_on_work bearing, symptom_list *symptoms)
+{
+    struct dict groups = DICT_OF(struct symptom, weight_ns);
+    for (tally_id id = 0; id < explainer->profile->tallies.count; id++)
+        if (explainer->bearings[id] == bearing) {
+            struct activity_key key = activity_key_of(explainer, id);
+            add_tally(explainer, dict_put(&groups, &key, NULL), id);
+        }
+    for (uint32_t i = 0; i < groups.count; i++) {
+        struct symptom *group = dict_at(&groups, i);
+        group->is_unclear = bearing == TIME_UNCLEAR;
+        if (group->key.state != STATE_RUNNING) {
+            VEC_PUSH(symptoms, *group);
+            continue;
+        }
+        split_running(explainer, group, symptoms);
+        symptom_deinit(group);
+    }
+    dict_deinit(&groups);
+}
+
+static int heaviest_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct symptom *)b)->weight_ns, ((const struct symptom *)a)->weight_ns);
+}
+
+static void keep_heaviest(symptom_list *symptoms)
+{
+    VEC_SORT(symptoms, heaviest_first);
+    while (symptoms->count > MOST_SYMPTOMS)
+        symptom_deinit(&symptoms->items[--symptoms->count]);
+}
+
+/* Evenly by weight, from those waits that have a far end to follow. */
+static void draw_moments(const struct explainer *explainer, symptom_list *symptoms)
+{
+    const struct profile *profile = explainer->profile;
+    AUTO_FREE uint8_t *symptom_of = xcalloc(profile->tallies.count + 1, sizeof *symptom_of);
+    uint64_t next_ns[MOST_SYMPTOMS] = {0};
+    for (size_t i = 0; i < symptoms->count; i++) {
+        const struct symptom *symptom = &symptoms->items[i];
+        bool leads_on = false;
+        VEC_EACH (id, &symptom->tallies)
+            leads_on =
+                leads_on || wait_of_tally(profile, *id)->owner != NO_THREAD || explainer_peer(explainer, *id);
+        for (size_t at = 0; leads_on && !symptom->key.is_parked && at < symptom->tallies.count; at++)
+            symptom_of[symptom->tallies.items[at]] = (uint8_t)(i + 1);
+        next_ns[i] = symptom->weight_ns / WAITING_DRAWS / 2;
+    }
+    for (uint32_t i = 0; i < profile->log.count; i++) {
+        struct entry entry = profile->log.items[i];
+        if (!symptom_of[entry.tally] || !range_clip(&explainer->inquiry->selection->range, &entry))
+            continue;
+        struct symptom *symptom = &symptoms->items[symptom_of[entry.tally] - 1];
+        uint64_t *next = &next_ns[symptom_of[entry.tally] - 1];
+        for (; *next < entry.weight_ns && symptom->moments.count < (size_t)2 * WAITING_DRAWS;
+             *next += symptom->weight_ns / WAITING_DRAWS + 1)
+            VEC_PUSH(&symptom->moments, (struct moment){entry.time_ns + *next, entry.tally, i});
+        *next -= MIN(*next, entry.weight_ns);
+    }
+}
+
+static enum finding_kind kind_of(const struct symptom *symptom)
+{
+    if (symptom->key.state == STATE_RUNNING)
+        return FINDING_CPU;
+    if (symptom->key.state == STATE_QUEUED || symptom->key.kind == WAIT_FROZEN)
+        return FINDING_STARVED;
+    if (symptom->key.is_parked && !symptom->is_unclear)
+        return FINDING_IDLE;
+    return symptom->key.kind == WAIT_MUTEX || symptom->key.kind == WAIT_RWLOCK ? FINDING_LOCK : FINDING_WAIT;
+}
+
+static void describe(struct explainer *explainer, struct symptom *symptom)
+{
+    struct finding *finding = &symptom->finding;
+    struct finding_step *step = finding->steps;
+    uint64_t their_ns = step_describe(explainer, step, &symptom->tallies, false);
+    step->percent = 100 * (double)symptom->weight_ns / (double)MAX(their_ns, symptom->weight_ns);
+    step->is_unclear = symptom->is_unclear && !step->wait.peer;
+    finding->kind = kind_of(symptom);
+    finding->step_count = 1;
+    finding->clock = "";
+    for (thread_id id = 0; finding->kind == FINDING_STARVED && id < explainer->profile->threads.count; id++)
+        finding->processors_used += (double)explainer->threads[id].running_ns /
+                                    (double)MAX(explainer->inquiry->selection->watched_ns, 1);
+    symptom_follow(explainer, symptom);
+}
+
+/* The heavier symptom tells the story, unless it is only the cause itself. */
+static void merge_causes(symptom_list *symptoms)
+{
+    enum {
+        TELLING_PART = 4
+    };
+    VEC_EACH (later, symptoms)
+        for (struct symptom *first = symptoms->items; first < later && later->weight_ns; first++) {
+            if (!first->weight_ns || memcmp(&first->cause, &later->cause, sizeof first->cause) != 0)
+                continue;
+            if (first->finding.step_count == 1 && later->weight_ns * TELLING_PART >= first->weight_ns &&
+                later->finding.step_count > 1)
+                first->finding = later->finding;
+            first->weight_ns += later->weight_ns;
+            first->is_unclear &= later->is_unclear;
+            later->weight_ns = 0;
+        }
+}
+
+static uint64_t count_samples(const struct explainer *explainer, const struct symptom *symptom)
+{
+    uint64_t count = 0;
+    VEC_EACH (id, &symptom->tallies)
+        count += explainer->inquiry->selection->shares[*id].amount.count;
+    return count;
+}
+
+/* A reader whose writer has nothing to do has nothing to do either. */
+static bool is_notable(const struct explainer *explainer, const struct symptom *symptom, bool is_first)
+{
+    const struct finding *finding = &symptom->finding;
+    bool alarms = finding->kind == FINDING_LOCK || finding->kind == FINDING_STARVED;
+    if (finding->steps[0].wait.kind == WAIT_PIPE && finding->steps[0].wait.use != USE_WRITE &&
+        symptom->cause.is_parked && !is_first)
+        return false;
+    return (is_first && !alarms) ||
+           (finding->percent >= (alarms ? least_alarming_percent : least_percent) &&
+            (finding->percent >= nearly_all_percent || count_samples(explainer, symptom) >= LEAST_SAMPLES));
+}
+
+static void add_symptoms(struct explainer *explainer, enum bearing_on_work bearing, uint64_t whole_ns,
+                         finding_list *findings)
+{
+    symptom_list symptoms = {0};
+    collect(explainer, bearing, &symptoms);
+    keep_heaviest(&symptoms);
+    draw_moments(explainer, &symptoms);
+    VEC_EACH (symptom, &symptoms)
+        describe(explainer, symptom);
+    merge_causes(&symptoms);
+    VEC_SORT(&symptoms, heaviest_first);
+    size_t before = findings->count;
+    VEC_EACH (symptom, &symptoms) {
+        symptom->finding.percent = 100 * (double)symptom->weight_ns / (double)MAX(whole_ns, 1);
+        if (symptom->weight_ns &&
+            (bearing != TIME_AT_WORK || is_notable(explainer, symptom, findings->count == before && !before)))
+            VEC_PUSH(findings, symptom->finding);
+        symptom_deinit(symptom);
+    }
+    VEC_FREE(&symptoms);
+}
+
+static int weightiest_first(const void *first, const void *second)
+{
+    const struct finding *a = first, *b = second;
+    return COMPARE(b->kind == FINDING_DEADLOCK, a->kind == FINDING_DEADLOCK) ?: COMPARE(b->percent, a->percent) ?: COMPARE(b->kind, a->kind);
+}
+
+/* Where nothing runs: the lower, the likelier that it is what the user is after. */
+static int rank_in_quiet(const struct finding *finding)
+{
+    const struct profile_wait *wait = &finding->steps[0].wait;
+    if (finding->kind == FINDING_DEADLOCK || finding->kind == FINDING_IDLE)
+        return finding->kind == FINDING_IDLE ? 3 : 0;
+    if (wait->peer)
+        return 1;
+    if (wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN)
+        return 5;
+    return wait_kind_is_passive(wait->kind) || wait->kind == WAIT_SLEEP || wait->kind == WAIT_FILE ? 4 : 2;
+}
+
+static int likeliest_first(const void *first, const void *second)
+{
+    return COMPARE(rank_in_quiet(first), rank_in_quiet(second)) ?: weightiest_first(first, second);
+}
+
+static void explain_quiet(struct explainer *explainer, finding_list *findings)
+{
+    size_t before = findings->count;
+    add_symptoms(explainer, TIME_PARKED, explainer->all_ns, findings);
+    for (; findings->count > before + 1; findings->count--) /* the heaviest stands for them all */
+        findings->items[before].percent += findings->items[findings->count - 1].percent;
+    for (thread_id id = 0; findings->count > before && id < explainer->profile->threads.count; id++) {
+        const struct thread_sums *sums = &explainer->threads[id];
+        findings->items[before].count += sums->is_target && sums->watched_ns && !sums->parked_ns;
+    }
+    add_symptoms(explainer, TIME_UNCLEAR, explainer->all_ns, findings);
+    if (!findings->count)
+        add_symptoms(explainer, TIME_AT_WORK, explainer->work_ns, findings);
+    VEC_SORT(findings, likeliest_first);
+}
+
+/* A program that does nothing but sleep and try again. */
+static void notice_loop(const struct explainer *explainer, struct finding *finding)
+{
+    const struct finding_step *step = finding->steps;
+    bool serves = false;
+    for (thread_id id = 0; id < explainer->profile->threads.count; id++)
+        serves |= explainer->threads[id].is_target && explainer->threads[id].parked_ns;
+    if (!serves && finding->kind == FINDING_WAIT && step->wait.kind == WAIT_SLEEP &&
+        step->percent >= nearly_all_percent && step->waits >= (uint64_t)LEAST_NAPS * step->thread_count)
+        finding->kind = FINDING_LOOP;
+}
+
+static void add_rows(struct inquiry *inquiry, const struct finding *found)
+{
+    const struct finding *finding = memcpy(table_allocate(inquiry, 1, sizeof *found), found, sizeof *found);
+    for (uint32_t i = 0; i < finding->step_count; i++) {
+        const struct finding_step *step = &finding->steps[i];
+        struct row row = blank_row;
+        row.finding = finding;
+        row.depth = i;
+        row.selector = step->samples;
+        row.percent = finding->percent;
+        row.pid = step->process.pid;
+        row.name = step->thread_name;
+        row.place = step->frame_count ? step->frames[step->headline].place : row.place;
+        row.about = step->frames[step->headline].line;
+        table_add_row(inquiry, &row);
+    }
+}
+
+struct error *make_findings(struct inquiry *inquiry)
+{
+    AUTO(explainer_deinit) struct explainer explainer = {inquiry, .profile = inquiry->profile};
+    finding_list findings = {0};
+    explainer_sort_time(&explainer);
+    bool is_quiet = explainer.work_ns * QUIET_PART < inquiry->selection->watched_ns;
+    find_deadlocks(&explainer, &findings);
+    if (is_quiet) {
+        explain_quiet(&explainer, &findings);
+    } else {
+        add_symptoms(&explainer, TIME_AT_WORK, explainer.work_ns, &findings);
+        VEC_SORT(&findings, weightiest_first);
+        findings.count = MIN(findings.count, MOST_FINDINGS);
+        find_stalls(&explainer, &findings);
+        if (findings.count > MOST_FINDINGS)
+            findings.items[MOST_FINDINGS - 1] = findings.items[MOST_FINDINGS];
+        findings.count = MIN(findings.count, MOST_FINDINGS);
+        VEC_SORT(&findings, weightiest_first);
+    }
+    if (findings.count)
+        notice_loop(&explainer, findings.items);
+    for (size_t i = 0; i < findings.count && i < MOST_FINDINGS; i++)
+        add_rows(inquiry, &findings.items[i]);
+    VEC_FREE(&findings);
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* What the cgroups of a process do to it, under either version. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    CGROUP_NAME_SIZE = 256
+};
+
+struct cpu_limit {
+    uint64_t quota_ns, period_ns; /* 0 if there is none */
+    uint64_t throttled_ns;        /* since the cgroup was made */
+    char cgroup[CGROUP_NAME_SIZE];
+};
+
+/* The tightest among its cgroups and those above them. */
+struct cpu_limit cgroup_cpu_limit(pid_t pid);
+
+/* Gives the name of its cgroup if that is frozen. */
+bool cgroup_is_frozen(pid_t pid, char name[CGROUP_NAME_SIZE]);
