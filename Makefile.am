@@ -122,6 +122,7 @@ check_PROGRAMS = \
 	tests/unit/debug_files_test \
 	tests/unit/decoder_test \
 	tests/unit/diff_test \
+	tests/unit/findings_test \
 	tests/unit/fuzz_test \
 	tests/unit/inspect_test \
 	tests/unit/jit_test \

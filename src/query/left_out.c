@@ -29,7 +29,9 @@ void inquiry_list_left_out(struct inquiry *inquiry)
     }
     AUTO(dict_deinit) struct dict groups = DICT_OF(struct like_threads, stack);
     for (thread_id id = 0; id < profile->threads.count; id++) {
-        if (!heaviest[id])
+        const struct profile_process *process =
+            profile_process(profile, thread_at(profile, id)->host, thread_at(profile, id)->pid);
+        if (!heaviest[id] || (inquiry->query->view == VIEW_FINDINGS && process && process->is_followed))
             continue;
         node_id stack = tally_at(profile, heaviest[id] - 1)->node;
         struct like_threads *group = dict_put(&groups, &(uint64_t){hash_stack(profile, stack)}, NULL);

@@ -11,7 +11,7 @@ enum {
     MAX_NAMED_MODULES = 3
 };
 
-static const double parked_hint_percent = 50, waiting_hint_percent = 60, late_hint_percent = 5,
+static const double least_told_percent = 0.05, parked_hint_percent = 50, late_hint_percent = 5,
                     queued_hint_percent = 10;
 
 PRINTF_LIKE(3, 4) static void say(remark_list *remarks, enum remark_kind kind, const char *format, ...)
@@ -52,7 +52,7 @@ static void say_samples(const struct summary *summary, remark_list *remarks)
 static void say_sampling(const struct summary *summary, remark_list *remarks)
 {
     const struct run_facts *facts = &summary->facts;
-    if (facts->loss_percent > 0)
+    if (facts->loss_percent >= least_told_percent)
         say(remarks, REMARK_FACT, _("slows it by %.1f%%"), facts->loss_percent);
     if (summary->inferred_samples * 100 >= summary->samples && summary->inferred_samples)
         say(remarks, REMARK_FACT, _("%.1f%% of stacks partly inferred"),
@@ -164,12 +164,6 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
                 ? _("%.0f%% of the time is parked, waiting for work; --parked hide leaves it out.")
                 : _("%.0f%% of the time is parked, waiting for work; W hides it."),
             summary->parked_percent);
-    else if (has_shares && reader != READER_OF_REPORT && summary->threads > 1 &&
-             table->metric == METRIC_WALL && table->total.cpu_percent >= 1 &&
-             table->total.wait_percent > waiting_hint_percent)
-        say(remarks, REMARK_WARNING,
-            _("These threads wait for %.0f%% of their time; m shows only what runs."),
-            table->total.wait_percent);
     for (size_t i = 0; i < summary->note_count; i++)
         say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
     if (view_get(table->view)->needs == NEEDS_COUNTS && !table->all_rows && reader == READER_OF_REPORT)

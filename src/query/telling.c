@@ -6,8 +6,8 @@
 
 enum sort {
     SORT_ANY = 1,
+    SORT_NAMELESS,
     SORT_NAMED,
-    SORT_APPLIED,
     SORT_HEADER,
     SORT_OWN,
     SORT_BITS = 7,
@@ -66,13 +66,15 @@ static enum sort sort_of(struct teller *teller, line_id line)
         return teller->marks[line] & SORT_BITS;
     struct place place = line_place(teller->inquiry->places, line);
     bool is_runtime =
-        fnmatch("@(libc[.-]|libpthread|ld-|libstdc++|libc++|libgcc|\\[)*", place.module, FNM_EXTMATCH) == 0 ||
+        fnmatch("@(libc.|libc-|libpthread|ld-|libstdc|libc++|libgcc)*", place.module, FNM_EXTMATCH) == 0 ||
+        strcmp(place.module, "[vdso]") == 0 || *place.function == '[' ||
         strcmp(place.function, "_start") == 0;
-    enum sort sort = place.own && place.line
-                         ? (fnmatch("*.@(h|hh|hpp|hxx)", place.file, FNM_EXTMATCH) ? SORT_OWN : SORT_HEADER)
-                     : !location_is_name(place.function) ? SORT_ANY
-                     : is_runtime                        ? SORT_NAMED
-                                                         : SORT_APPLIED;
+    bool is_header = fnmatch("*.@(h|hh|hpp|hxx)", place.file, FNM_EXTMATCH) == 0;
+    enum sort sort = place.own && place.line ? (is_header ? SORT_HEADER : SORT_OWN)
+                     : is_runtime            ? SORT_ANY
+                     : !location_is_name(place.function) || strcmp(place.function, "main") == 0
+                         ? SORT_NAMELESS
+                         : SORT_NAMED;
     teller->marks[line] = (uint8_t)sort;
     return sort;
 }
@@ -247,7 +249,8 @@ static void tell_trails(struct teller *teller, trail_list *trails, const number_
              (size_t)(trail - trails->items), 0);
     struct vote innermost = winner(&votes, SIZE_MAX);
     step->frame_count = 0;
-    if (innermost.candidate != line.candidate && 2 * innermost.count > line.count)
+    if (innermost.candidate != line.candidate && sort_of(teller, innermost.candidate) >= SORT_HEADER &&
+        2 * innermost.count > line.count)
         add_frame(teller, step, innermost.candidate);
     step->headline = step->frame_count;
     step->line_percent = 100.0 * line.count / (double)all;
@@ -268,7 +271,7 @@ function_id teller_tell_running(struct teller *teller, number_list *tallies, str
         for (size_t at = 0; at < own->count; at++)
             vote(&votes, line_at(profile, own->items[at])->function, i, own->count - at);
     }
-    function_id function = winner(&votes, (tallies->count + 2) / 3).candidate;
+    function_id function = winner(&votes, (tallies->count + 1) / 2).candidate;
     size_t kept = 0;
     tallies->count = 0;
     VEC_EACH (trail, &trails) {

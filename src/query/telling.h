@@ -14,7 +14,8 @@ struct teller {
 void teller_deinit(struct teller *teller);
 
 /* The lines of a stack that are of the best sort it has, innermost first: the program's own outside its
- * headers, its own, named ones outside the C library, named ones, or any. They hold until the next call. */
+ * headers, its own, named ones outside the C library, nameless ones there, or any. They hold until the next
+ * call. */
 const number_list *teller_lines(struct teller *teller, node_id stack);
 
 /* The first of them whose function's name says more than that it waits. */
@@ -29,6 +30,6 @@ void teller_tell_wait(struct teller *teller, node_id stack, struct finding_step 
 void teller_tell_frames(struct teller *teller, const frame_id *frames, size_t depth,
                         struct finding_step *step);
 
-/* Of equally heavy samples that run: finds the innermost function that a third of them have, gives the step
+/* Of equally heavy samples that run: finds the innermost function that half of them have, gives the step
  * its frames, and takes its samples off the list. */
 function_id teller_tell_running(struct teller *teller, number_list *tallies, struct finding_step *step);

@@ -162,6 +162,31 @@ static const struct dict *usual_shares(struct stalls *stalls, struct event_loop 
     return &loop->shares;
 }
 
+/* Of the draws that have the line, one of the most frequent stack and state. */
+static tally_id most_frequent(struct stalls *stalls, const tally_id draws[STALL_DRAWS], line_id line)
+{
+    const struct profile *profile = stalls->teller->inquiry->profile;
+    tally_id best = draws[0];
+    size_t most = 0;
+    for (size_t i = 0; i < STALL_DRAWS; i++) {
+        size_t count = 0;
+        bool has_line = false;
+        for (size_t other = 0; other < STALL_DRAWS; other++)
+            count +=
+                (draws[other] == draws[i]) +
+                (tally_at(profile, draws[other])->state == tally_at(profile, draws[i])->state ? STALL_DRAWS
+                                                                                              : 0U);
+        if (count <= most)
+            continue;
+        const number_list *lines = teller_lines(stalls->teller, tally_at(profile, draws[i])->node);
+        VEC_EACH (own, lines)
+            has_line |= *own == line;
+        best = has_line ? draws[i] : best;
+        most = has_line ? count : most;
+    }
+    return best;
+}
+
 struct stall_cause stall_cause(struct stalls *stalls, const struct stall *stall, number_list *lines)
 {
     const struct profile *profile = stalls->teller->inquiry->profile;
@@ -191,7 +216,9 @@ struct stall_cause stall_cause(struct stalls *stalls, const struct stall *stall,
             best = MAX(best, score);
         }
     }
-    VEC_EACH (line, teller_lines(stalls->teller, tally_at(profile, cause.tally)->node))
+    cause.tally = most_frequent(stalls, draws, cause.line);
+    const number_list *own = teller_lines(stalls->teller, tally_at(profile, cause.tally)->node);
+    VEC_EACH (line, own)
         if (lines &&
             (*line == cause.line || share_in(&shares, *line) - share_in(usual, *line) >= telling_difference))
             VEC_PUSH(lines, *line);

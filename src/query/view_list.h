@@ -55,7 +55,7 @@ VIEW(VIEW_EXECUTABLES, make_executables, table_page, N_("executables"), N_("Exec
      .percent_title = N_("% of scope"))
 VIEW(VIEW_STALLS, make_stalls, stalls_page, N_("stalls"), N_("Stalls"), '8',
      N_("the turns of an event loop or a worker that took far longer than usual"),
-     LIST(COLUMN_CLOCK, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, COLUMN_TID, COLUMN_STATE, COLUMN_FUNCTION, COLUMN_PLACE),
+     LIST(COLUMN_CLOCK, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, COLUMN_TID, COLUMN_FUNCTION, COLUMN_PLACE),
      LIST(COLUMN_DATE, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, THREAD_FIELDS, COLUMN_STATE, PLACE_FIELDS, COLUMN_FRAMES),
      COLUMN_SECONDS,
      .if_empty = N_("No stall so far. A stall is a turn, from one wait for work to the next, that takes ten times "

@@ -10,7 +10,7 @@ enum {
 };
 
 struct suspect {
-    pid_t tid;
+    int64_t tid;
 
     struct waiter waiter;
     bool is_examined, is_refused;
@@ -38,7 +38,7 @@ static struct suspect *suspect_at(const struct inquest *inquest, size_t index)
 static size_t index_of(struct inquest *inquest, pid_t pid, pid_t tid)
 {
     bool added;
-    size_t index = dict_intern(&inquest->suspects, &tid, &added);
+    size_t index = dict_intern(&inquest->suspects, &(int64_t){tid}, &added);
     if (added)
         suspect_at(inquest, index)->waiter = (struct waiter){.pid = pid, .tid = tid};
     return index;
@@ -107,7 +107,7 @@ static bool stands_still(struct deadlock_watch *watch, const struct inquest *inq
     uint64_t hash = 0;
     VEC_EACH (index, &inquest->gathered)
         if (suspect_at(inquest, *index)->blocking_process)
-            hash += XXH3_64bits(&suspect_at(inquest, *index)->tid, sizeof(pid_t));
+            hash += XXH3_64bits(&suspect_at(inquest, *index)->tid, sizeof(int64_t));
     if (hash && hash != watch->checked) /* a process may have got one of the ends since they were listed */
         holders_deinit(&inquest->waits->holders);
     watch->checked = hash ?: watch->checked;
@@ -129,7 +129,7 @@ static size_t next_of(const struct inquest *inquest, const struct suspect *suspe
         if (other->waiter.pid == suspect->blocking_process && other->blocking_process && other->fate == STUCK)
             return i;
     }
-    return dict_find(&inquest->suspects, &(pid_t){suspect->blocker ?: suspect->blocking_process});
+    return dict_find(&inquest->suspects, &(int64_t){suspect->blocker ?: suspect->blocking_process});
 }
 
 static void collect_cycles(const struct inquest *inquest, waiter_cycles *cycles)
@@ -162,7 +162,8 @@ void deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, cons
 {
     struct inquest inquest = {waits, .suspects = DICT_OF(struct suspect, waiter)};
     for (size_t i = 0; i < count; i++)
-        ((struct suspect *)dict_put(&inquest.suspects, &waiters[i].tid, NULL))->waiter = waiters[i];
+        ((struct suspect *)dict_put(&inquest.suspects, &(int64_t){waiters[i].tid}, NULL))->waiter =
+            waiters[i];
     for (size_t i = 0; i < count && i < STARTS_PER_LOOK; i++) {
         const struct waiter *start = &waiters[count > STARTS_PER_LOOK ? watch->turn++ % count : i];
         bool is_stuck =

@@ -42,7 +42,8 @@ static void program_init(struct program *program, uint32_t threads)
     for (uint32_t i = 0; i < threads; i++)
         profile_put_thread(profile,
                            &(struct profile_thread){.pid = 1, .tid = (int32_t)i + 1, .name = "worker"});
-    program->lock = profile_put_wait(profile, &(struct profile_wait){"futex", "lock", WAIT_MUTEX, 0});
+    program->lock =
+        profile_put_wait(profile, &(struct profile_wait){"futex", "lock", WAIT_MUTEX, .owner = 0});
 }
 
 /* Below the trunk, each function mostly calls from its first few places. The seed names the stack. */
@@ -155,7 +156,8 @@ static void time_crowd(void)
     struct program program = {0};
     program_init(&program, THREADS);
     wait_id parked =
-        profile_put_wait(program.profile, &(struct profile_wait){"futex", "", WAIT_CONDITION, NO_THREAD});
+        profile_put_wait(program.profile, &(struct profile_wait){"futex", "", WAIT_CONDITION, NO_THREAD,
+                                                                 .purpose = PURPOSE_WORK});
     for (uint64_t second = 0; second < SECONDS; second++) {
         for (uint64_t ms = 0; ms < 1000; ms++) {
             struct sample sample = draw_stack(&program, 1, 0);

@@ -141,7 +141,7 @@ def test_diff_does_not_fail_a_whole_run_that_only_got_faster(tprof, build):
     for name, seconds in ("slow", 1), ("fast", 0.01):
         script = f"import select, time; time.sleep({seconds}); select.select([], [], [], 0.4)"
         tprof.output("record", "-o", name, "--", "/usr/bin/python3", "-Sc", script)
-    changes = tprof.json("diff", "--view=functions", "slow", "fast")["rows"]
+    changes = tprof.json("diff", "--view=functions", "--top=0", "slow", "fast")["rows"]
     assert max(row["change"] for row in changes if row["significant"]) > 30
     assert tprof.run("diff", "--view=functions", "--fail-above=25", "slow", "fast").returncode == 0
     assert tprof.run("diff", "--view=functions", "--fail-above=25", "fast", "slow").returncode == 1

@@ -60,7 +60,9 @@ def test_children_that_are_there_already_are_counted(tprof, start):
     call = ["--view=calls", "--count=getppid", "-d", 0.3, "-p", target.pid]
     calls, exact = counts(tprof.report("--children", *call))["getppid"]
     assert calls > 100 and exact
-    assert "--children samples them too" in tprof.output("report", "-d", 0.1, "-p", target.pid)
+    assert "--children, or K on the screen, samples them too" in tprof.output(
+        "report", "-d", 0.1, "-p", target.pid
+    )
 
 
 @needs_perf

@@ -140,7 +140,8 @@ def test_names_stay_text(tprof, folder):
     texts = {each: export(tprof, each, "odd").read_text() for each in FORMATS if each != "pprof"}
     assert not any("\033" in text for text in texts.values())
     root = ElementTree.fromstring(texts["svg"])
-    assert name in "".join(root.itertext()) and not list(root.iter(SVG + "script"))
+    [script] = root.iter(SVG + "script")
+    assert name in "".join(root.itertext()) and name not in script.text
     assert {"name": name} in json.loads(texts["speedscope"])["shared"]["frames"]
 
 
@@ -166,3 +167,65 @@ def test_a_failed_export_leaves_files_as_they_were(tprof, folder):
     for output in "earlier", "new":
         tprof.refuses(1, "missing", "export", "--format=svg", "-o", output, "missing")
     assert (folder / "earlier").read_text() == "precious" and not (folder / "new").exists()
+
+
+def test_a_differential_flame_graph_has_what_came_and_what_went(tprof, folder):
+    (folder / "before").write_text("main;parse 60\nmain;draw 40\n")
+    (folder / "after").write_text("main;draw 80\nmain;cache 20\n")
+    root = ElementTree.fromstring(tprof.output("export", "--format=svg", "--base=before", "after"))
+    fills = {box.find(SVG + "title").text: box.find(SVG + "rect").get("fill") for box in root.iter(SVG + "g")}
+    assert (
+        fills["parse (60 before, 0 after)"] == "#4682eb" and fills["cache (0 before, 20 after)"] == "#f05040"
+    )
+    assert fills["main (100 before, 100 after)"] == "#e2e2de" and "draw (40 before, 80 after)" in fills
+    tprof.refuses(2, "only svg", "export", "--format=folded", "--base=before", "after")
+
+
+# As much of a browser as the script uses. It gets the elements as JSON, and prints them after each deed.
+BROWSER = """
+const [tree, source] = JSON.parse(require("fs").readFileSync(0, "utf8")), all = [];
+function make({tag, attributes, text, children}) {
+  const self = {tag, style: {}, textContent: text, getAttribute: name => attributes[name],
+                setAttribute: (name, value) => attributes[name] = value};
+  all.push(self);
+  self.children = children.map(make);
+  self.firstChild = self.children[0];
+  self.querySelector = wanted => self.children.find(child => child.tag == wanted);
+  self.appendChild = child => (self.children.push(child), child);
+  return self;
+}
+const documentElement = make(tree), window = {}, prompt = () => "DRAW", document = {
+  documentElement, querySelectorAll: tag => all.filter(each => each.tag == tag),
+  getElementById: id => all.find(each => each.getAttribute("id") == id),
+  createElementNS: (_, tag) => make({tag, attributes: {}, children: []})};
+eval(source);
+const groups = document.querySelectorAll("g"), shown = () => Object.fromEntries(groups
+  .filter(group => group.style.display != "none")
+  .map(group => [group.querySelector("text").textContent, Math.round(group.querySelector("rect").getAttribute("width"))]));
+groups.find(group => group.firstChild.textContent.startsWith("parse")).onclick();
+const zoomed = shown();
+window.onkeydown({key: "Escape"});
+document.getElementById("search").onclick();
+console.log(JSON.stringify([zoomed, shown(), document.getElementById("found").textContent]));
+"""
+
+
+@needs("node")
+def test_a_flame_graph_zooms_and_searches(tprof, folder):
+    def plain(element):
+        children = [plain(child) for child in element]
+        return {
+            "tag": element.tag[len(SVG) :],
+            "attributes": element.attrib,
+            "text": element.text,
+            "children": children,
+        }
+
+    (folder / "app").write_text("main;parse;lex 10\nmain;parse 10\nmain;draw;draw_line 80\n")
+    root = ElementTree.fromstring(tprof.output("export", "--format=svg", "app"))
+    given = json.dumps([plain(root), root.find(SVG + "script").text])
+    zoomed, whole, found = json.loads(
+        subprocess.check_output(["node", "-e", BROWSER], input=given, text=True)
+    )
+    assert zoomed == {"all": 1179, "main": 1179, "parse": 1179, "lex": 589}
+    assert (whole["parse"], whole["draw"], found) == (235, 943, "DRAW: 80.0%")

@@ -1,9 +1,12 @@
 """Recordings of real processes: whole, killed, streamed, merged and compared."""
 
 import json
+import os
 import shlex
 import shutil
 import socket
+import subprocess
+import time
 
 import pytest
 
@@ -260,3 +263,20 @@ def test_diff_finds_a_fix_though_its_lines_have_moved(build, tprof, folder):
     tprof.screen("diff", "before", "after").wait_for(after.place("heavy"))
     assert tprof.run("diff", "--fail-above=10", "after", "before").returncode == 1
     assert tprof.run("diff", "--fail-above=0", "after", "after").returncode == 0
+
+
+def test_diff_shows_no_new_source_at_an_old_number(build, tprof, folder):
+    source = folder / "steps.c"
+    text = "#include <unistd.h>\nint main(void)\n{\n    usleep(200000);\n    return 0;\n}\n"
+    for name, code in ("before", text), (
+        "after",
+        text.replace("main", "renamed") + "int main() { return renamed(); }",
+    ):
+        source.write_text(code)
+        subprocess.run(["gcc", "-g", "-O0", source, "-o", folder / "steps"], check=True)
+        tprof.output("record", "-o", name, "--", "./steps")
+    os.utime(source, (time.time() + 60,) * 2)
+    screen = tprof.screen("diff", "--filter=main", "--hide-libraries", "before", "after")
+    screen.keys("/", "steps.c:4", "Enter")
+    screen.wait_for("steps.c has changed since the first profile")
+    assert "usleep(200000)" not in screen.text()

@@ -85,18 +85,30 @@ def test_a_filter_hides_rows_until_escape(browse):
     screen.wait_for(r"parse\.c:7")
 
 
-def test_only_a_table_that_does_not_fit_is_folded_and_search_opens_the_fold(browse):
+def test_a_table_is_folded_and_search_opens_the_fold(browse):
     trunk = ";".join(f"layer{n} (trunk.c:{n})" for n in range(1, 31))
     screen = browse(stacks=f"{trunk};left (leaf.c:1) 60\n{trunk};right (leaf.c:2) 40\n", rows=24)
     screen.wait_for(r"▸ layer30 \+29 ")
-    screen.keys("Space")
+    wait_for_selection(screen, " left ")
+    screen.keys("g", "Space")
     screen.wait_for(r"▾ layer30 .*\n.* layer\d+ ")
     screen.keys("Down", "Space")
     screen.wait_for(r"▸ layer30 \+29 ")
     screen.keys("/", "trunk.c:7", "Enter")
     wait_for_selection(screen, r"layer7 ")
-    screen.resize(120, 60)
-    screen.wait_until_gone("[▸▾]")
+
+
+def test_the_trunk_takes_one_row_however_few_there_are(browse):
+    screen = browse()
+    screen.wait_for(r"100\.0 .*▸ run \+1 (?s:.*) serve +app\.c:3 (?s:.*) parse +parse\.c:7 ")
+    screen.keys("2")
+    screen.wait_for(r"100\.0 .*▸ serve \+2 ")
+
+
+def test_long_names_lose_their_arguments_before_places_are_cut(browse):
+    name = f"Matrix<{', '.join(['std::complex<double>'] * 4)}>::multiply"
+    screen = browse(stacks=f"main (app.c:9);{name} (linear_algebra.cc:120) 7\nmain (app.c:8) 3\n", columns=80)
+    screen.wait_for(r" Matrix<\.\.>::multiply +linear_algebra\.cc:120")
 
 
 def test_keys_typed_ahead_drill_down_and_come_back(browse):
@@ -181,7 +193,7 @@ def test_columns_are_chosen(browse):
     screen.keys("C")
     click(screen, "Samples")
     screen.keys("Space", "BSpace")
-    screen.wait_for(r"Percent +Samples Function *$")
+    screen.wait_for(r"Percent +Samples +Function *$")
 
 
 def test_the_mouse_selects_opens_sorts_and_scrolls(browse):
@@ -194,7 +206,7 @@ def test_the_mouse_selects_opens_sorts_and_scrolls(browse):
     click(screen, "2 functions")
     wait_for_selection(screen, " parse")
     click(screen, "serve", button=64)
-    wait_for_selection(screen, " main")
+    wait_for_selection(screen, " serve")
     click(screen, "Function")
     screen.wait_for(r"Function▲.*\n.* copy")
 
@@ -219,15 +231,33 @@ def test_the_source_is_annotated_and_edited(browse, folder):
     screen.wait_for("› help")
 
 
-TABS = "lines functions calls stacks snapshots tree flame waits threads executables".split()
+TABS = "lines functions calls stacks snapshots tree flame waits threads executables stalls".split()
 
 
-@pytest.mark.parametrize("columns, lines", [(80, 2), (120, 1)])
-def test_every_view_has_its_name_on_a_tab(browse, columns, lines):
+def test_the_tabs_take_one_row_with_as_many_names_as_fit(browse):
+    def tabs(screen):
+        return re.findall("[a-z]+", screen.wait_for(r"^ 1 lines.*(?=\n.?Percent)")[0])
+
+    assert tabs(browse(columns=120)) == TABS
+    narrow = browse(columns=80)
+    assert tabs(narrow) == "lines functions stacks tree flame waits threads stalls".split()
+    narrow.keys("7", "7")
+    narrow.wait_for("7 executables +8 stalls")
+
+
+def test_help_starts_with_the_keys_of_the_view(browse):
+    screen = browse(columns=80, rows=24)
+    screen.keys("5", "?")
+    screen.wait_for(r"help\n In this view\n(  .*\n)*  Space +zoom")
+
+
+@pytest.mark.parametrize("columns", [80, 140])
+def test_down_is_the_next_snapshot_at_every_width(browse, columns):
     screen = browse(columns=columns)
-    screen.wait_for("Percent")
-    tabs = re.search(r"^ 1 lines.*?(?=^.?Percent)", screen.text(), re.M | re.S)[0]
-    assert sorted(re.findall("[a-z]+", tabs)) == sorted(TABS) and tabs.count("\n") == lines
+    screen.keys("3", "3")
+    screen.wait_for("Snapshot 1 of")
+    screen.keys("Down")
+    screen.wait_for("Snapshot 2 of")
 
 
 def test_a_digit_goes_round_its_views_and_tab_round_all(browse):
@@ -280,10 +310,12 @@ def test_no_color_and_ascii(browse):
 
 
 def test_the_manual_lists_the_keys_of_the_help(browse):
-    screen = browse(columns=110, rows=100)
+    screen = browse(columns=110, rows=130)
     screen.keys("?")
     screen.wait_for("Colours")
-    helped = re.findall(r"^  (\S+(?: \S+)?)  +(\S.*?) *$", screen.text().partition("Views")[0], re.M)
+    helped = re.findall(
+        r"^  (\S+(?: \S+)?)  +(\S.*?) *$", screen.text().partition("Anywhere")[2].partition("Views")[0], re.M
+    )
     manual = (ROOT / "doc/screen.md").read_text().partition("\n## Keys")[2]
     listed = [
         (keys.replace("`", ""), text) for keys, text in re.findall(r"^\| (`.*`) \| (.*) \|$", manual, re.M)

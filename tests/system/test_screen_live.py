@@ -10,7 +10,25 @@ from pathlib import Path
 import pytest
 from harness import wait_for
 
-EVERY_VIEW = [*"234567890", "1", "Enter", "Enter", "BSpace", "c", "v", "a", "C", "BSpace", "!", "?"]
+EVERY_VIEW = [
+    *"234567890",
+    "E",
+    "Down",
+    "Enter",
+    "F",
+    "K",
+    "1",
+    "Enter",
+    "Enter",
+    "BSpace",
+    "c",
+    "v",
+    "a",
+    "C",
+    "BSpace",
+    "!",
+    "?",
+]
 
 
 @pytest.fixture
@@ -47,7 +65,7 @@ def test_a_line_leads_to_its_stacks_and_their_samples(screen, target):
 
 def test_freezing_holds_the_table_while_sampling_goes_on(screen):
     screen.keys("z", "2")
-    screen.wait_for(r"(?s)FROZEN.* serve +layered\.c:34")
+    screen.wait_for(r"(?s)FROZEN.* serve \+\d+ +layered\.c:34")
     frozen = samples(screen)
     screen.keys("1", "m", "m", "m", "m")
     screen.wait_for("wall: all time")

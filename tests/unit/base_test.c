@@ -88,9 +88,42 @@ static void an_error_keeps_its_cause_under_its_context(void **state)
     error_destroy(error);
 }
 
+static void assert_made(char *made, const char *wanted)
+{
+    assert_string_equal(made, wanted);
+    free(made);
+}
+
+static void names_lose_their_arguments_first(void **state)
+{
+    (void)state;
+    const char *name = "std::vector<std::pair<int, long>>::emplace<int>(int&&, long) const";
+    assert_made(text_shorten_name(name, 66), name);
+    assert_made(text_shorten_name(name, 60), "std::vector<std::pair<..>>::emplace<int>(int&&, long) const");
+    assert_made(text_shorten_name(name, 50), "std::vector<..>::emplace<..>(int&&, long) const");
+    assert_made(text_shorten_name(name, 40), "std::vector<..>::emplace<..>(..) const");
+    assert_made(text_shorten_name(name, 20), "std::ve...(..) const");
+    assert_made(text_shrink_arguments("operator<<(Log<char, int>&)", 22), "operator<<(Log<..>&)");
+    assert_made(text_shrink_arguments("<Vec<String> as Drop>::drop", 0), "<Vec<..> as Drop>::drop");
+    assert_made(text_shrink_arguments("a<b, and no end", 0), "a<b, and no end");
+}
+
+static void commands_keep_their_file_and_titles_their_end(void **state)
+{
+    (void)state;
+    assert_made(
+        text_shorten_command("/usr/lib/gcc/cc1 -quiet -imultiarch x86_64-linux-gnu src/big.c -O2", 24),
+        "cc1 big.c ...");
+    assert_made(text_shorten_command("/usr/bin/gzip -9 /var/log/messages", 24), "gzip -9 messages");
+    assert_made(text_shorten_command("postgres: shop orders [local] UPDATE waiting", 28),
+                "postgres: s...UPDATE waiting");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_lose_their_arguments_first),
+        cmocka_unit_test(commands_keep_their_file_and_titles_their_end),
         cmocka_unit_test(a_dict_agrees_with_an_array),
         cmocka_unit_test(equal_strings_are_one_pointer_that_never_moves),
         cmocka_unit_test(no_byte_of_a_target_moves_the_cursor),

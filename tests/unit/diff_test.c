@@ -34,6 +34,27 @@ static void a_real_change_is_flagged(void **state)
     fixture_destroy(after);
 }
 
+static void a_wait_that_fell_stands_out_though_its_share_did_not(void **state)
+{
+    struct fixture *before = *state, *after = fixture_create("a");
+    SPEND(before, "main:1 take:11", 2000, 0, WAIT_MUTEX);
+    SPEND(before, "main:2", 100);
+    SPEND(after, "main:1 take:11", 900, 0, WAIT_MUTEX);
+    SPEND(after, "main:2", 100);
+    SPEND(after, "main:3", 1100, 0, WAIT_POLL, .purpose = PURPOSE_WORK);
+    struct table *table;
+    assert_null(query_diff(before->profile, after->profile,
+                           &(struct query){.hide_parked = true, .fold_above = 1}, &table));
+    VEC_PUSH(&after->tables, table);
+    assert_int_equal(table->row_count, 2);
+    assert_int_equal(table->rows[0].place.line, 11);
+    assert_int_equal(table->rows[0].holds, 1);
+    assert_about(table->rows[0].change_seconds, -1.1);
+    assert_true(table->rows[1].change > 5);
+    assert_about(table->rows[1].growth, 0);
+    fixture_destroy(after);
+}
+
 static void without_lines_on_one_side_functions_match_by_name(void **state)
 {
     struct fixture *before = *state, *after = fixture_create("b");
@@ -142,6 +163,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_real_change_is_flagged),
+        FIXTURE_TEST(a_wait_that_fell_stands_out_though_its_share_did_not),
         FIXTURE_TEST(without_lines_on_one_side_functions_match_by_name),
         FIXTURE_TEST(a_side_without_samples_is_refused),
         FIXTURE_TEST(lines_match_after_an_edit),

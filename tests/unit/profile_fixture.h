@@ -105,6 +105,9 @@ struct spending {
     enum wait_kind kind; /* unless WAIT_NONE, it sleeps */
     const char *object;
     thread_id owner; /* plus one */
+    enum wait_purpose purpose;
+    int32_t peer;
+    uint64_t channel;
     bool queued;
     const char *arguments; /* of the innermost frame: each sample is a snapshot too */
 };
@@ -116,8 +119,9 @@ static inline void fixture_spend(struct fixture *fixture, const struct spending 
     AUTO_FREE char *copy = xstrdup(spending->stack + (cut ? 2 : 0));
     for (char *rest = copy, *word; (word = strsep(&rest, " "));)
         *--first = fixture_frame(fixture, word);
-    struct profile_wait wait = {spending->kind ? "futex" : "", spending->object, spending->kind,
-                                spending->owner - 1};
+    struct profile_wait wait = {spending->kind ? "futex" : "", spending->object,  spending->kind,
+                                spending->owner - 1,           spending->purpose, .peer = spending->peer,
+                                .channel = spending->channel};
     struct sample sample = {
         .weight_ns = NS_PER_MS,
         .count = 1,

@@ -80,7 +80,7 @@ static void a_metric_changes_the_whole(void **state)
     SPEND(*state, "main:1", 10, .queued = true);
     SPEND(*state, "main:2", 15, 0, WAIT_MUTEX);
     SPEND(*state, "main:2", 5, 0, WAIT_MUTEX);
-    SPEND(*state, "main:3", 30, 0, WAIT_POLL);
+    SPEND(*state, "main:3", 30, 0, WAIT_POLL, .purpose = PURPOSE_WORK);
     const struct table *wall = ASK(*state, VIEW_LINES);
     assert_about(row_of(wall, "main", 1)->cpu_percent, 40);
     assert_about(row_of(wall, "main", 1)->queue_seconds, 0.010);

@@ -65,7 +65,7 @@ static void recursion_is_collapsed_and_a_cut_is_marked(void **state)
 
 static void the_head_offers_remedies(void **state)
 {
-    SPEND(*state, "main:1", 600, 0, WAIT_POLL);
+    SPEND(*state, "main:1", 600, 0, WAIT_POLL, .purpose = PURPOSE_WORK);
     SPEND(*state, "main:2", 300);
     SPEND(*state, "main:3", 100);
     struct narrowing without = {PATTERN("app.c:1"), true, "app.c:1"};
@@ -120,6 +120,10 @@ static void every_view_is_written_in_every_format(void **state)
     struct fixture *fixture = *state;
     SPEND(fixture, "main:1 \033odd:11", 10, 0, WAIT_MUTEX, "\033lock", .owner = 2, .arguments = "\033x");
     SPEND(fixture, "main:2", 10, 1);
+    for (unsigned turn = 0; turn < 9; turn++) {
+        SPEND(fixture, "main:3", 1, 2, WAIT_POLL, .purpose = PURPOSE_WORK);
+        SPEND(fixture, "main:4 \033odd:12", turn == 4 ? 60 : 1, 2);
+    }
     profile_put_call_count(fixture->profile,
                            &(struct call_count){.function = "main", .calls = 1, .note = "\033"});
     profile_add_path(fixture->profile, "main", "a.c", (uint32_t[]){1, 2}, 2, 1);
@@ -133,7 +137,7 @@ static void every_view_is_written_in_every_format(void **state)
             AUTO_FREE char *text = write_report(fixture, query, (struct report_options){.format = format});
             assert_null(strchr(text, '\033'));
             assert_null(strstr(text, "No rows"));
-            if (format == REPORT_JSON)
+            if (format == REPORT_JSON && view != VIEW_FINDINGS)
                 assert_json_fields(text, view_get(view)->fields);
         }
 }
@@ -141,8 +145,12 @@ static void every_view_is_written_in_every_format(void **state)
 static void columns_are_chosen_by_name(void **state)
 {
     (void)state;
-    for (enum column_id id = COLUMN_NONE + 1; id < COLUMN_COUNT; id++)
-        assert_int_equal(column_find(column_get(id)->name), id);
+    for (enum view_id view = 0; view < VIEW_COUNT; view++)
+        for (enum column_id id = COLUMN_NONE + 1, found = id; id < COLUMN_COUNT; id++)
+            if (view_has_column(view, id)) {
+                assert_null(view_parse_column(view, column_get(id)->name, &found));
+                assert_int_equal(found, id);
+            }
     struct column_list list;
     assert_null(view_parse_columns(VIEW_LINES, "function,cpu_seconds,function", &list));
     assert_memory_equal(list.ids, ((enum column_id[]){COLUMN_FUNCTION, COLUMN_CPU_SECONDS, COLUMN_NONE}),

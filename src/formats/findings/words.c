@@ -178,7 +178,7 @@ static char *say_share(const struct finding_step *step, bool is_brief)
             ? ngettext("%s spends %.0f%% of its work %s.", "%s spend %.0f%% of their work %s.", count)
             : ngettext("%s spends %.0f%% of its time %s.", "%s spend %.0f%% of their time %s.", count);
     AUTO_FREE char *text = xasprintf(format, who, step->percent, activity);
-    if (step->is_unclear && step->wait.kind != WAIT_SLEEP)
+    if (step->is_unclear && step->wait.kind != WAIT_SLEEP && step->wait.kind != WAIT_SIGNAL)
         return sentence(_("tprof cannot tell idle from blocked here: %s"), text);
     return sentence("%s", text);
 }
@@ -284,8 +284,7 @@ char *finding_closing_words(const struct finding *finding, enum audience reader)
                                  finding->count),
                         finding->count);
     if (finding->kind == FINDING_IDLE)
-        return xstrdup(last->wait.purpose == PURPOSE_WORK ? _("It is idle.")
-                                                          : _("tprof cannot tell whether a reply is due."));
+        return xstrdup(_("It is idle."));
     if (last->state == STATE_QUEUED)
         return say_why_starved(finding, &last->process);
     if (last->wait.peer && !last->peer_is_sampled && reader != READER_OF_SCREEN)

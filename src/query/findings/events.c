@@ -98,7 +98,9 @@ static struct finding describe_stalls(struct explainer *explainer, const struct 
     step->samples = select_site(BY_LINE, group->cause.line, 0);
     step->frame_count = step->headline = 0;
     step->line_percent = 100;
-    VEC_EACH (line, teller_lines(&explainer->teller, tally_at(explainer->profile, group->cause.tally)->node))
+    const number_list *lines =
+        teller_lines(&explainer->teller, tally_at(explainer->profile, group->cause.tally)->node);
+    VEC_EACH (line, lines)
         if ((step->frame_count || *line == group->cause.line) && step->frame_count < MOST_STEP_FRAMES)
             step->frames[step->frame_count++] = teller_frame(&explainer->teller, *line);
     return finding;

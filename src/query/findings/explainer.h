@@ -34,8 +34,9 @@ struct explainer {
 
 /* Samples with equal keys are one symptom, or one step. */
 struct activity_key {
-    uint32_t state, kind;
-    uint32_t site, is_parked; /* the line of a wait, or the function that runs */
+    uint8_t state, kind, use;
+    uint8_t parking; /* the purpose of a wait that is parked, else 0 */
+    uint32_t site;   /* the line of a wait, or the function that runs */
     const char *lock;
 };
 
@@ -91,9 +92,9 @@ struct activity_key activity_key_of(struct explainer *explainer, tally_id id);
 void step_set_thread(struct explainer *explainer, struct finding_step *step, thread_id id);
 
 /* Fills in the threads, the wait and its frames, from some tallies. They count by their weights, unless they
- * are `drawn`. Returns the time that all those threads had: without their waits for work, if they had any. */
-uint64_t step_describe(struct explainer *explainer, struct finding_step *step, const number_list *tallies,
-                       bool drawn);
+ * are `drawn`; if they are not, the step gets its percent too. */
+void step_describe(struct explainer *explainer, struct finding_step *step, const number_list *tallies,
+                   bool drawn);
 
 /* chain.c: adds the steps that follow the symptom's first, and sets its cause. */
 void symptom_follow(struct explainer *explainer, struct symptom *symptom);

@@ -14,9 +14,12 @@ struct activity_key activity_key_of(struct explainer *explainer, tally_id id)
     bool has_site = !tally_is_runnable(tally) && tally->state != STATE_STOPPED;
     bool is_lock = wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK;
     /* Locks without a name may be as many as the objects that they guard. */
-    return (struct activity_key){
-        tally->state, wait->kind, has_site ? teller_wait_line(&explainer->teller, tally->node) : NO_ID,
-        wait->purpose >= PURPOSE_WORK, is_lock && *wait->object != '0' ? wait->object : NULL};
+    return (struct activity_key){(uint8_t)tally->state,
+                                 (uint8_t)wait->kind,
+                                 (uint8_t)wait->use,
+                                 (uint8_t)(wait->purpose >= PURPOSE_WORK ? wait->purpose : 0),
+                                 has_site ? teller_wait_line(&explainer->teller, tally->node) : NO_ID,
+                                 is_lock && *wait->object != '0' ? wait->object : NULL};
 }
 
 void step_set_thread(struct explainer *explainer, struct finding_step *step, thread_id id)
@@ -50,30 +53,40 @@ static tally_id heaviest_in(struct dict *dict)
     return best.tally;
 }
 
-static uint64_t set_threads(struct explainer *explainer, struct finding_step *step, struct dict *threads)
+/* A thread that has next to no part in it would only water the share down. */
+static void set_threads(struct explainer *explainer, struct finding_step *step, struct dict *threads)
 {
+    enum {
+        MINOR_PART = 20
+    };
     struct dict processes = DICT_OF_KEYS(int32_t);
-    uint32_t count = threads->count;
-    int32_t *tids = table_allocate(explainer->inquiry, count, sizeof *tids);
-    uint64_t watched_ns = 0, parked_ns = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        thread_id id = (thread_id)((struct weighed *)dict_at(threads, i))->key;
-        tids[i] = thread_at(explainer->profile, id)->tid;
-        dict_intern(&processes, &thread_at(explainer->profile, id)->pid, NULL);
-        watched_ns += explainer->threads[id].watched_ns;
-        parked_ns += explainer->threads[id].parked_ns;
+    int32_t *tids = table_allocate(explainer->inquiry, threads->count, sizeof *tids);
+    uint64_t most = 0, weight = 0, watched_ns = 0, parked_ns = 0;
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < threads->count; i++)
+        most = MAX(most, ((struct weighed *)dict_at(threads, i))->weight);
+    for (uint32_t i = 0; i < threads->count; i++) {
+        const struct weighed *thread = dict_at(threads, i);
+        if (thread->weight * MINOR_PART < most)
+            continue;
+        tids[count++] = thread_at(explainer->profile, (thread_id)thread->key)->tid;
+        dict_intern(&processes, &thread_at(explainer->profile, (thread_id)thread->key)->pid, NULL);
+        weight += thread->weight;
+        watched_ns += explainer->threads[thread->key].watched_ns;
+        parked_ns += explainer->threads[thread->key].parked_ns;
     }
     step_set_thread(explainer, step, tally_at(explainer->profile, heaviest_in(threads))->thread);
     step->tids = tids;
     step->thread_count = count;
     step->process_count = processes.count;
-    step->is_of_work = step->wait.purpose < PURPOSE_WORK && parked_ns * 20 > watched_ns;
+    step->is_of_work = step->wait.purpose < PURPOSE_WORK && parked_ns * MINOR_PART > watched_ns;
+    step->percent =
+        100 * (double)weight / (double)MAX(watched_ns - (step->is_of_work ? parked_ns : 0), MAX(weight, 1));
     dict_deinit(&processes);
-    return watched_ns - (step->is_of_work ? parked_ns : 0);
 }
 
-uint64_t step_describe(struct explainer *explainer, struct finding_step *step, const number_list *tallies,
-                       bool drawn)
+void step_describe(struct explainer *explainer, struct finding_step *step, const number_list *tallies,
+                   bool drawn)
 {
     const struct profile *profile = explainer->profile;
     struct dict threads = DICT_OF(struct weighed, weight), objects = threads, stacks = threads;
@@ -100,5 +113,5 @@ uint64_t step_describe(struct explainer *explainer, struct finding_step *step, c
         step->samples = select_wait(explainer->inquiry->places, tally_at(profile, usual), false);
         teller_tell_wait(&explainer->teller, tally_at(profile, usual)->node, step);
     }
-    return set_threads(explainer, step, &threads);
+    set_threads(explainer, step, &threads);
 }

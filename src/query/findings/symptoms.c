@@ -9,9 +9,11 @@ enum {
     QUIET_PART = 100, /* of one thread's time: with less work than this, a program has none */
     LEAST_SAMPLES = 8,
     LEAST_NAPS = 3,
+    SLIGHT_PART = 200,
 };
 
-static const double least_percent = 5, least_alarming_percent = 10, nearly_all_percent = 90;
+static const double least_percent = 5, least_alarming_percent = 10, least_rest_percent = 25,
+                    nearly_all_percent = 90;
 
 typedef VEC(struct symptom) symptom_list;
 
@@ -30,8 +32,8 @@ static void add_tally(const struct explainer *explainer, struct symptom *symptom
 /* Takes the samples of the function that runs most off `rest`, a few times over. */
 static void split_running(struct explainer *explainer, struct symptom *rest, symptom_list *symptoms)
 {
-    const struct profile *profile = explainer->profile;
     number_list draws = {0};
+    size_t first = symptoms->count;
     uint64_t stride_ns = rest->weight_ns / RUNNING_DRAWS + 1, passed_ns = stride_ns / 2;
     VEC_EACH (id, &rest->tallies)
         for (passed_ns += weight_of_tally(explainer, *id); passed_ns >= stride_ns; passed_ns -= stride_ns)
@@ -49,36 +51,50 @@ static void split_running(struct explainer *explainer, struct symptom *rest, sym
                 rest->tallies.items[kept++] = *id;
         rest->tallies.count = kept;
         /* A function that is around an earlier one would seem to have less time than it has. */
-        bool is_around = false;
-        for (tally_id id = 0, met = 0; round && id < profile->tallies.count; id++)
-            is_around |= has[id] && explainer->bearings[id] == TIME_AT_WORK &&
-                         tally_at(profile, id)->state == STATE_RUNNING && ++met > part.tallies.count;
-        step->is_rest = is_around;
+        for (size_t i = first; i < symptoms->count; i++)
+            VEC_EACH (id, &symptoms->items[i].tallies)
+                step->is_rest |= has[*id];
         if (part.tallies.count)
             VEC_PUSH(symptoms, part);
     }
     VEC_FREE(&draws);
 }
 
+struct like_tallies {
+    struct activity_key key;
+    uint64_t weight_ns;
+    number_list tallies;
+};
+
+static int heaviest_group_first(const void *a, const void *b)
+{
+    return COMPARE(((const struct like_tallies *)b)->weight_ns, ((const struct like_tallies *)a)->weight_ns);
+}
+
 static void collect(struct explainer *explainer, enum bearing_on_work bearing, symptom_list *symptoms)
 {
-    struct dict groups = DICT_OF(struct symptom, weight_ns);
-    for (tally_id id = 0; id < explainer->profile->tallies.count; id++)
-        if (explainer->bearings[id] == bearing) {
-            struct activity_key key = activity_key_of(explainer, id);
-            add_tally(explainer, dict_put(&groups, &key, NULL), id);
-        }
-    for (uint32_t i = 0; i < groups.count; i++) {
-        struct symptom *group = dict_at(&groups, i);
-        group->is_unclear = bearing == TIME_UNCLEAR;
-        if (group->key.state != STATE_RUNNING) {
-            VEC_PUSH(symptoms, *group);
+    AUTO(dict_deinit) struct dict groups = DICT_OF(struct like_tallies, weight_ns);
+    for (tally_id id = 0; id < explainer->profile->tallies.count; id++) {
+        if (explainer->bearings[id] != bearing)
             continue;
-        }
-        split_running(explainer, group, symptoms);
-        symptom_deinit(group);
+        struct activity_key key = activity_key_of(explainer, id);
+        struct like_tallies *group = dict_put(&groups, &key, NULL);
+        VEC_PUSH(&group->tallies, id);
+        group->weight_ns += weight_of_tally(explainer, id);
     }
-    dict_deinit(&groups);
+    if (groups.count)
+        qsort(groups.records, groups.count, groups.record_size, heaviest_group_first);
+    for (uint32_t i = 0; i < groups.count; i++) {
+        const struct like_tallies *group = dict_at(&groups, i);
+        struct symptom symptom = {group->key, group->weight_ns, bearing == TIME_UNCLEAR,
+                                  .tallies = group->tallies};
+        if (group->key.state == STATE_RUNNING)
+            split_running(explainer, &symptom, symptoms);
+        if (group->key.state == STATE_RUNNING || i >= MOST_SYMPTOMS)
+            symptom_deinit(&symptom);
+        else
+            VEC_PUSH(symptoms, symptom);
+    }
 }
 
 static int heaviest_first(const void *a, const void *b)
@@ -86,10 +102,12 @@ static int heaviest_first(const void *a, const void *b)
     return COMPARE(((const struct symptom *)b)->weight_ns, ((const struct symptom *)a)->weight_ns);
 }
 
-static void keep_heaviest(symptom_list *symptoms)
+static void keep_heaviest(symptom_list *symptoms, uint64_t whole_ns)
 {
     VEC_SORT(symptoms, heaviest_first);
-    while (symptoms->count > MOST_SYMPTOMS)
+    while (symptoms->count > MOST_SYMPTOMS ||
+           (symptoms->count > MOST_FINDINGS &&
+            symptoms->items[symptoms->count - 1].weight_ns < whole_ns / SLIGHT_PART))
         symptom_deinit(&symptoms->items[--symptoms->count]);
 }
 
@@ -105,7 +123,8 @@ static void draw_moments(const struct explainer *explainer, symptom_list *sympto
         VEC_EACH (id, &symptom->tallies)
             leads_on =
                 leads_on || wait_of_tally(profile, *id)->owner != NO_THREAD || explainer_peer(explainer, *id);
-        for (size_t at = 0; leads_on && !symptom->key.is_parked && at < symptom->tallies.count; at++)
+        for (size_t at = 0; leads_on && symptom->key.parking != PURPOSE_WORK && at < symptom->tallies.count;
+             at++)
             symptom_of[symptom->tallies.items[at]] = (uint8_t)(i + 1);
         next_ns[i] = symptom->weight_ns / WAITING_DRAWS / 2;
     }
@@ -128,7 +147,7 @@ static enum finding_kind kind_of(const struct symptom *symptom)
         return FINDING_CPU;
     if (symptom->key.state == STATE_QUEUED || symptom->key.kind == WAIT_FROZEN)
         return FINDING_STARVED;
-    if (symptom->key.is_parked && !symptom->is_unclear)
+    if (symptom->key.parking == PURPOSE_WORK)
         return FINDING_IDLE;
     return symptom->key.kind == WAIT_MUTEX || symptom->key.kind == WAIT_RWLOCK ? FINDING_LOCK : FINDING_WAIT;
 }
@@ -137,16 +156,18 @@ static void describe(struct explainer *explainer, struct symptom *symptom)
 {
     struct finding *finding = &symptom->finding;
     struct finding_step *step = finding->steps;
-    uint64_t their_ns = step_describe(explainer, step, &symptom->tallies, false);
-    step->percent = 100 * (double)symptom->weight_ns / (double)MAX(their_ns, symptom->weight_ns);
-    step->is_unclear = symptom->is_unclear && !step->wait.peer;
+    step_describe(explainer, step, &symptom->tallies, false);
+    step->is_unclear =
+        (symptom->is_unclear && !step->wait.peer) || step->wait.purpose == PURPOSE_WORK_OR_REPLY;
     finding->kind = kind_of(symptom);
     finding->step_count = 1;
     finding->clock = "";
-    for (thread_id id = 0; finding->kind == FINDING_STARVED && id < explainer->profile->threads.count; id++)
-        finding->processors_used += (double)explainer->threads[id].running_ns /
-                                    (double)MAX(explainer->inquiry->selection->watched_ns, 1);
     symptom_follow(explainer, symptom);
+    const struct finding_step *last = &finding->steps[finding->step_count - 1];
+    for (thread_id id = 0; last->state == STATE_QUEUED && id < explainer->profile->threads.count; id++)
+        if (last->process_count > 1 || thread_at(explainer->profile, id)->pid == last->process.pid)
+            finding->processors_used += (double)explainer->threads[id].running_ns /
+                                        (double)MAX(explainer->inquiry->selection->watched_ns, 1);
 }
 
 /* The heavier symptom tells the story, unless it is only the cause itself. */
@@ -181,8 +202,10 @@ static bool is_notable(const struct explainer *explainer, const struct symptom *
 {
     const struct finding *finding = &symptom->finding;
     bool alarms = finding->kind == FINDING_LOCK || finding->kind == FINDING_STARVED;
+    if (finding->steps[0].is_rest && finding->percent < least_rest_percent)
+        return false;
     if (finding->steps[0].wait.kind == WAIT_PIPE && finding->steps[0].wait.use != USE_WRITE &&
-        symptom->cause.is_parked && !is_first)
+        symptom->cause.parking && !is_first)
         return false;
     return (is_first && !alarms) ||
            (finding->percent >= (alarms ? least_alarming_percent : least_percent) &&
@@ -194,17 +217,16 @@ static void add_symptoms(struct explainer *explainer, enum bearing_on_work beari
 {
     symptom_list symptoms = {0};
     collect(explainer, bearing, &symptoms);
-    keep_heaviest(&symptoms);
+    keep_heaviest(&symptoms, whole_ns);
     draw_moments(explainer, &symptoms);
     VEC_EACH (symptom, &symptoms)
         describe(explainer, symptom);
     merge_causes(&symptoms);
     VEC_SORT(&symptoms, heaviest_first);
-    size_t before = findings->count;
     VEC_EACH (symptom, &symptoms) {
         symptom->finding.percent = 100 * (double)symptom->weight_ns / (double)MAX(whole_ns, 1);
         if (symptom->weight_ns &&
-            (bearing != TIME_AT_WORK || is_notable(explainer, symptom, findings->count == before && !before)))
+            (bearing != TIME_AT_WORK || is_notable(explainer, symptom, !findings->count)))
             VEC_PUSH(findings, symptom->finding);
         symptom_deinit(symptom);
     }
@@ -223,7 +245,7 @@ static int rank_in_quiet(const struct finding *finding)
     const struct profile_wait *wait = &finding->steps[0].wait;
     if (finding->kind == FINDING_DEADLOCK || finding->kind == FINDING_IDLE)
         return finding->kind == FINDING_IDLE ? 3 : 0;
-    if (wait->peer)
+    if (wait->peer || wait->purpose == PURPOSE_WORK_OR_REPLY)
         return 1;
     if (wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN)
         return 5;
@@ -235,20 +257,35 @@ static int likeliest_first(const void *first, const void *second)
     return COMPARE(rank_in_quiet(first), rank_in_quiet(second)) ?: weightiest_first(first, second);
 }
 
+/* The heaviest finding of idle threads stands for them all, and says how many others there are. */
+static void join_idle(finding_list *findings)
+{
+    struct finding *idle = NULL;
+    size_t kept = 0;
+    VEC_EACH (finding, findings) {
+        const struct finding_step *step = finding->steps;
+        bool is_aside = step->wait.kind == WAIT_SIGNAL || step->wait.kind == WAIT_JOIN;
+        if (idle && finding->kind == FINDING_IDLE) {
+            idle->percent += finding->percent;
+        } else if (!idle || !is_aside) {
+            findings->items[kept++] = *finding;
+            idle = finding->kind == FINDING_IDLE ? &findings->items[kept - 1] : idle;
+        }
+    }
+    findings->count = kept;
+    VEC_EACH (finding, findings)
+        if (idle && finding != idle)
+            idle->count += finding->steps[0].thread_count;
+}
+
 static void explain_quiet(struct explainer *explainer, finding_list *findings)
 {
-    size_t before = findings->count;
     add_symptoms(explainer, TIME_PARKED, explainer->all_ns, findings);
-    for (; findings->count > before + 1; findings->count--) /* the heaviest stands for them all */
-        findings->items[before].percent += findings->items[findings->count - 1].percent;
-    for (thread_id id = 0; findings->count > before && id < explainer->profile->threads.count; id++) {
-        const struct thread_sums *sums = &explainer->threads[id];
-        findings->items[before].count += sums->is_target && sums->watched_ns && !sums->parked_ns;
-    }
     add_symptoms(explainer, TIME_UNCLEAR, explainer->all_ns, findings);
     if (!findings->count)
         add_symptoms(explainer, TIME_AT_WORK, explainer->work_ns, findings);
     VEC_SORT(findings, likeliest_first);
+    join_idle(findings);
 }
 
 /* A program that does nothing but sleep and try again. */
