@@ -175,7 +175,6 @@ static void draw_sentence(struct rect area, int line, enum style style, const ch
     struct pen pen = pen_on(area, line, GROUND_PLAIN);
     const char *place = strrchr(text, ',');
     draw_with_end(&pen, style, text, place ?: strchr(text, '\0'));
-    mouse_on_action(&pen, area.x, ACTION_FINDINGS);
 }
 
 /* In as many words as fit: a sentence on each line, or both run on. */
@@ -187,16 +186,21 @@ static void draw_finding(const struct browser *browser, struct rect area)
     enum style style = finding->kind == FINDING_DEADLOCK ? STYLE_ERROR
                        : finding->kind == FINDING_IDLE   ? STYLE_PLAIN
                                                          : STYLE_STRONG;
-    for (int is_brief = false; is_brief <= true; is_brief++) {
+    for (int line = 0; line < area.height; line++) {
+        struct pen pen = pen_on(area, line, GROUND_PLAIN);
+        pen_skip(&pen, pen_room(&pen));
+        mouse_on_action(&pen, area.x, ACTION_FINDINGS);
+    }
+    for (enum wordiness wordiness = WORDS_FULL; wordiness <= WORDS_TERSE; wordiness++) {
         AUTO(finding_words_deinit)
-        struct finding_words words = finding_words(finding, browser_audience(browser), is_brief);
+        struct finding_words words = finding_words(finding, browser_audience(browser), wordiness);
         AUTO_FREE char *both = concat(words.first, " ", words.second, NULL);
         bool fit_apart = MAX(draw_width(words.first), draw_width(words.second)) <= area.width;
         if (!fit_apart && draw_paragraph_height(area.width, both) <= area.height) {
             draw_paragraph(&area, style, both);
             return;
         }
-        if (fit_apart || is_brief) {
+        if (fit_apart || wordiness == WORDS_TERSE) {
             draw_sentence(area, 0, style, words.first);
             draw_sentence(area, 1, style, words.second);
             return;

@@ -55,8 +55,18 @@ const struct page_class stalls_page = {
                                    {0}},
 };
 
+/* The greatest change to a line of the program's own, if one is in sight. */
+static size_t first_own_row(const struct page *page)
+{
+    for (size_t i = 0; i < page->table->row_count && i < page->browser->fitting_lines; i++)
+        if (page->table->rows[i].place.own)
+            return i;
+    return 0;
+}
+
 const struct page_class diff_page = {
     .draw = draw_table,
+    .first_choice = first_own_row,
     .hints = (const struct hint[]){{ACTION_NEXT_VIEW, NULL},
                                    {ACTION_TOGGLE, NULL},
                                    {ACTION_SEARCH, NULL},

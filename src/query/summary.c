@@ -74,7 +74,7 @@ static void say_scope(const struct table *table, enum audience reader, remark_li
     if (summary->processes > 1)
         say(remarks, REMARK_FACT, ngettext("%u process", "%u processes", summary->processes),
             summary->processes);
-    if (summary->parked_hidden)
+    if (summary->parked_hidden && summary->parked_percent > 0)
         say(remarks, REMARK_FACT, _("%.0f%% parked and hidden"), summary->parked_percent);
     double wall_seconds = table->total.cpu_seconds + table->total.wait_seconds;
     if (100 * table->total.queue_seconds > queued_hint_percent * wall_seconds)

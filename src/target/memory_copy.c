@@ -17,6 +17,7 @@ enum {
     PROGRAM_DATA_BYTES = 512 * KIB, /* of each mapping */
     LIBRARY_DATA_BYTES = 16 * KIB,
     POINTEE_BYTES = 256,
+    BEFORE_POINTEE_BYTES = 32,      /* a pointer may be to a field of a lock */
     AROUND_BYTES = KIB,             /* on both sides of a thread's descriptor and of a futex */
     MOST_POINTED_BLOCKS = 16 * KIB, /* for each level of pointers */
 };
@@ -144,7 +145,8 @@ static void follow(struct pointer_search *search, uint64_t word)
     const struct mapping *mapping = space_peek(search->copy->space, word);
     if (!mapping || !mapping->writable)
         return;
-    want(search->copy, word, MIN(POINTEE_BYTES, mapping->end - word));
+    uint64_t start = MAX(word - BEFORE_POINTEE_BYTES, mapping->start);
+    want(search->copy, start, MIN(word + POINTEE_BYTES, mapping->end) - start);
     dict_intern(&search->pointers, &word, NULL);
 }
 

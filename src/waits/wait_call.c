@@ -80,13 +80,11 @@ static void read_futex(struct wait_call *call, uint64_t sp, const struct memory 
     struct futex_evidence *futex = &call->futex;
     uint64_t address = call->arguments[0];
     size_t before = FUTEX_WORDS_BEFORE * sizeof *futex->words;
-    size_t size = memory->read(memory, address - before, futex->words, sizeof futex->words);
-    if (size <= before) { /* the futex is among the first bytes of a mapping */
-        size_t missing = before - address % PAGE_SIZE;
-        if (missing <= before)
-            memory->read(memory, address - before + missing, (char *)futex->words + missing,
-                         sizeof futex->words - missing);
-    }
+    /* The words before it are missing at the start of a mapping, or of what was copied. */
+    for (size_t missing = 0; missing <= before; missing += sizeof *futex->words)
+        if (memory->read(memory, address - before + missing, (char *)futex->words + missing,
+                         sizeof futex->words - missing) > before - missing)
+            break;
 
     futex->in_own_frames = address - sp < OWN_FRAMES_SIZE;
     /* The kernel wakes a joiner through a shared futex. */

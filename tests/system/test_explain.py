@@ -134,13 +134,14 @@ def test_a_circle_that_another_thread_may_break_is_no_deadlock(tprof, trouble):
     assert first["kind"] == "wait" and f"its child, process {child_of(target)}" in first["text"]
 
 
-def test_a_deadlock_over_mutexes_that_inherit_priority(tprof, trouble):
-    target = trouble("inheriting")
+@pytest.mark.parametrize("refused", [0, 1], ids=["main", "other"])
+def test_a_deadlock_over_mutexes_that_inherit_priority(tprof, trouble, refused):
+    target = trouble("inheriting", refused)
     wait_for(lambda: target.tallies()["ready"] == 2, "both threads")
     target.wait_until_asleep(2)
     dumped = tprof.json("dump", "-p", target.pid)
     assert [len(cycle) for cycle in dumped["deadlocks"]] == [2]
-    assert {thread["waiting_for"]["name"] for thread in dumped["threads"]} == {"east", "west"}
+    assert {thread["waiting_for"]["name"] for thread in dumped["threads"]} == {"wings.east", "wings.west"}
     [finding] = explain(tprof, target, seconds=0.2)
     assert [places(step)[0] for step in finding["steps"]] == [target.place("inherits")] * 2
 

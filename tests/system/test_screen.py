@@ -100,7 +100,7 @@ def test_a_table_is_folded_and_search_opens_the_fold(browse):
 
 def test_the_trunk_takes_one_row_however_few_there_are(browse):
     screen = browse()
-    screen.wait_for(r"100\.0 .*▸ run \+1 (?s:.*) serve +app\.c:3 (?s:.*) parse +parse\.c:7 ")
+    screen.wait_for(r"100\.0 .*▸ run \+1 .*\n.* serve +app\.c:3\n.* parse +parse\.c:7\n")
     screen.keys("2")
     screen.wait_for(r"100\.0 .*▸ serve \+2 ")
 
@@ -277,7 +277,7 @@ def test_a_digit_goes_round_its_views_and_tab_round_all(browse):
         wait_for_tab(name)
     click(screen, "executables")
     wait_for_tab("executables")
-    for name in TABS:
+    for name in TABS[-1:] + TABS[:-1]:
         screen.keys("Tab")
         wait_for_tab(name)
 

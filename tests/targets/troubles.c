@@ -98,7 +98,8 @@ static void lock(void)
 {
     spawn(hog_the_lock, 4, NULL);
     READY();
-    pause();
+    for (;;)
+        pause();
 }
 
 static void *be_busy(void *unused)
@@ -131,9 +132,9 @@ static void client(void)
     int epoll = watch(line);
     struct pollfd polled[] = {{wakeup[0], POLLIN, 0}, {line, POLLIN, 0}};
     READY();
+    struct epoll_event event;
     for (; write(line, "?", 1) == 1; usleep(2000))
-        if ((amount ? epoll_wait(epoll, &(struct epoll_event){0}, 1, -1) : poll(polled, 2, -1)) >
-            0) // mark: asks
+        if ((amount ? epoll_wait(epoll, &event, 1, -1) : poll(polled, 2, -1)) > 0) // mark: asks
             TALLY(replies, read(line, &letter, 1) == 1);
 }
 
@@ -161,6 +162,7 @@ static void crossed_locks(void)
         usleep(1000);
     READY();
     flock(other, LOCK_EX); // mark: crossed
+    abort();
 }
 
 static void *drain_later(void *pipe_end)
@@ -182,17 +184,26 @@ static void unread(void)
     spawn(drain_later, (int)amount, ends);
     READY();
     wait(NULL); // mark: unread
+    abort();
 }
 
-static pthread_mutex_t east, west;
+/* Far from all else that a dump copies: one is near the start of a block, the other across two. */
+static _Alignas(4096) struct {
+    char start[(1 << 20) + 512 + 32];
+    pthread_mutex_t east;
+    char between[8192 - 40 - sizeof(pthread_mutex_t)];
+    pthread_mutex_t west;
+    char end[4096];
+} wings;
 static pthread_barrier_t both_hold;
 
 static void *take_both(void *first)
 {
     pthread_mutex_lock(first);
     pthread_barrier_wait(&both_hold);
+    usleep((first == &wings.east) == amount ? 50000 : 0); /* the later one is refused */
     READY();
-    pthread_mutex_lock(first == &east ? &west : &east); // mark: inherits
+    pthread_mutex_lock(first == &wings.east ? &wings.west : &wings.east); // mark: inherits
     return first;
 }
 
@@ -201,11 +212,11 @@ static void inheriting(void)
     pthread_mutexattr_t inherits;
     pthread_mutexattr_init(&inherits);
     pthread_mutexattr_setprotocol(&inherits, PTHREAD_PRIO_INHERIT);
-    pthread_mutex_init(&east, &inherits);
-    pthread_mutex_init(&west, &inherits);
+    pthread_mutex_init(&wings.east, &inherits);
+    pthread_mutex_init(&wings.west, &inherits);
     pthread_barrier_init(&both_hold, NULL, 2);
-    spawn(take_both, 1, &east);
-    take_both(&west);
+    spawn(take_both, 1, &wings.east);
+    take_both(&wings.west);
 }
 
 static void retries(void)
@@ -222,19 +233,20 @@ static void computes(void)
         spin_us(1000);
 }
 
-#define TROUBLE(name) \
-    { \
-#name, name \
-    }
-
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } troubles[] = {TROUBLE(pool),       TROUBLE(lock),          TROUBLE(client),
-                    TROUBLE(hiccups),    TROUBLE(crossed_locks), TROUBLE(unread),
-                    TROUBLE(inheriting), TROUBLE(retries),       TROUBLE(computes)};
+    } troubles[] = {{"pool", pool},
+                    {"lock", lock},
+                    {"client", client},
+                    {"hiccups", hiccups},
+                    {"crossed_locks", crossed_locks},
+                    {"unread", unread},
+                    {"inheriting", inheriting},
+                    {"retries", retries},
+                    {"computes", computes}};
     amount = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     for (size_t i = 0; argc > 1 && i < sizeof troubles / sizeof *troubles; i++)
         if (strcmp(argv[1], troubles[i].name) == 0)

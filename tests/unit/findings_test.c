@@ -21,7 +21,8 @@ static uint32_t line_of(const struct finding *finding, uint32_t step)
 
 static void assert_words(const struct finding *finding, const char *first, const char *second)
 {
-    AUTO(finding_words_deinit) struct finding_words words = finding_words(finding, READER_OF_REPORT, false);
+    AUTO(finding_words_deinit)
+    struct finding_words words = finding_words(finding, READER_OF_REPORT, WORDS_FULL);
     assert_string_equal(words.first, first);
     assert_string_equal(words.second, second);
 }

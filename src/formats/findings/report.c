@@ -70,7 +70,8 @@ static json_t *step_json(const struct finding *finding, size_t index)
 
 static json_t *finding_json(const struct finding *finding)
 {
-    AUTO(finding_words_deinit) struct finding_words words = finding_words(finding, READER_OF_REPORT, false);
+    AUTO(finding_words_deinit)
+    struct finding_words words = finding_words(finding, READER_OF_REPORT, WORDS_FULL);
     AUTO_FREE char *text = concat(words.first, *words.second ? " " : "", words.second, NULL);
     json_t *steps = json_array();
     for (size_t i = 0; i < finding->step_count; i++)

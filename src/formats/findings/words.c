@@ -79,30 +79,39 @@ static char *name_of(const char *function)
     return text_shorten_name(printable, NAME_WIDTH);
 }
 
-static char *name_process(const struct finding_step *step, bool is_brief)
+static char *name_process(const struct finding_step *step, enum wordiness wordiness)
 {
     const char *command = step->process.command, *slash = memrchr(command, '/', strcspn(command, " "));
     AUTO_FREE char *printable = text_printable(slash ? slash + 1 : command);
-    AUTO_FREE char *title = text_shorten_command(printable, is_brief ? BRIEF_COMMAND_WIDTH : COMMAND_WIDTH);
+    if (wordiness == WORDS_TERSE)
+        return xasprintf(_("process %s"), strsep(&(char *){printable}, " :"));
+    AUTO_FREE char *title =
+        text_shorten_command(printable, wordiness == WORDS_FULL ? COMMAND_WIDTH : BRIEF_COMMAND_WIDTH);
     return xasprintf(_("process %d (%s)"), step->process.pid, title);
 }
 
-static char *name_threads(const struct finding_step *step, bool is_brief)
+static char *name_threads(const struct finding_step *step, enum wordiness wordiness)
 {
     if (step->process_count > 1 && step->process_count == step->thread_count)
         return xasprintf(ngettext("%u process", "%u processes", step->process_count), step->process_count);
     if (step->thread_count > 1)
         return xasprintf(ngettext("%u thread", "%u threads", step->thread_count), step->thread_count);
     if (step->tids[0] == step->process.pid && step->process.threads <= 1)
-        return name_process(step, is_brief);
-    return xasprintf(_("thread %d (%s)"), step->tids[0], step->thread_name);
+        return name_process(step, wordiness);
+    return wordiness == WORDS_TERSE ? xasprintf(_("thread %s"), step->thread_name)
+                                    : xasprintf(_("thread %d (%s)"), step->tids[0], step->thread_name);
 }
 
-static char *name_awaited(const struct finding_step *step, bool with_object, bool with_peer)
+static char *name_awaited(const struct finding_step *step, bool with_object, bool with_peer,
+                          enum wordiness wordiness)
 {
     const struct profile_wait *wait = &step->wait;
-    AUTO_FREE char *peer =
-        with_peer && wait->peer ? xasprintf(_("process %d (%s)"), wait->peer, wait->peer_name) : NULL;
+    AUTO_FREE char *peer = !with_peer || !wait->peer ? NULL
+                           : wordiness == WORDS_TERSE
+                               ? xasprintf(_("process %s"), wait->peer_name)
+                               : xasprintf(_("process %d (%s)"), wait->peer, wait->peer_name);
+    if (peer && wordiness == WORDS_TERSE && wait->kind != WAIT_FILE_LOCK)
+        with_object = false;
     bool has_object =
         with_object && *wait->object && !(peer && strncmp(wait->object, "pipe:", strlen("pipe:")) == 0);
     AUTO_FREE char *name = peer && has_object ? xasprintf(wait->kind == WAIT_FILE_LOCK ? _("%s, held by %s") : _("%s in %s"), wait->object, peer)
@@ -118,7 +127,7 @@ static bool fits(int wanted, unsigned value)
     return wanted == ANY || (unsigned)wanted == value;
 }
 
-static char *name_doing(const struct finding_step *step)
+static char *name_doing(const struct finding_step *step, enum wordiness wordiness)
 {
     const struct profile_wait *wait = &step->wait;
     if (step->state == STATE_RUNNING) {
@@ -130,7 +139,8 @@ static char *name_doing(const struct finding_step *step)
     if (step->state == STATE_STOPPED && wait->kind != WAIT_FROZEN)
         return xstrdup(_("stopped by a signal or a debugger"));
     for (size_t i = 0; i < ARRAY_SIZE(doings); i++) {
-        AUTO_FREE char *awaited = name_awaited(step, doings[i].of != OF_PEER, doings[i].of != OF_OBJECT);
+        AUTO_FREE char *awaited =
+            name_awaited(step, doings[i].of != OF_PEER, doings[i].of != OF_OBJECT, wordiness);
         if (fits(doings[i].kind, wait->kind) && fits(doings[i].use, wait->use) &&
             fits(doings[i].purpose, wait->purpose) && (*awaited || !strchr(doings[i].message, '%')))
             return xasprintf(_(doings[i].message), awaited);
@@ -141,41 +151,45 @@ static char *name_doing(const struct finding_step *step)
                           : xstrdup(_("waiting outside a system call, as for a page of memory"));
 }
 
-static char *name_line(const struct place *place, bool is_brief)
+static char *name_line(const struct place *place, enum wordiness wordiness)
 {
     AUTO_FREE char *line = place_format(place), *function = name_of(place->function);
     if (!place->line)
         return xasprintf(_("called from %s"), function);
-    return is_brief ? xasprintf(_("at %s"), line) : xasprintf(_("at %s in %s"), line, function);
+    return wordiness != WORDS_FULL ? xasprintf(_("at %s"), line)
+                                   : xasprintf(_("at %s in %s"), line, function);
 }
 
 /* What the threads do, and where. */
-static char *name_activity(const struct finding_step *step, bool is_brief)
+static char *name_activity(const struct finding_step *step, enum wordiness wordiness)
 {
-    char *doing = name_doing(step);
+    char *doing = name_doing(step, wordiness);
     const struct place *place = &step->frames[step->headline].place;
     bool runs = step->state == STATE_RUNNING;
     if (!step->frame_count || step->state == STATE_QUEUED || step->wait.kind == WAIT_FROZEN ||
         (runs && !place->line && step->headline + 1 >= step->frame_count))
         return doing;
     AUTO_FREE char *where = name_line(runs && !place->line ? &step->frames[step->headline + 1].place : place,
-                                      is_brief || (runs && place->line));
+                                      runs && place->line ? WORDS_BRIEF : wordiness);
     AUTO_FREE char *rest = runs && place->line && step->line_percent < whole_percent
                                ? xasprintf(_("%.0f%% of that %s"), step->line_percent, where)
                                : xstrdup(where);
     return reconcat(doing, doing, ", ", rest, NULL);
 }
 
-static char *say_share(const struct finding_step *step, bool is_brief)
+static char *say_share(const struct finding_step *step, enum wordiness wordiness)
 {
-    AUTO_FREE char *who = name_threads(step, is_brief), *activity = name_activity(step, is_brief);
+    AUTO_FREE char *who = name_threads(step, wordiness), *activity = name_activity(step, wordiness);
     unsigned count = step->thread_count;
     const char *format =
         step->is_rest ? ngettext("%s spends another %.0f%% %s.", "%s spend another %.0f%% %s.", count)
-        : step->is_of_work && !is_brief ? ngettext("%s spends %.0f%% of its working time %s.",
-                                                   "%s spend %.0f%% of their working time %s.", count)
+        : step->is_of_work && wordiness == WORDS_FULL
+            ? ngettext("%s spends %.0f%% of its working time %s.",
+                       "%s spend %.0f%% of their working time %s.", count)
         : step->is_of_work
             ? ngettext("%s spends %.0f%% of its work %s.", "%s spend %.0f%% of their work %s.", count)
+        : wordiness == WORDS_TERSE
+            ? ngettext("%s spends %.0f%% %s.", "%s spend %.0f%% %s.", count)
             : ngettext("%s spends %.0f%% of its time %s.", "%s spend %.0f%% of their time %s.", count);
     AUTO_FREE char *text = xasprintf(format, who, step->percent, activity);
     if (step->is_unclear && step->wait.kind != WAIT_SLEEP && step->wait.kind != WAIT_SIGNAL)
@@ -183,26 +197,27 @@ static char *say_share(const struct finding_step *step, bool is_brief)
     return sentence("%s", text);
 }
 
-static char *say_meanwhile(const struct finding_step *step, enum step_link link, bool is_brief)
+static char *say_meanwhile(const struct finding_step *step, enum step_link link, enum wordiness wordiness)
 {
-    AUTO_FREE char *threads = name_threads(step, is_brief), *activity = name_activity(step, is_brief);
-    AUTO_FREE char *process = name_process(step, is_brief);
+    AUTO_FREE char *threads = name_threads(step, wordiness), *activity = name_activity(step, wordiness);
+    AUTO_FREE char *process = name_process(step, wordiness);
     bool is_alone = step->process.threads <= 1 && step->process_count == 1;
     AUTO_FREE char *party = is_alone || step->thread_count == 1 ? xstrdup(is_alone ? process : threads)
                             : step->process_count == 1          ? xasprintf(_("a thread of %s"), process)
                                                                 : xasprintf(_("one of %s"), threads);
     AUTO_FREE char *who = link == LINK_HOLDER  ? xstrdup(_("its holder"))
                           : link == LINK_STAGE ? xasprintf(_("%s, which sets the pace,"), party)
-                          : link == LINK_LATER ? xasprintf(_("%s, at the end of the chain,"), party)
-                                               : xstrdup(party);
+                          : link == LINK_LATER && wordiness != WORDS_TERSE
+                              ? xasprintf(_("%s, at the end of the chain,"), party)
+                              : xstrdup(party);
     if (step->percent >= whole_percent)
         return sentence(_("Meanwhile %s is %s."), who, activity);
     return sentence(_("For %.0f%% of that, %s is %s."), step->percent, who, activity);
 }
 
-static char *say_member(const struct finding_step *step, bool is_brief)
+static char *say_member(const struct finding_step *step, enum wordiness wordiness)
 {
-    AUTO_FREE char *who = name_threads(step, is_brief), *activity = name_activity(step, is_brief);
+    AUTO_FREE char *who = name_threads(step, wordiness), *activity = name_activity(step, wordiness);
     return sentence(_("%s is %s."), who, activity);
 }
 
@@ -218,32 +233,32 @@ static char *say_deadlock(const struct finding *finding)
                     (size_t)finding->count);
 }
 
-static char *say_stalls(const struct finding *finding, bool is_brief)
+static char *say_stalls(const struct finding *finding, enum wordiness wordiness)
 {
     AUTO_FREE char *usual =
         column_format(COLUMN_USUAL_SECONDS, &(struct row){.usual_seconds = finding->usual_seconds});
     AUTO_FREE char *longest =
         column_format(COLUMN_USUAL_SECONDS, &(struct row){.usual_seconds = finding->longest_seconds});
-    AUTO_FREE char *activity = name_activity(finding->steps, is_brief);
+    AUTO_FREE char *activity = name_activity(finding->steps, wordiness);
     AUTO_FREE char *stalls = xasprintf(ngettext("%u turn took %s", "%u turns took up to %s", finding->count),
                                        finding->count, longest);
     return *usual ? sentence(_("%s, instead of %s, %s."), stalls, usual, activity)
                   : sentence(_("%s, far longer than usual, %s."), stalls, activity);
 }
 
-static char *say_step(const struct finding *finding, size_t index, bool is_brief)
+static char *say_step(const struct finding *finding, size_t index, enum wordiness wordiness)
 {
     const struct finding_step *step = &finding->steps[index];
     if (finding->kind == FINDING_DEADLOCK)
-        return say_member(step, is_brief);
+        return say_member(step, wordiness);
     if (finding->kind == FINDING_STALL)
-        return say_stalls(finding, is_brief);
-    return index ? say_meanwhile(step, step->link, is_brief) : say_share(step, is_brief);
+        return say_stalls(finding, wordiness);
+    return index ? say_meanwhile(step, step->link, wordiness) : say_share(step, wordiness);
 }
 
 char *finding_step_words(const struct finding *finding, size_t index)
 {
-    return say_step(finding, index, false);
+    return say_step(finding, index, WORDS_FULL);
 }
 
 static char *say_why_starved(const struct finding *finding, const struct profile_process *process)
@@ -293,15 +308,16 @@ char *finding_closing_words(const struct finding *finding, enum audience reader)
     return xstrdup("");
 }
 
-struct finding_words finding_words(const struct finding *finding, enum audience reader, bool is_brief)
+struct finding_words finding_words(const struct finding *finding, enum audience reader,
+                                   enum wordiness wordiness)
 {
     const struct finding_step *last = &finding->steps[finding->step_count - 1];
     if (finding->kind == FINDING_DEADLOCK)
-        return (struct finding_words){say_deadlock(finding), say_step(finding, 0, is_brief)};
+        return (struct finding_words){say_deadlock(finding), say_step(finding, 0, wordiness)};
     return (struct finding_words){
-        say_step(finding, 0, is_brief),
+        say_step(finding, 0, wordiness),
         finding->step_count > 1
-            ? say_meanwhile(last, finding->step_count > 2 ? LINK_LATER : last->link, is_brief)
+            ? say_meanwhile(last, finding->step_count > 2 ? LINK_LATER : last->link, wordiness)
             : finding_closing_words(finding, reader)};
 }
 

@@ -14,8 +14,14 @@ struct finding_words {
     char *first, *second; /* the second may be "" */
 };
 
-/* `is_brief` leaves out the names of functions whose lines are known. */
-struct finding_words finding_words(const struct finding *finding, enum audience reader, bool is_brief);
+enum wordiness {
+    WORDS_FULL,
+    WORDS_BRIEF, /* without the names of functions whose lines are known */
+    WORDS_TERSE, /* and threads and processes by their names alone */
+};
+
+struct finding_words finding_words(const struct finding *finding, enum audience reader,
+                                   enum wordiness wordiness);
 void finding_words_deinit(struct finding_words *words);
 
 /* The sentence of one step, and the one that follows the last step, which may be "". */
