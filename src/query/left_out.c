@@ -1,4 +1,5 @@
 /* The threads that are out of scope, in groups of like stacks. */
+#include "query/finding.h"
 #include "query/telling.h"
 
 enum {
@@ -16,6 +17,15 @@ static int largest_first(const void *a, const void *b)
     return COMPARE(((const struct like_threads *)b)->count, ((const struct like_threads *)a)->count);
 }
 
+/* Findings take in every thread of the targets, idle or not, and those of other processes as they need them.
+ */
+static bool is_explained(const struct inquiry *inquiry, const struct dict *named, const struct thread *thread)
+{
+    const struct profile_process *process = profile_process(inquiry->profile, thread->host, thread->pid);
+    return inquiry->query->view == VIEW_FINDINGS &&
+           ((process && process->is_followed) || dict_get(named, &thread->tid));
+}
+
 void inquiry_list_left_out(struct inquiry *inquiry)
 {
     const struct profile *profile = inquiry->profile;
@@ -27,11 +37,13 @@ void inquiry_list_left_out(struct inquiry *inquiry)
         if (!selection->threads[thread].in_scope && selection->shares[id].amount.weight_ns > most_ns)
             heaviest[thread] = id + 1;
     }
+    AUTO(dict_deinit) struct dict named = DICT_OF_KEYS(int32_t);
+    VEC_EACH (row, &inquiry->store->rows)
+        for (uint32_t i = 0; row->finding && i < row->finding->steps[row->depth].thread_count; i++)
+            dict_intern(&named, &row->finding->steps[row->depth].tids[i], NULL);
     AUTO(dict_deinit) struct dict groups = DICT_OF(struct like_threads, stack);
     for (thread_id id = 0; id < profile->threads.count; id++) {
-        const struct profile_process *process =
-            profile_process(profile, thread_at(profile, id)->host, thread_at(profile, id)->pid);
-        if (!heaviest[id] || (inquiry->query->view == VIEW_FINDINGS && process && process->is_followed))
+        if (!heaviest[id] || is_explained(inquiry, &named, thread_at(profile, id)))
             continue;
         node_id stack = tally_at(profile, heaviest[id] - 1)->node;
         struct like_threads *group = dict_put(&groups, &(uint64_t){hash_stack(profile, stack)}, NULL);

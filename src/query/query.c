@@ -58,14 +58,14 @@ struct error *inquiry_begin(struct inquiry *inquiry, struct profile *profile, co
     inquiry->store->table = (struct table){
         .view = query->view, .metric = query->metric, .subject = blank_row.place, .total = blank_row};
     inquiry_sum_up(inquiry);
-    if (query->with_left_out)
-        inquiry_list_left_out(inquiry);
     return NULL;
 }
 
 struct table *inquiry_end(struct inquiry *inquiry)
 {
     struct table_store *store = inquiry->store;
+    if (inquiry->query->with_left_out)
+        inquiry_list_left_out(inquiry);
     store->table.rows = store->rows.items;
     store->table.row_count = store->rows.count;
     store->table.all_rows += store->rows.count;

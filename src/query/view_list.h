@@ -47,12 +47,12 @@ VIEW(VIEW_THREADS, make_threads, threads_page, N_("threads"), N_("Threads"), '7'
      LIST(COLUMN_PERCENT, COLUMN_TID, COLUMN_NAME, COLUMN_COMMAND, COLUMN_CPU_SECONDS, COLUMN_WAIT_SECONDS,
           COLUMN_QUEUE_SECONDS, COLUMN_IDLE, COLUMN_STRIP),
      LIST(THREAD_FIELDS, COLUMN_IDLE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS, PLACE_FIELDS, COLUMN_COMMAND),
-     COLUMN_CPU_SECONDS, .percent_title = N_("% of scope"))
+     COLUMN_CPU_SECONDS, .percent_title = /* xgettext:no-c-format */ N_("% of scope"))
 VIEW(VIEW_EXECUTABLES, make_executables, table_page, N_("executables"), N_("Executables"), '7',
      N_("the time of each program, where there are several"),
      LIST(COLUMN_PERCENT, COLUMN_CPU_SECONDS, COLUMN_WAIT_SECONDS, COLUMN_NAME, COLUMN_FILE),
      LIST(COLUMN_NAME, COLUMN_FILE, COLUMN_PERCENT, COLUMN_SAMPLES, TIME_FIELDS), COLUMN_PERCENT,
-     .percent_title = N_("% of scope"))
+     .percent_title = /* xgettext:no-c-format */ N_("% of scope"))
 VIEW(VIEW_STALLS, make_stalls, stalls_page, N_("stalls"), N_("Stalls"), '8',
      N_("the turns of an event loop or a worker that took far longer than usual"),
      LIST(COLUMN_CLOCK, COLUMN_SECONDS, COLUMN_USUAL_SECONDS, COLUMN_TID, COLUMN_FUNCTION, COLUMN_PLACE),

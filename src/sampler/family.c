@@ -45,8 +45,11 @@ static void expect_children(struct sampler *sampler)
 
 static bool add_process(struct sampler *sampler, struct watched_process process)
 {
-    if (process_of(sampler, process.pid))
+    struct watched_process *known = process_of(sampler, process.pid);
+    if (known) {
+        known->follows_children |= process.follows_children;
         return true;
+    }
     process.task_fd = proc_open("%d/task", process.pid);
     if (process.task_fd < 0)
         return false;

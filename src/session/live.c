@@ -65,6 +65,7 @@ void session_follow_children(struct session *session)
     LOCK_SCOPE(&session->sampling);
     if (session->sampler)
         sampler_follow_children(session->sampler);
+    atomic_store(&session->has_taken_children, true);
 }
 
 /* With `sampling` held. */

@@ -180,6 +180,7 @@ struct session {
     struct keeper keeper;
     bool is_recorded; /* the recorder has finished, or failed */
     atomic_bool follows_waits;
+    atomic_bool has_taken_children; /* since the start, so the note about them is to go */
     VEC(struct input *) streams;
     VEC(const char *) warnings; /* in the desk's texts */
 

@@ -58,8 +58,6 @@ uint32_t vitals_take_thread(struct session *session, const struct fed_thread *fe
     profile_put_process(session->profile, &process);
     if (is_first && (fed->is_guest || !intake->progress.watched_ns))
         read_vitals(session, known);
-    if (is_first && !fed->is_guest && number && intake->progress.watched_ns)
-        profile_set_note(session->profile, "children", NULL); /* they are being followed by now */
     return number;
 }
 
@@ -74,6 +72,8 @@ void vitals_end_thread(struct session *session, uint32_t number)
 void vitals_update(struct session *session)
 {
     struct intake *intake = &session->intake;
+    if (atomic_exchange(&session->has_taken_children, false))
+        profile_set_note(session->profile, "children", NULL);
     for (uint32_t tried = 0, read = 0; tried < intake->processes.count && read < PROCESSES_PER_UPDATE;
          tried++) {
         struct known_process *known =

@@ -305,8 +305,7 @@ static const char *explain_no_lines(struct elf_module *self, const char *failure
         return strings_format(pool, _("%s; %s is from another build"), lack, self->search.rejected);
     if (failure)
         return strings_format(pool, "%s; %s", lack, failure);
-    return strings_format(
-        pool, _("%s; build it with -g, install its debug package, or use --debug-dir or --debuginfod"), lack);
+    return strings_format(pool, _("%s; build it with -g, or use its debug package or --debuginfod"), lack);
 }
 
 static const char *write_note(struct elf_module *self)

@@ -25,8 +25,7 @@ static const struct jit_runtime {
      N_("the latest code has no names, since node holds back the end of its jitdump; add --perf-basic-prof")},
     {"beam*", N_("Erlang code has no names; start erl with +JPperf true"), NULL},
     {"java",
-     N_("Java methods have no names; start java with -XX:+PreserveFramePointer, and run "
-        "`jcmd PID Compiler.perfmap`"),
+     N_("Java methods have no names; use java -XX:+PreserveFramePointer and `jcmd PID Compiler.perfmap`"),
      N_("the latest methods have no names; run `jcmd PID Compiler.perfmap` again")},
     {"*", N_("generated code has no names; have its runtime write a perf map or a jitdump"), NULL},
 };

@@ -164,6 +164,16 @@ def perf_report(bench: Bench) -> Iterator[Row]:
         yield Row(f"1 s of {name}, reported by line", "s", tprof["s"], "perf report", perf["s"])
 
 
+def explain(bench: Bench) -> Iterator[Row]:
+    def ours(target: Target) -> Figures:
+        shutil.rmtree(bench.cache, ignore_errors=True)
+        return bench.cost([PROGRAM, "explain", "-p", target.pid, "-d", 1])
+
+    with bench.running(bench.build("../targets/troubles.c"), "pool", 4000) as target:
+        (figures,) = bench.medians(partial(ours, target))
+    yield Row("1 s of a server, explained", "s", figures["s"], at_most=1.3)
+
+
 def sleepers(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "busy", 10000) as target:
         (ours,) = bench.medians(partial(sampled, bench, target))
@@ -273,6 +283,7 @@ def queries(bench: Bench) -> Iterator[Row]:
         value for name, value in views.items() if name.endswith(("while sampling", "sorting lines"))
     )
     yield Row("slowest view of a million live samples", "ms", slowest_ms, at_most=100)
+    yield Row("  findings", "ms", views["findings view, while sampling"], at_most=100)
     crowd = program_figures(bench, "profile_bench", "crowd")
     yield Row("  of 10,000 threads and 2,000 frames", "ms", max(crowd.values()))
 
@@ -295,6 +306,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     python_lines: 5,
     jvm_lines: 5,
     perf_report: 1,
+    explain: 5,
     sleepers: 5,
     switching: 7,
     first_second: 9,

@@ -106,7 +106,10 @@ def test_what_is_left_out_is_named_and_can_be_focused_on(tprof, trouble):
 def test_the_stage_that_sets_the_pace_is_named(tprof):
     slow = "import os, time\nfor _ in range(100): os.write(1, os.read(0, 65536)), time.sleep(0.01)"
     pipeline = f"yes | /usr/bin/python3 -c '{slow}' | cat >/dev/null"
-    first = tprof.json("explain", "--", "sh", "-c", pipeline)["findings"][0]
+    explained = tprof.json("explain", "--", "sh", "-c", pipeline)
+    first = explained["findings"][0]
+    left_out = {Path(frame["module"]).name for group in explained["left_out"] for frame in group["frames"]}
+    assert first["steps"][0]["command"].split()[0] not in left_out
     assert first["kind"] == "wait" and re.search(
         r"\(python3.*which sets the pace, is sleeping", first["text"]
     )
@@ -254,3 +257,9 @@ def test_a_key_follows_children(tprof, trouble):
     screen.keys("K", "7")
     screen.wait_for(rf"(?s)2 processes.*Command.* {child_of(target)} .*troubles client 1")
     screen.wait_until_gone("K on the screen")
+
+
+def test_a_remedy_is_whole_at_80_columns(tprof, build, start):
+    target = start(build("troubles.c", "-s"), "computes")
+    screen = tprof.screen("-p", target.pid, columns=80, rows=24)
+    screen.wait_for(r"^ troubles.*; build it with -g, or use its debug package or --debuginfod")

@@ -7,7 +7,7 @@ import pytest
 
 from harness import BUILT, ROOT, needs
 
-COMMANDS = ["open", "report", "record", "dump", "export", "diff", "doctor"]
+COMMANDS = ["explain", "open", "report", "record", "dump", "export", "diff", "doctor"]
 
 # What each must offer, and must not.
 COMPLETIONS = [
