@@ -24,12 +24,29 @@ static int compare_moments(const void *first, const void *second)
     return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->entry, b->entry);
 }
 
+/* A correction from the kernel's counts may fall within a long sample, whose rest it would then stand for. So
+ * such samples are moved to the end of the one that covers them. */
+static void uncover(const struct entry *log, struct timeline *timeline)
+{
+    struct moment *moments = timeline->moments;
+    for (size_t cover = 0, next; cover < timeline->count; cover = next) {
+        uint64_t end_ns = moments[cover].time_ns + log[moments[cover].entry].weight_ns;
+        for (next = cover + 1;
+             next < timeline->count && moments[next].time_ns + log[moments[next].entry].weight_ns < end_ns;)
+            next++;
+        end_ns = MIN(end_ns, moments[next].time_ns);
+        for (size_t i = next - 1; i > cover; end_ns = moments[i--].time_ns)
+            moments[i].time_ns =
+                MAX(moments[i].time_ns, end_ns - MIN(end_ns, log[moments[i].entry].weight_ns));
+    }
+}
+
 struct timelines timelines_make(const struct profile *profile, const bool *wanted)
 {
     struct progress {
         uint64_t end_ns;
         size_t size;
-        bool is_unsorted;
+        bool is_unsorted, overlaps;
     };
     uint32_t threads = profile->threads.count;
     AUTO_FREE struct progress *progress = xcalloc(threads + 1, sizeof *progress);
@@ -53,6 +70,7 @@ struct timelines timelines_make(const struct profile *profile, const bool *wante
             continue;
         progress[id].is_unsorted |=
             !add_moment(&timelines.of_thread[id], (struct moment){entry->time_ns, entry->tally, i});
+        progress[id].overlaps |= entry->time_ns < progress[id].end_ns;
         progress[id].end_ns = MAX(progress[id].end_ns, entry->time_ns + entry->weight_ns);
     }
     for (thread_id id = 0; id < threads; id++) {
@@ -60,6 +78,8 @@ struct timelines timelines_make(const struct profile *profile, const bool *wante
         if (progress[id].is_unsorted)
             qsort(timeline->moments, timeline->count, sizeof *timeline->moments, compare_moments);
         timeline->moments[timeline->count] = (struct moment){progress[id].end_ns, NO_ID, NO_ID};
+        if (progress[id].overlaps)
+            uncover(profile->log.items, timeline);
     }
     return timelines;
 }

@@ -56,6 +56,21 @@ static void a_holder_is_blamed_for_what_it_did_during_the_waits(void **state)
     assert_null(finding_at(table, 2));
 }
 
+/* The kernel's counts add such a sample afterwards, at a time that a long sleep has already. */
+static void a_brief_sample_within_a_long_one_does_not_stand_for_the_rest(void **state)
+{
+    struct fixture *fixture = *state;
+    SPEND(fixture, "main:2 refresh:21 _nap", 1000, 0, WAIT_SLEEP);
+    SPEND(fixture, "main:3 serve:31 _lock", 1000, 1, WAIT_MUTEX, "cache_lock", .owner = 1);
+    for (uint64_t ms = 300; ms <= 600; ms += 300) {
+        fixture->clocks_ns[0] = ms * NS_PER_MS;
+        SPEND(fixture, "main:2 refresh:21 _nap", 1, 0, .queued = true);
+    }
+    const struct finding *first = finding_at(ASK(fixture, VIEW_FINDINGS), 0);
+    assert_int_equal(first->steps[1].state, STATE_ASLEEP);
+    assert_true(first->steps[1].percent > 99);
+}
+
 static void a_light_load_gets_the_answer_of_a_heavy_one(void **state)
 {
     (void)state;
@@ -183,6 +198,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         FIXTURE_TEST(a_holder_is_blamed_for_what_it_did_during_the_waits),
+        FIXTURE_TEST(a_brief_sample_within_a_long_one_does_not_stand_for_the_rest),
         FIXTURE_TEST(a_light_load_gets_the_answer_of_a_heavy_one),
         FIXTURE_TEST(a_join_does_not_hide_the_thread_that_works),
         FIXTURE_TEST(a_long_chain_ends_with_its_cause),
