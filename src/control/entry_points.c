@@ -4,7 +4,7 @@
 #include "base/i18n.h"
 #include "base/text.h"
 
-struct finding {
+struct entry_search {
     struct live_process *process;
     entry_points *found;
     struct dict addresses; /* of `found`; aliases share one */
@@ -21,7 +21,7 @@ static bool is_chosen(const char *module_pattern, const struct module *module)
     return module_pattern ? text_matches_path(module_pattern, module->path) : module->is_executable;
 }
 
-static bool find_in(struct finding *finding, const char *module_pattern, const char *pattern)
+static bool find_in(struct entry_search *finding, const char *module_pattern, const char *pattern)
 {
     size_t count;
     const struct mapping *mappings = space_mappings(finding->process->space, &count);
@@ -58,7 +58,7 @@ static const char *module_colon(const char *pattern)
 
 bool entry_points_find(struct live_process *process, const char *pattern, entry_points *found)
 {
-    struct finding finding = {process, found, DICT_OF_KEYS(uint64_t)};
+    struct entry_search finding = {process, found, DICT_OF_KEYS(uint64_t)};
     VEC_EACH (entry, found)
         dict_intern(&finding.addresses, &entry->address, NULL);
     const char *colon = module_colon(pattern);
@@ -86,7 +86,7 @@ uint64_t entry_point_of_catch(struct live_process *process)
     if (process->catch_sought)
         return process->catch_entry;
     entry_points found = {0};
-    struct finding finding = {process, &found, DICT_OF_KEYS(uint64_t)};
+    struct entry_search finding = {process, &found, DICT_OF_KEYS(uint64_t)};
     bool has_one = find_in(&finding, "lib*c++*", name) || find_in(&finding, NULL, name);
     process->catch_entry = has_one ? found.items->address : 0;
     process->catch_sought = true;

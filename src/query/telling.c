@@ -214,12 +214,12 @@ static struct vote winner(struct dict *votes, size_t enough)
 }
 
 /* One of the samples, and how far its lines have been followed outwards. */
-struct trail {
+struct caller_trail {
     tally_id tally;
     size_t at, end; /* in the list of all lines */
 };
 
-typedef VEC(struct trail) trail_list;
+typedef VEC(struct caller_trail) trail_list;
 
 /* Keeps the trails whose next line is the most frequent, and steps past it. */
 static struct vote follow_most(trail_list *trails, const number_list *lines)
@@ -266,7 +266,7 @@ function_id teller_tell_running(struct teller *teller, number_list *tallies, str
     trail_list trails = {0};
     for (size_t i = 0; i < tallies->count; i++) {
         const number_list *own = teller_lines(teller, tally_at(profile, tallies->items[i])->node);
-        VEC_PUSH(&trails, (struct trail){tallies->items[i], lines.count, lines.count + own->count});
+        VEC_PUSH(&trails, (struct caller_trail){tallies->items[i], lines.count, lines.count + own->count});
         VEC_APPEND(&lines, own->items, own->count);
         for (size_t at = 0; at < own->count; at++)
             vote(&votes, line_at(profile, own->items[at])->function, i, own->count - at);

@@ -43,13 +43,13 @@ static void uncover(const struct entry *log, struct timeline *timeline)
 
 struct timelines timelines_make(const struct profile *profile, const bool *wanted)
 {
-    struct progress {
+    struct timeline_draft {
         uint64_t end_ns;
         size_t size;
         bool is_unsorted, overlaps;
     };
     uint32_t threads = profile->threads.count;
-    AUTO_FREE struct progress *progress = xcalloc(threads + 1, sizeof *progress);
+    AUTO_FREE struct timeline_draft *progress = xcalloc(threads + 1, sizeof *progress);
     /* A small array is read much faster at random. */
     AUTO_FREE thread_id *thread_of = xcalloc(profile->tallies.count + 1, sizeof *thread_of);
     for (tally_id id = 0; id < profile->tallies.count; id++)

@@ -201,7 +201,8 @@ const documentElement = make(tree), window = {}, prompt = () => "DRAW", document
 eval(source);
 const groups = document.querySelectorAll("g"), shown = () => Object.fromEntries(groups
   .filter(group => group.style.display != "none")
-  .map(group => [group.querySelector("text").textContent, Math.round(group.querySelector("rect").getAttribute("width"))]));
+  .map(group => [group.querySelector("text").textContent,
+                 Math.round(group.querySelector("rect").getAttribute("width"))]));
 groups.find(group => group.firstChild.textContent.startsWith("parse")).onclick();
 const zoomed = shown();
 window.onkeydown({key: "Escape"});

@@ -5,12 +5,21 @@
 #define PARK(fixture, ms, thread) \
     SPEND(fixture, "main:1 _poll", ms, thread, WAIT_POLL, .purpose = PURPOSE_WORK)
 
+static size_t count_findings(const struct table *table)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < table->row_count; i++)
+        count += !table->rows[i].depth;
+    return count;
+}
+
 static const struct finding *finding_at(const struct table *table, size_t number)
 {
     for (size_t i = 0; i < table->row_count; i++)
         if (!table->rows[i].depth && !number--)
             return table->rows[i].finding;
-    return NULL;
+    fail_msg("too few findings");
+    abort();
 }
 
 static uint32_t line_of(const struct finding *finding, uint32_t step)
@@ -53,7 +62,7 @@ static void a_holder_is_blamed_for_what_it_did_during_the_waits(void **state)
         "Meanwhile its holder is sleeping, at app.c:21 in refresh.");
     assert_about(finding_at(table, 0)->percent, 100 * 150.0 / 220);
     assert_int_equal(finding_at(table, 1)->kind, FINDING_CPU);
-    assert_null(finding_at(table, 2));
+    assert_int_equal(count_findings(table), 2);
 }
 
 /* The kernel's counts add such a sample afterwards, at a time that a long sleep has already. */
@@ -98,7 +107,7 @@ static void a_join_does_not_hide_the_thread_that_works(void **state)
     const struct table *table = ASK(*state, VIEW_FINDINGS);
     assert_words(finding_at(table, 0),
                  "Thread 101 (worker-1) spends 100% of its time running work, at app.c:11.", "");
-    assert_null(finding_at(table, 1));
+    assert_int_equal(count_findings(table), 1);
 }
 
 static void a_long_chain_ends_with_its_cause(void **state)
@@ -121,7 +130,7 @@ static void a_long_chain_ends_with_its_cause(void **state)
     assert_int_equal(first->step_count, MOST_STEPS);
     assert_int_equal(first->steps[MOST_STEPS - 1].process.pid, 205);
     assert_int_equal(line_of(first, MOST_STEPS - 1), 21);
-    assert_null(finding_at(table, 1));
+    assert_int_equal(count_findings(table), 1);
 }
 
 static void idle_needs_evidence(void **state)

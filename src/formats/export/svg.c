@@ -96,10 +96,10 @@ struct sides {
 };
 
 /* With a base, a node is as wide as its samples are in whichever profile has more of each. */
-struct graph {
+struct flame_graph {
     const struct export_data *data;
     struct dict tree;
-    VEC(struct sides) sides; /* for each node, if there is a base */
+    struct sides *sides; /* for each node, if there is a base */
 };
 
 static void write_text(FILE *stream, const char *text, size_t length)
@@ -180,12 +180,12 @@ static void write_header(const struct export_data *data, unsigned height, FILE *
     write_legend(data, stream);
 }
 
-static struct export_node *node_of(const struct graph *graph, uint32_t number)
+static struct export_node *node_of(const struct flame_graph *graph, uint32_t number)
 {
     return dict_at(&graph->tree, number);
 }
 
-static double share_of(const struct graph *graph, uint64_t weight_ns)
+static double share_of(const struct flame_graph *graph, uint64_t weight_ns)
 {
     return (double)weight_ns / (double)node_of(graph, 0)->weight_ns;
 }
@@ -195,7 +195,7 @@ static unsigned blend(unsigned from, unsigned to, double part)
     return (unsigned)lround(from + ((double)to - from) * part);
 }
 
-static struct colour colour_of(const struct graph *graph, uint32_t number, const char *label)
+static struct colour colour_of(const struct flame_graph *graph, uint32_t number, const char *label)
 {
     const struct export_node *node = node_of(graph, number);
     if (!graph->data->base) {
@@ -203,26 +203,26 @@ static struct colour colour_of(const struct graph *graph, uint32_t number, const
         unsigned shade = (unsigned)(XXH3_64bits(label, strlen(label)) % SHADES); /* tells neighbours apart */
         return (struct colour){NULL, colour.red, colour.green + shade, colour.blue + shade / 2};
     }
-    double before = (double)graph->sides.items[number].before_ns,
-           after = (double)graph->sides.items[number].after_ns;
+    double before = (double)graph->sides[number].before_ns, after = (double)graph->sides[number].after_ns;
     double part = fabs(after - before) / fmax(fmax(before, after), 1);
     const struct colour *same = &change_colours[1], *far = &change_colours[after > before ? 2 : 0];
     return (struct colour){NULL, blend(same->red, far->red, part), blend(same->green, far->green, part),
                            blend(same->blue, far->blue, part)};
 }
 
-static char *describe(const struct graph *graph, uint32_t number)
+static char *describe(const struct flame_graph *graph, uint32_t number)
 {
     uint64_t weight_ns = node_of(graph, number)->weight_ns;
     AUTO_FREE char *weight =
-        amount(graph->data, graph->data->base ? graph->sides.items[number].after_ns : weight_ns);
+        amount(graph->data, graph->data->base ? graph->sides[number].after_ns : weight_ns);
     if (!graph->data->base)
         return xasprintf("%s, %.2f%%", weight, 100 * share_of(graph, weight_ns));
-    AUTO_FREE char *before = amount(graph->data, graph->sides.items[number].before_ns);
+    AUTO_FREE char *before = amount(graph->data, graph->sides[number].before_ns);
     return xasprintf(_("%s before, %s after"), before, weight);
 }
 
-static void write_box(const struct graph *graph, uint32_t number, uint64_t start_ns, unsigned y, FILE *stream)
+static void write_box(const struct flame_graph *graph, uint32_t number, uint64_t start_ns, unsigned y,
+                      FILE *stream)
 {
     const struct export_node *node = node_of(graph, number);
     double start = share_of(graph, start_ns), share = share_of(graph, node->weight_ns);
@@ -259,14 +259,14 @@ static double scale_of_base(const struct export_data *data)
     return (double)data->weight_ns / (double)MAX(data->base->weight_ns, 1);
 }
 
-static void add_base(struct graph *graph)
+static void add_base(struct flame_graph *graph)
 {
     AUTO(dict_deinit) struct dict base = export_tree(graph->data->base);
     AUTO_FREE uint32_t *numbers = xcalloc(base.count, sizeof *numbers);
     double scale = scale_of_base(graph->data);
-    VEC_RESIZE(&graph->sides, (size_t)graph->tree.count + base.count);
+    graph->sides = xcalloc((size_t)graph->tree.count + base.count, sizeof *graph->sides);
     for (uint32_t number = 0; number < graph->tree.count; number++)
-        graph->sides.items[number].after_ns = node_of(graph, number)->weight_ns;
+        graph->sides[number].after_ns = node_of(graph, number)->weight_ns;
     for (uint32_t i = 0; i < base.count; i++) {
         const struct export_node *old = dict_at(&base, i);
         numbers[i] = i ? dict_intern(&graph->tree,
@@ -275,7 +275,7 @@ static void add_base(struct graph *graph)
         struct export_node *node = node_of(graph, numbers[i]);
         node->depth = old->depth;
         node->self_ns = MAX(node->self_ns, (uint64_t)((double)old->self_ns * scale));
-        graph->sides.items[numbers[i]].before_ns = (uint64_t)((double)old->weight_ns * scale);
+        graph->sides[numbers[i]].before_ns = (uint64_t)((double)old->weight_ns * scale);
     }
     for (uint32_t number = 0; number < graph->tree.count; number++)
         node_of(graph, number)->weight_ns = node_of(graph, number)->self_ns;
@@ -311,7 +311,7 @@ static uint64_t *lay_out(struct dict *tree)
 
 void write_svg(const struct export_data *data, FILE *stream)
 {
-    struct graph graph = {data, .tree = export_tree(data)};
+    struct flame_graph graph = {data, .tree = export_tree(data)};
     if (data->base)
         add_base(&graph);
     AUTO_FREE uint64_t *starts_ns = lay_out(&graph.tree);
@@ -328,6 +328,6 @@ void write_svg(const struct export_data *data, FILE *stream)
                   HEADER_HEIGHT + (depth - node_of(&graph, *number)->depth) * ROW_HEIGHT, stream);
     fprintf(stream, "%s</svg>\n", script);
     VEC_FREE(&visible);
-    VEC_FREE(&graph.sides);
+    free(graph.sides);
     dict_deinit(&graph.tree);
 }
