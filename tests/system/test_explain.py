@@ -149,6 +149,12 @@ def test_a_deadlock_over_mutexes_that_inherit_priority(tprof, trouble, refused):
     assert [places(step)[0] for step in finding["steps"]] == [target.place("inherits")] * 2
 
 
+def test_a_refused_thread_is_not_said_to_wait_for_itself(tprof, trouble):
+    target = trouble("orphaned")
+    target.wait_until_asleep()
+    assert explain(tprof, target, seconds=0.2)[0]["text"].startswith("Deadlock: the kernel refused")
+
+
 @pytest.mark.parametrize("nap_us", [20_000, 1_000_000])
 def test_a_dump_finds_a_loop_that_sleeps(tprof, trouble, nap_us):
     target = trouble("retries", nap_us)

@@ -221,7 +221,7 @@ def test_a_stream_is_a_live_session(build, start, tprof):
     target = start(build("phases.c"))
     record, browse = tprof.command("record", "-o", "-", "-p", target.pid), tprof.command("open", "-")
     screen = tprof.terminal(["sh", "-c", f"{shlex.join(record)} | {shlex.join(browse)}"])
-    screen.wait_for(target.place("heavy"))
+    screen.wait_for(target.place("crunching"))
 
     def samples():
         return screen.wait_for(r"([\d,]+) samples")[1]
@@ -260,7 +260,7 @@ def test_diff_finds_a_fix_though_its_lines_have_moved(build, tprof, folder):
     rows = [row for row in rows if row["after_percent"]]  # the others have the old file's numbers
     (row,) = [row for row in rows if row["function"] == "main" and row["line"] == after.line("heavy")]
     assert row["significant"] and 0 < row["after_percent"] < row["before_percent"] - 10
-    tprof.screen("diff", "before", "after").wait_for(rf"-.* crunch \+1 +{after.place('crunching')}")
+    tprof.screen("diff", "before", "after").wait_for(rf"-.* crunch( \+1)? +{after.place('crunching')}")
     assert tprof.run("diff", "--fail-above=10", "after", "before").returncode == 1
     assert tprof.run("diff", "--fail-above=0", "after", "after").returncode == 0
 

@@ -102,7 +102,7 @@ def test_the_trunk_takes_one_row_however_few_there_are(browse):
     screen = browse()
     screen.wait_for(r"100\.0 .*▸ run \+1 .*\n.* serve +app\.c:3\n.* parse +parse\.c:7\n")
     screen.keys("2")
-    screen.wait_for(r"100\.0 .*▸ serve \+2 ")
+    screen.wait_for(r"100\.0 .*▸ serve \+2\n.* parse\n")
 
 
 def test_long_names_lose_their_arguments_before_places_are_cut(browse):

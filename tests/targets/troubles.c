@@ -207,16 +207,38 @@ static void *take_both(void *first)
     return first;
 }
 
-static void inheriting(void)
+static void init_inheriting(void)
 {
     pthread_mutexattr_t inherits;
     pthread_mutexattr_init(&inherits);
     pthread_mutexattr_setprotocol(&inherits, PTHREAD_PRIO_INHERIT);
     pthread_mutex_init(&wings.east, &inherits);
     pthread_mutex_init(&wings.west, &inherits);
+}
+
+static void inheriting(void)
+{
+    init_inheriting();
     pthread_barrier_init(&both_hold, NULL, 2);
     spawn(take_both, 1, &wings.east);
     take_both(&wings.west);
+}
+
+static void *take_and_leave(void *mutex)
+{
+    pthread_mutex_lock(mutex);
+    return mutex;
+}
+
+static void orphaned(void)
+{
+    pthread_t owner;
+    init_inheriting();
+    pthread_create(&owner, NULL, take_and_leave, &wings.east);
+    pthread_join(owner, NULL);
+    usleep(50000);
+    READY();
+    take_and_leave(&wings.east);
 }
 
 static void retries(void)
@@ -245,6 +267,7 @@ int main(int argc, char **argv)
                     {"crossed_locks", crossed_locks},
                     {"unread", unread},
                     {"inheriting", inheriting},
+                    {"orphaned", orphaned},
                     {"retries", retries},
                     {"computes", computes}};
     amount = argc > 2 ? strtol(argv[2], NULL, 10) : 0;

@@ -223,8 +223,11 @@ static char *say_member(const struct finding_step *step, enum wordiness wordines
 
 static char *say_deadlock(const struct finding *finding)
 {
+    const struct profile_wait *wait = &finding->steps[0].wait;
+    if (finding->count == 1 && wait->kind == WAIT_MUTEX && wait->owner == NO_THREAD && !*wait->object)
+        return xstrdup(_("Deadlock: the kernel refused a thread a mutex that it could never get."));
     if (finding->count == 1)
-        return sentence("%s", _("Deadlock: a thread waits for itself."));
+        return xstrdup(_("Deadlock: a thread waits for itself."));
     if (finding->steps[0].process.pid != finding->steps[1].process.pid)
         return sentence(_("Deadlock: processes %d and %d wait in a circle of %u."),
                         finding->steps[0].process.pid, finding->steps[1].process.pid, finding->count);
