@@ -58,7 +58,7 @@ def test_standard_input_and_an_output_file(tprof, folder, stacks):
 def test_without_a_terminal_a_screen_is_a_report(tprof, stacks, start, build):
     assert tprof.output("open", stacks) == tprof.output("report", stacks)
     target = start(build("phases.c"))
-    assert target.place("heavy") in tprof.output("-p", target.pid, "-d", 0.5)
+    assert target.place("crunching") in tprof.output("-p", target.pid, "-d", 0.5)
 
 
 def test_a_process_by_name_and_several_at_once(tprof, start, folder):
