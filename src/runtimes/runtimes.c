@@ -28,7 +28,7 @@ const struct runtime runtimes[] = {
            {"*std::*Condvar*::wait*", .kind = WAIT_CONDITION})},
     {"_PyEval_EvalFrameDefault",
      N_("The frames are the interpreter's; `py-spy dump` shows the Python lines."),
-     LOCKS({"take_gil", .runtime_lock = "GIL"})},
+     LOCKS({"@(take_gil|drop_gil|_PyRuntime)", .runtime_lock = "GIL"})},
     {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's."), NULL},
     {"runtime.mstart",
      N_("Goroutines that wait are on no thread, and are not shown; `dlv attach` lists them."),

@@ -5,7 +5,8 @@
 
 #include "base/activity.h"
 
-/* What a thread waits for if it sleeps on a futex a few frames below this function. */
+/* What a thread waits for if it sleeps on a futex a few frames below this function, or within this variable.
+ */
 struct lock_clue {
     const char *function; /* a pattern of fnmatch, with its extensions */
     enum wait_kind kind;

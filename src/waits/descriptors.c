@@ -131,6 +131,10 @@ static bool follow_all(struct waits *waits, const struct wait_call *call, struct
         char link[WAIT_TARGET_SIZE];
         wait_call_read_link(call->tid, fds.items[i].fd, link);
         struct lead lead = follow(waits, call, link, fds.items[i].only_writes);
+        /* Neither end has opened a pair of sockets. A loop that watches one among others may have asked
+         * nothing. */
+        if (lead.bearing == BEARING_REPLY && !lead.has_replies && fds.count > 1)
+            lead.bearing = BEARING_PIPE;
         join(all, &lead);
     }
     bool has_more = fds.count > MOST_POLLED || call->polled_count > MOST_POLLED;

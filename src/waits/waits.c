@@ -140,7 +140,15 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
     }
     struct futex_verdict verdict = libc_judge_futex(&futex);
     wait->kind = verdict.kind;
+    if (!verdict.is_refused)
+        name_lock(waits, call, verdict.offset, wait);
+    /* A stripped runtime may still export the variable that its lock is in. */
+    if (!runtime_lock && verdict.kind == WAIT_CONDITION && waits->lock.global)
+        runtime_lock = runtimes_lock_clue(waits->lock.global).runtime_lock;
     if (runtime_lock && verdict.kind == WAIT_CONDITION) {
+        waits->lock = (struct lock){0};
+        wait->object.address = 0;
+        phrase_cut(&waits->name, 0);
         wait->kind = WAIT_MUTEX;
         wait->end.party = END_RUNTIME;
         wait->timed = false; /* its waiters only look again */
@@ -148,8 +156,6 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
         return;
     }
     wait->end = owner_of(waits, call, &verdict);
-    if (!verdict.is_refused)
-        name_lock(waits, call, verdict.offset, wait);
     if (wait->kind == WAIT_CONDITION && (is_for_work || is_shared_condition(waits, call, verdict.waiters)))
         wait->purpose = PURPOSE_WORK;
 }

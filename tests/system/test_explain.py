@@ -53,6 +53,37 @@ def test_a_server_without_work_is_idle(tprof, trouble):
     assert finding["kind"] == "idle" and finding["percent"] > 99 and finding["text"].endswith("It is idle.")
 
 
+def test_an_idle_server_is_not_told_by_its_helper_threads(tprof, start):
+    script = """import os, socket, threading
+threading.Thread(target=threading.Event().wait).start()
+threading.Thread(target=os.read, args=[os.pipe()[0], 1]).start()
+listener = socket.create_server(("127.0.0.1", 0))
+print(flush=True), listener.accept()"""
+    target = start("/usr/bin/python3", "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    target.wait_until_asleep(3)
+    first, *others = explain(tprof, target, seconds=0.5)
+    assert first["kind"] == "idle" and "cannot tell whether 2 more threads" in first["text"]
+    assert [(found["text"][:17], len(found["steps"])) for found in others] == [("tprof cannot tell", 1)] * 2
+
+
+def test_threads_that_take_turns_at_the_gil_are_not_parked(tprof, start, folder):
+    stripped = folder / "python3"
+    subprocess.run(
+        ["objcopy", "-R.note.gnu.build-id", "-R.gnu_debuglink", "/usr/bin/python3", stripped], check=True
+    )
+    script = """import threading
+def count():
+    while True: pass
+for _ in range(3): threading.Thread(target=count).start()
+print(flush=True)"""
+    target = start(stripped, "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    explained = tprof.json("explain", "-p", target.pid, "-d", 1)
+    assert explained["parked_percent"] == 0 and "python3" in explained["modules_without_lines"]
+    assert "waiting for the mutex GIL" in explained["findings"][0]["text"]
+
+
 def test_a_wait_of_no_known_purpose_is_not_called_idle(tprof, start):
     script = "import os, select; p = select.poll(); p.register(os.eventfd(0), 1); print(flush=True); p.poll()"
     target = start("/usr/bin/python3", "-c", script, stdout=subprocess.PIPE)
@@ -94,6 +125,25 @@ while True: sum(range(100000)), time.sleep(0.01)"""
     assert (report["threads"], report["parked_percent"]) == (2, 0)
     [group] = report["left_out"]
     assert group["threads"] == 1 and "clock_nanosleep" in group["frames"][0]["function"]
+
+
+def test_threads_that_listen_to_a_helper_or_for_signals_do_not_hide_the_work(tprof, start):
+    script = """import os, select, socket, threading
+ours, theirs = socket.socketpair()
+if not os.fork(): ours.close(), theirs.recv(1), os._exit(0)
+theirs.close()
+loop = select.epoll()
+loop.register(ours, select.EPOLLIN), loop.register(os.eventfd(0), select.EPOLLIN)
+threading.Thread(target=loop.poll).start()
+threading.Thread(target=os.read, args=[os.pipe()[0], 1]).start()
+print(flush=True)
+while True: sum(range(100000))"""
+    target = start("/usr/bin/python3", "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    wait_for(lambda: re.search(r"(?s)(?=.*epoll_wait)(?=.*read\()", tprof.output("dump", "-p", target.pid)))
+    explained = tprof.json("explain", "-p", target.pid, "-d", 0.5)
+    assert explained["idle_threads"] == 2
+    assert {found["kind"] for found in explained["findings"]} <= {"cpu", "starved"}
 
 
 def test_what_is_left_out_is_named_and_can_be_focused_on(tprof, trouble):

@@ -152,13 +152,21 @@ static enum finding_kind kind_of(const struct symptom *symptom)
     return symptom->key.kind == WAIT_MUTEX || symptom->key.kind == WAIT_RWLOCK ? FINDING_LOCK : FINDING_WAIT;
 }
 
+static bool leads_elsewhere(const struct finding_step *step)
+{
+    return step->wait.peer && step->wait.peer != step->process.pid;
+}
+
 static void describe(struct explainer *explainer, struct symptom *symptom)
 {
     struct finding *finding = &symptom->finding;
     struct finding_step *step = finding->steps;
     step_describe(explainer, step, &symptom->tallies, false);
     step->is_unclear =
-        (symptom->is_unclear && !step->wait.peer) || step->wait.purpose == PURPOSE_WORK_OR_REPLY;
+        (symptom->is_unclear && !leads_elsewhere(step)) || step->wait.purpose == PURPOSE_WORK_OR_REPLY;
+    if (symptom->is_unclear &&
+        step->wait.peer == step->process.pid) /* such as a pipe that a signal handler writes to */
+        symptom->moments.count = 0;
     finding->kind = kind_of(symptom);
     finding->step_count = 1;
     finding->clock = "";
@@ -239,25 +247,36 @@ static int weightiest_first(const void *first, const void *second)
     return COMPARE(b->kind == FINDING_DEADLOCK, a->kind == FINDING_DEADLOCK) ?: COMPARE(b->percent, a->percent) ?: COMPARE(b->kind, a->kind);
 }
 
-/* Where nothing runs: the lower, the likelier that it is what the user is after. */
+static bool has_main_thread(const struct finding *finding)
+{
+    const struct finding_step *step = finding->steps;
+    for (uint32_t i = 0; i < step->thread_count; i++)
+        if (step->tids[i] == step->process.pid)
+            return true;
+    return false;
+}
+
+/* Where nothing runs: the lower, the likelier that it is what the user is after. Every runtime has helper
+ * threads that sleep on a semaphore or a pipe. */
 static int rank_in_quiet(const struct finding *finding)
 {
     const struct profile_wait *wait = &finding->steps[0].wait;
     if (finding->kind == FINDING_DEADLOCK || finding->kind == FINDING_IDLE)
         return finding->kind == FINDING_IDLE ? 3 : 0;
-    if (wait->peer || wait->purpose == PURPOSE_WORK_OR_REPLY)
+    if (leads_elsewhere(finding->steps) || wait->purpose == PURPOSE_WORK_OR_REPLY)
         return 1;
     if (wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN)
         return 5;
-    return wait_kind_is_passive(wait->kind) || wait->kind == WAIT_SLEEP || wait->kind == WAIT_FILE ? 4 : 2;
+    bool is_usual = wait_kind_is_passive(wait->kind) || wait->kind == WAIT_SLEEP || wait->kind == WAIT_FILE;
+    return is_usual || !has_main_thread(finding) ? 4 : 2;
 }
 
 static int likeliest_first(const void *first, const void *second)
 {
-    return COMPARE(rank_in_quiet(first), rank_in_quiet(second)) ?: weightiest_first(first, second);
+    return COMPARE(rank_in_quiet(first), rank_in_quiet(second)) ?: COMPARE(has_main_thread(second), has_main_thread(first)) ?: weightiest_first(first, second);
 }
 
-/* The heaviest finding of idle threads stands for them all, and says how many others there are. */
+/* The first finding of idle threads stands for them all, and says how many others there are. */
 static void join_idle(finding_list *findings)
 {
     struct finding *idle = NULL;

@@ -82,7 +82,9 @@ static enum bearing_on_work bearing_of(const struct explainer *explainer, tally_
     if (wait->kind == WAIT_CHILD && (peer ? peer->is_target : explainer->processes.count > 1))
         return TIME_ASIDE;
     /* A stage of a pipeline may wait for all of its time. */
-    return wait->peer && (!is_idle || (peer && wait->kind == WAIT_PIPE)) ? TIME_AT_WORK : TIME_UNCLEAR;
+    bool is_stage =
+        peer && wait->kind == WAIT_PIPE && peer->pid != thread_at(explainer->profile, tally->thread)->pid;
+    return wait->peer && (!is_idle || is_stage) ? TIME_AT_WORK : TIME_UNCLEAR;
 }
 
 static void add_up_threads(struct explainer *explainer, bool *is_parking)
