@@ -1,4 +1,5 @@
 /* Makes printable text fit a width. */
+#include <fnmatch.h>
 #include <limits.h>
 #include <sys/param.h>
 
@@ -45,22 +46,31 @@ char *text_shorten_middle(const char *printable, size_t width)
     return shorten(printable, width, width / 2);
 }
 
+char *text_file_of_command(const char *command)
+{
+    AUTO_FREE char *words = xstrdup(command);
+    char *rest = words;
+    for (const char *before = strsep(&rest, " "), *word; (word = strsep(&rest, " ")); before = word) {
+        bool is_output = strcmp(before, "-o") == 0 || strncmp(before, "-M", 2) == 0; /* of a compiler */
+        if (*word != '-' && !is_output &&
+            fnmatch("[!.]*.[[:alpha:]]*([[:alnum:]+])", text_base_name(word), FNM_EXTMATCH) == 0)
+            return xstrdup(text_base_name(word));
+    }
+    return NULL;
+}
+
 char *text_shorten_command(const char *printable, size_t width)
 {
     size_t name_length = strcspn(printable, " ");
     if (text_width(printable) <= width || (name_length && printable[name_length - 1] == ':'))
         return text_shorten_middle(printable, width);
-    AUTO_FREE char *words = xstrdup(printable), *plain = NULL, *with_file = NULL;
+    AUTO_FREE char *words = xstrdup(printable), *plain = NULL, *file = text_file_of_command(printable);
     char *rest = words;
     const char *name = text_base_name(strsep(&rest, " "));
     text_list_add(&plain, " ", name);
-    for (const char *word; (word = strsep(&rest, " "));) {
-        word = *word == '/' ? text_base_name(word) : word;
-        text_list_add(&plain, " ", word);
-        if (!with_file && *word != '-' && *word &&
-            strchr(text_base_name(word) + (*text_base_name(word) != '\0'), '.'))
-            with_file = concat(name, " ", text_base_name(word), " " DOTS, NULL);
-    }
+    for (const char *word; (word = strsep(&rest, " "));)
+        text_list_add(&plain, " ", *word == '/' ? text_base_name(word) : word);
+    AUTO_FREE char *with_file = file ? concat(name, " ", file, " " DOTS, NULL) : NULL;
     return text_shorten_end(text_width(plain) > width && with_file ? with_file : plain, width);
 }
 

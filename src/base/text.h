@@ -24,6 +24,9 @@ char *text_shorten_middle(const char *printable, size_t width);
  * such as "postgres: ... idle" loses its middle. */
 char *text_shorten_command(const char *printable, size_t width);
 
+/* The name of the first file among the arguments of a command line, or NULL. The caller frees it. */
+char *text_file_of_command(const char *command);
+
 /* The same for a function's name: its template arguments go first, then its parameters, then its middle. */
 char *text_shorten_name(const char *name, size_t width);
 

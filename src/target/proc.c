@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/text.h"
+
 enum {
     PATH_SIZE = 128,
     EXITING_FLAG = 0x4,              /* PF_EXITING */
@@ -71,14 +73,19 @@ bool proc_cut_deleted(char *path)
 void proc_read_command(pid_t pid, char *text, size_t size)
 {
     struct proc_stat stat;
-    ssize_t length = proc_read(text, size, "%d/cmdline", pid);
-    while (length > 0 && (!text[length - 1] || text[length - 1] == ' '))
-        text[--length] = '\0';
+    char whole[BUFSIZ];
+    ssize_t length = proc_read(whole, sizeof whole, "%d/cmdline", pid);
+    while (length > 0 && (!whole[length - 1] || whole[length - 1] == ' '))
+        whole[--length] = '\0';
     for (ssize_t i = 0; i < length; i++)
-        if (!text[i] || text[i] == '\n')
-            text[i] = ' ';
-    if (length <= 0)
-        snprintf(text, size, "%s", proc_read_stat(pid, pid, &stat) ? stat.name : "");
+        if (!whole[i] || whole[i] == '\n')
+            whole[i] = ' ';
+    snprintf(text, size, "%s", length > 0 ? whole : proc_read_stat(pid, pid, &stat) ? stat.name : "");
+    if (length < (ssize_t)size)
+        return;
+    AUTO_FREE char *file = text_file_of_command(whole);
+    AUTO_FREE char *end = xasprintf(file ? "... %.*s" : "...", (int)(size / 4), file);
+    memcpy(text + size - 1 - strlen(end), end, strlen(end));
 }
 
 static pid_t own_pid;

@@ -280,10 +280,17 @@ def test_a_title_is_read_again_and_stays_text(tprof, start):
     assert "(worker: \\x1b[2Jbusy 600)" in tprof.output("explain", "-p", target.pid, "-d", 0.1)
 
 
+def test_a_long_command_line_keeps_its_file(tprof, start):
+    title = "cc1 " + "-I ./include " * 40 + "src/big.c -O2"
+    target = start("bash", "-c", f"exec -a '{title}' sleep 600")
+    wait_for(lambda: Path(f"/proc/{target.pid}/cmdline").read_bytes().startswith(b"cc1"))
+    assert "(cc1 big.c ...)" in tprof.output("explain", "-p", target.pid, "-d", 0.1)
+
+
 @needs("make")
 def test_a_build_is_its_compilers(tprof, folder):
     spin = "/usr/bin/python3 -c 'sum(range(20000000))'"
-    (folder / "Makefile").write_text(f"all: a b\na b:\n\t@{spin}\n")
+    (folder / "Makefile").write_text(f"all:\n\t@$(MAKE) -s a b c d\na b c d:\n\t@{spin}\n")
     findings = tprof.json("explain", "--", "make", "-j2")["findings"]
     assert {found["kind"] for found in findings} <= {"cpu", "starved"}
     assert all("python3" in found["steps"][0]["command"] for found in findings)

@@ -114,6 +114,8 @@ static void commands_keep_their_file_and_titles_their_end(void **state)
     assert_made(
         text_shorten_command("/usr/lib/gcc/cc1 -quiet -imultiarch x86_64-linux-gnu src/big.c -O2", 24),
         "cc1 big.c ...");
+    assert_made(text_shorten_command("cc1 -MD big.d -MF .deps/big.Tpo -MT big.o big.c -o x.s", 24),
+                "cc1 big.c ...");
     assert_made(text_shorten_command("/usr/bin/gzip -9 /var/log/messages", 24), "gzip -9 messages");
     assert_made(text_shorten_command("postgres: shop orders [local] UPDATE waiting", 28),
                 "postgres: s...UPDATE waiting");

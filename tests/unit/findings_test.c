@@ -133,6 +133,24 @@ static void a_long_chain_ends_with_its_cause(void **state)
     assert_int_equal(count_findings(table), 1);
 }
 
+static void a_wait_that_leads_back_to_its_waiter_is_no_finding(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct profile_wait waits[] = {{"wait4", "", WAIT_CHILD, NO_THREAD, .peer = 201},
+                                         {"read", "", WAIT_PIPE, NO_THREAD, .peer = 200}};
+    for (int32_t i = 0; i < 3; i++) {
+        frame_id frame = fixture_frame(fixture, (const char *[]){"reap:11", "take_slot:21", "compile:31"}[i]);
+        profile_add_sample(fixture->profile,
+                           &(struct sample){0, NS_PER_S, 1000, 1, add_process(fixture, 200 + i, false),
+                                            i < 2 ? profile_put_wait(fixture->profile, &waits[i]) : NO_WAIT,
+                                            i < 2 ? STATE_ASLEEP : STATE_RUNNING, .frames = &frame,
+                                            .depth = 1});
+    }
+    const struct table *table = ASK(fixture, VIEW_FINDINGS);
+    assert_int_equal(count_findings(table), 1);
+    assert_int_equal(line_of(finding_at(table, 0), 0), 31);
+}
+
 static void idle_needs_evidence(void **state)
 {
     SPEND(*state, "main:1 _poll", 500, 0, WAIT_POLL, .purpose = PURPOSE_PRESUMED_WORK);
@@ -211,6 +229,7 @@ int main(void)
         FIXTURE_TEST(a_light_load_gets_the_answer_of_a_heavy_one),
         FIXTURE_TEST(a_join_does_not_hide_the_thread_that_works),
         FIXTURE_TEST(a_long_chain_ends_with_its_cause),
+        FIXTURE_TEST(a_wait_that_leads_back_to_its_waiter_is_no_finding),
         FIXTURE_TEST(idle_needs_evidence),
         FIXTURE_TEST(without_lines_the_name_that_says_most_is_taken),
         FIXTURE_TEST(a_stall_has_the_lines_that_usual_turns_lack),

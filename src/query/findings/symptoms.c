@@ -215,6 +215,12 @@ static bool is_notable(const struct explainer *explainer, const struct symptom *
     if (finding->steps[0].wait.kind == WAIT_PIPE && finding->steps[0].wait.use != USE_WRITE &&
         symptom->cause.parking && !is_first)
         return false;
+    /* A wait that only leads back to the waiter, as make's for a free job slot, says nothing beside other
+     * work. */
+    if (finding->step_count > 1 && symptom->cause.kind == WAIT_CHILD &&
+        finding->steps[finding->step_count - 1].wait.peer == finding->steps[0].process.pid &&
+        finding->percent < nearly_all_percent)
+        return false;
     return (is_first && !alarms) ||
            (finding->percent >= (alarms ? least_alarming_percent : least_percent) &&
             (finding->percent >= nearly_all_percent || count_samples(explainer, symptom) >= LEAST_SAMPLES));
@@ -268,7 +274,8 @@ static int rank_in_quiet(const struct finding *finding)
     if (wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN)
         return 5;
     bool is_usual = wait_kind_is_passive(wait->kind) || wait->kind == WAIT_SLEEP || wait->kind == WAIT_FILE;
-    return is_usual || !has_main_thread(finding) ? 4 : 2;
+    bool is_helper = (wait->kind == WAIT_SEMAPHORE || wait->kind == WAIT_PIPE) && !has_main_thread(finding);
+    return is_usual || is_helper ? 4 : 2;
 }
 
 static int likeliest_first(const void *first, const void *second)
