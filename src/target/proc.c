@@ -85,7 +85,7 @@ void proc_read_command(pid_t pid, char *text, size_t size)
         return;
     AUTO_FREE char *file = text_file_of_command(whole);
     AUTO_FREE char *end = xasprintf(file ? "... %.*s" : "...", (int)(size / 4), file);
-    memcpy(text + size - 1 - strlen(end), end, strlen(end));
+    memcpy(text + size - 1 - strlen(end), end, strlen(end) + 1);
 }
 
 static pid_t own_pid;
