@@ -7,6 +7,11 @@
 #include "ui/page.h"
 #include "ui/screen.h"
 
+enum {
+    FIRST_FITTING_LINES =
+        20 /* a guess until a table has been drawn, so that few are folded and then unfolded */
+};
+
 bool browser_has_tab(const struct browser *browser, enum view_id view)
 {
     return view_get(view)->digit && (!browser->options->diff || view_get(view)->lists_sites);
@@ -272,7 +277,7 @@ struct error *browser_open(struct screen *screen, struct session *session, const
     browser->view.fd = session_fd(session);
     browser->session = session;
     browser->options = options;
-    browser->fitting_lines = 1;
+    browser->fitting_lines = FIRST_FITTING_LINES;
     browser->status = session_status(session);
     browser->scope = query_clone(first);
     browser->hide_libraries = first->hide_libraries;

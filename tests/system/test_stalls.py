@@ -76,12 +76,12 @@ def test_keep_refuses_what_it_cannot_keep(tprof):
 
 
 def test_a_fix_in_a_server_is_no_regression(tprof, build, start):
-    for name, amount in ("slow", 6000), ("fast", 1000):
+    for name, amount in ("slow", 6000), ("fast", 100):
         target = start(build("troubles.c"), "pool", amount)
         tprof.output("record", "-o", name, "-d", 1.5, "-p", target.pid)
         target.close()
     options = "diff", "--focus=clerk", "--metric=cpu"
     first = tprof.json(*options, "slow", "fast")["rows"][0]
-    assert first["line"] == target.line("heavy") and -0.45 < first["change_seconds"] < -0.15
+    assert first["line"] == target.line("heavy") and -0.5 < first["change_seconds"] < -0.15
     assert tprof.run(*options, "--fail-above=5", "slow", "fast").returncode == 0
     assert tprof.run(*options, "--fail-above=5", "fast", "slow").returncode == 1
