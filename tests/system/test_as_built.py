@@ -164,3 +164,9 @@ def test_started_in_a_chroot_with_its_debug_file(build, start, tprof, folder):
 @needs_root
 def test_gone_into_a_chroot_since_its_start(build, start, tprof, folder):
     assert_whole(tprof, start(build("layers.c"), folder))
+
+
+def test_a_frame_whose_end_is_untouched(build, start, tprof, engine):
+    target = start(build("untouched.c"))
+    report = tprof.report("-p", target.pid, "-d", 0.4, "--engine", engine)
+    assert report.at(target.place("call")) > 97

@@ -137,6 +137,14 @@ static bool note_shortfall(struct watched_thread *thread, const struct capture *
     return true;
 }
 
+/* perf copies nothing if the stack pointer is in a page that the thread has never touched, as below a large
+ * array. Reading it brings the page in for the next sample. */
+static bool bring_stack_in(const struct watched_thread *thread, const struct stack_piece *piece)
+{
+    struct live_memory live = live_memory_of(thread->tid);
+    return piece->address && memory_read(&live.memory, piece->address, &(char){0}, 1);
+}
+
 /* Makes a sample's stack the present one. False if it is of no use. */
 static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
                        const struct perf_record *record, struct capture *capture, bool asleep)
@@ -144,6 +152,8 @@ static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
     struct events *events = thread->engine_state;
     if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy) ||
         !capture->copy.pieces[0].size) {
+        if (bring_stack_in(thread, capture->copy.pieces))
+            return false;
         ledger_blind_stack(sampler, thread, BLIND_STACKLESS);
         return !asleep;
     }
