@@ -221,6 +221,7 @@ libtprof_a_SOURCES += \
 	src/base/clock.h \
 	src/base/dict.c src/base/dict.h \
 	src/base/error.c src/base/error.h \
+	src/base/frame.h \
 	src/base/i18n.h \
 	src/base/location.c src/base/location.h \
 	src/base/memory.h \
@@ -232,6 +233,7 @@ libtprof_a_SOURCES += \
 	src/base/strings.c src/base/strings.h \
 	src/base/text.c src/base/text.h \
 	src/base/thread.c src/base/thread.h \
+	src/base/variable.c src/base/variable.h \
 	src/base/vec.c src/base/vec.h
 
 libtprof_a_SOURCES += \
@@ -262,6 +264,7 @@ libtprof_a_SOURCES += \
 	src/control/loop_nap.c src/control/loop_nap.h \
 	src/control/loop_place.c src/control/loop_place.h \
 	src/control/loop_progress.c src/control/loop_progress.h \
+	src/control/loop_script.c src/control/loop_script.h \
 	src/control/loop_state.c src/control/loop_state.h \
 	src/control/loop_step.c src/control/loop_step.h \
 	src/control/loop_watch.c src/control/loop_watch.h \
@@ -339,9 +342,11 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/inspect/follow.c \
+	src/inspect/frames.c \
 	src/inspect/inspection.c src/inspect/inspection.h \
 	src/inspect/locks.c \
-	src/inspect/subject.h
+	src/inspect/subject.h \
+	src/inspect/survey.c src/inspect/survey.h
 
 libtprof_a_SOURCES += \
 	src/profile/attachments.c \
@@ -409,7 +414,9 @@ libtprof_a_SOURCES += \
 	src/query/views/waits.c
 
 libtprof_a_SOURCES += \
-	src/runtimes/runtimes.c src/runtimes/runtimes.h
+	src/runtimes/interpreter.h \
+	src/runtimes/runtimes.c src/runtimes/runtimes.h \
+	src/runtimes/scripts.c src/runtimes/scripts.h
 
 libtprof_a_SOURCES += \
 	src/runtimes/go/rules.c src/runtimes/go/rules.h \
@@ -421,6 +428,16 @@ libtprof_a_SOURCES += \
 
 libtprof_a_SOURCES += \
 	src/runtimes/libc/locks.c src/runtimes/libc/locks.h
+
+libtprof_a_SOURCES += \
+	src/runtimes/python/code.c \
+	src/runtimes/python/frames.c \
+	src/runtimes/python/locks.c \
+	src/runtimes/python/objects.c \
+	src/runtimes/python/python.c src/runtimes/python/python.h \
+	src/runtimes/python/tasks.c \
+	src/runtimes/python/values.c
+EXTRA_DIST += src/runtimes/python/layouts.inc src/runtimes/python/make-layouts.py
 
 libtprof_a_SOURCES += \
 	src/sampler/account.c src/sampler/account.h \
@@ -435,7 +452,9 @@ libtprof_a_SOURCES += \
 	src/sampler/priority.c src/sampler/priority.h \
 	src/sampler/quota.c src/sampler/quota.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
+	src/sampler/scripting.c src/sampler/scripting.h \
 	src/sampler/sleeper.c src/sampler/sleeper.h \
+	src/sampler/tasks.c src/sampler/tasks.h \
 	src/sampler/watch.h
 
 libtprof_a_SOURCES += \
@@ -499,6 +518,7 @@ libtprof_a_SOURCES += \
 	src/target/core_notes.c src/target/core_notes.h \
 	src/target/file_memory.c src/target/file_memory.h \
 	src/target/memory.c src/target/memory.h \
+	src/target/memory_cache.c src/target/memory_cache.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
 	src/target/mend.c src/target/mend.h \
 	src/target/proc.c src/target/proc.h \
@@ -539,7 +559,6 @@ libtprof_a_SOURCES += \
 	src/values/place.c src/values/place.h \
 	src/values/types.c src/values/types.h \
 	src/values/value_text.c src/values/value_text.h \
-	src/values/variable.h \
 	src/values/variables.c src/values/variables.h
 
 libtprof_a_SOURCES += \

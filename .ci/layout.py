@@ -10,7 +10,6 @@ APART_FROM_PROCESSES = {"cli", "ui", "formats"}
 PLAIN_DATA = {
     "control/loop.h",
     "inspect/inspection.h",
-    "values/variable.h",
     "waits/cycles.h",
     "sampler/options.h",
     "waits/wait.h",

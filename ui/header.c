@@ -53,6 +53,8 @@ static char *describe_choices(const struct browser *browser)
         append(&list, _("filter '%s'"), browser->page->filter);
     if (browser->hide_libraries)
         append(&list, _("no libraries"));
+    if (scope->frames != FRAMES_MIXED)
+        append(&list, _("%s frames"), frame_choice_name(scope->frames));
     if (scope->threads && strcmp(scope->threads, "active") != 0)
         append(&list, _("threads %.24s"), scope->threads);
     if (scope->first_epoch)

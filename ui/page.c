@@ -40,6 +40,8 @@ void page_ask(struct page *page)
     query.narrowings = scope->narrowings;
     query.narrowing_count = scope->narrowing_count;
     query.own = scope->own;
+    query.frames = scope->frames;
+    query.tasks = scope->tasks;
     query.hide_libraries = browser->hide_libraries;
     query.filter = page->filter;
     query.sort = settings->sort == COLUMN_NONE ? NULL : column_get(settings->sort)->name;

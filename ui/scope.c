@@ -122,6 +122,18 @@ bool scope_act(struct browser *browser, enum action action)
     case ACTION_METRIC:
         next_metric(browser);
         return true;
+    case ACTION_FRAMES:
+        scope.frames = (scope.frames + 1) % FRAME_CHOICE_COUNT;
+        screen_say(browser->view.screen, STYLE_PLAIN, "%s: %s", frame_choice_name(scope.frames),
+                   _(frame_choice_help(scope.frames)));
+        scope_change(browser, &scope);
+        return true;
+    case ACTION_TASKS:
+        scope.tasks = !scope.tasks;
+        scope.threads = NULL;
+        session_take_tasks(browser->session);
+        scope_change(browser, &scope);
+        return true;
     case ACTION_THREADS:
         view_prompt(&browser->view, _("Threads (active, all, or ids and names between commas):"), "",
                     on_threads);

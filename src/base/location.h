@@ -21,6 +21,32 @@ struct location {
     uint32_t function_line;
 };
 
+/* Where an interpreter runs a script, a stack has the frames of both. Recordings hold these numbers. */
+enum frame_role {
+    FRAME_OF_NATIVE,
+    FRAME_OF_SCRIPT,
+    FRAME_OF_MACHINERY, /* the interpreter's own, on a stack that has frames of a script */
+    FRAME_ROLE_COUNT
+};
+
+enum frame_choice {
+    FRAMES_MIXED,
+    FRAMES_SCRIPT,
+    FRAMES_NATIVE,
+    FRAME_CHOICE_COUNT
+};
+
+/* Its name for --frames, and what it shows, to be passed through _. */
+const char *frame_choice_name(enum frame_choice choice);
+const char *frame_choice_help(enum frame_choice choice);
+
+/* A stack of which a choice would leave nothing is shown whole. */
+static inline bool frame_choice_has(enum frame_choice choice, enum frame_role role)
+{
+    return choice == FRAMES_SCRIPT ? role == FRAME_OF_SCRIPT
+                                   : role != (choice == FRAMES_MIXED ? FRAME_OF_MACHINERY : FRAME_OF_SCRIPT);
+}
+
 /* From `address` up to the next span, the instructions belong to this line. */
 struct code_span {
     uint64_t address;

@@ -15,3 +15,10 @@ static inline bool memory_read(const struct memory *memory, uint64_t address, vo
 {
     return memory->read(memory, address, buffer, size) == size;
 }
+
+/* 0 if it cannot be read. */
+static inline uint64_t memory_word(const struct memory *memory, uint64_t address)
+{
+    uint64_t word;
+    return memory_read(memory, address, &word, sizeof word) ? word : 0;
+}

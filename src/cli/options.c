@@ -42,6 +42,12 @@ static void list_metrics(choice_list *choices)
         VEC_PUSH(choices, (struct choice){metric_name(id), metric_help(id), id});
 }
 
+static void list_frames(choice_list *choices)
+{
+    for (enum frame_choice id = 0; id < FRAME_CHOICE_COUNT; id++)
+        VEC_PUSH(choices, (struct choice){frame_choice_name(id), frame_choice_help(id), id});
+}
+
 static void list_parked(choice_list *choices)
 {
     VEC_PUSH(choices, (struct choice){"show", NULL, false});
@@ -128,6 +134,8 @@ static const struct option_info options[OPTION_COUNT] = {
         .help = N_("what percent is a share of (default: wall)")},
     [OPTION_THREADS] = {.name = "threads", .value = "T", .kind = VALUE_TEXT, .commands = SELECTING,
         .help = N_("active, all, or ids and name patterns between commas (default: active)")},
+    [OPTION_TASKS] = {.name = "tasks", .commands = SELECTING | RECORD,
+        .help = N_("sample asyncio's tasks, suspended ones too, in place of threads")},
     [OPTION_PARKED] = {.name = "parked", .value = "P", .kind = VALUE_CHOICE, .list_choices = list_parked,
         .commands = WEIGHING,
         .help = N_("the samples that wait for work (default: show; in a comparison, hide)")},
@@ -150,6 +158,9 @@ static const struct option_info options[OPTION_COUNT] = {
     [OPTION_DIFF_VIEW] = {.name = "view", .value = "V", .kind = VALUE_CHOICE, .list_choices = list_diff_views,
         .commands = DIFF,
         .help = N_("what is compared (default: lines)")},
+    [OPTION_FRAMES] = {.name = "frames", .value = "F", .kind = VALUE_CHOICE, .list_choices = list_frames,
+        .commands = SELECTING | RECORD | DUMP,
+        .help = N_("which frames of a Python program (default: mixed)")},
     [OPTION_FUNCTION] = {.name = "function", .value = "F", .kind = VALUE_TEXT, .commands = VIEWING,
         .help = N_("the function or file:line that a view such as callers or source is about")},
     [OPTION_SORT] = {.name = "sort", .value = "COLUMN", .kind = VALUE_COLUMN, .list_choices = list_columns,

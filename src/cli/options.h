@@ -24,6 +24,7 @@ enum option_id {
 
     OPTION_METRIC,
     OPTION_THREADS,
+    OPTION_TASKS,
     OPTION_PARKED,
     OPTION_FOCUS,
     OPTION_WITHOUT,
@@ -33,6 +34,7 @@ enum option_id {
 
     OPTION_VIEW,
     OPTION_DIFF_VIEW,
+    OPTION_FRAMES,
     OPTION_FUNCTION,
     OPTION_SORT,
     OPTION_REVERSE,

@@ -148,6 +148,8 @@ static void make_query(struct request *request)
         .metric = options[OPTION_METRIC].choice,
         .threads = options[OPTION_THREADS].text,
         .hide_parked = options[OPTION_PARKED].text ? options[OPTION_PARKED].choice : compares,
+        .tasks = options[OPTION_TASKS].text,
+        .frames = options[OPTION_FRAMES].choice,
         .from_ns = options[OPTION_FROM].integer,
         .to_ns = options[OPTION_TO].integer,
         .last_ns = options[OPTION_LAST].integer,
@@ -206,7 +208,12 @@ static void make_session_options(struct request *request)
     request->session = (struct session_options){
         .sampler = {.engine = options[OPTION_ENGINE].choice,
                     .frequency_hz = options[OPTION_FREQUENCY].number,
-                    .children = options[OPTION_CHILDREN].text},
+                    .children = options[OPTION_CHILDREN].text,
+                    /* On the screen, a key may yet ask for the script. */
+                    .native_only = request->query.frames == FRAMES_NATIVE && !request->query.tasks &&
+                                   (!request->on_screen || options[OPTION_ENGINE].choice == ENGINE_PERF),
+                    .tasks = request->query.tasks},
+        .frames = request->query.frames,
         .symbols = {.debug_dirs = options[OPTION_DEBUG_DIR].texts.items,
                     .debug_dir_count = options[OPTION_DEBUG_DIR].texts.count,
                     .debuginfod = options[OPTION_DEBUGINFOD].text,

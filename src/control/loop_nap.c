@@ -21,6 +21,7 @@ struct napper {
     pid_t tid;
     double nap_seconds;
     full_frames frames;
+    struct script_stack script;
     uint64_t sleeps, others_sleeps; /* the kernel's counts */
 };
 
@@ -58,7 +59,7 @@ static struct wait judge_thread(struct live_process *process, pid_t tid, const s
 }
 
 /* False unless one thread naps, and the others are held up by something else than a lack of work. */
-static bool find_napper(struct live_process *process, struct napper *napper)
+static bool find_napper(struct live_process *process, struct script_reader *scripts, struct napper *napper)
 {
     pid_list tids = {0};
     bool fits = proc_list(process->pid, &tids) && tids.count <= MOST_THREADS;
@@ -81,6 +82,7 @@ static bool find_napper(struct live_process *process, struct napper *napper)
             continue;
         struct registers registers = proc_syscall_registers(&syscall);
         napper->tid = tid;
+        script_reader_read(scripts, tid, &napper->script);
         napper->nap_seconds = wait.sleep_seconds;
         fits = unwind_stack(process->unwinder, &(struct stack_request){process->space, &registers,
                                                                        .memory = &process->memory.memory,
@@ -91,11 +93,13 @@ static bool find_napper(struct live_process *process, struct napper *napper)
     return fits && napper->tid;
 }
 
-static bool is_same_stack(const full_frames *a, const full_frames *b)
+static bool is_same_stack(const struct napper *a, const struct napper *b)
 {
-    bool same = a->count == b->count;
-    for (size_t i = 0; same && i < a->count; i++)
-        same = frame_code_address(&a->items[i]) == frame_code_address(&b->items[i]);
+    bool same = a->frames.count == b->frames.count && a->script.frames.count == b->script.frames.count;
+    for (size_t i = 0; same && i < a->frames.count; i++)
+        same = frame_code_address(&a->frames.items[i]) == frame_code_address(&b->frames.items[i]);
+    for (size_t i = 0; same && i < a->script.frames.count; i++)
+        same = a->script.frames.items[i].place == b->script.frames.items[i].place;
     return same;
 }
 
@@ -105,9 +109,14 @@ struct candidate_loop {
 };
 
 /* The innermost frames of the program's own whose call lies within a loop. */
-static size_t list_candidates(struct live_process *process, const struct napper *napper,
-                              struct candidate_loop *candidates)
+static size_t list_candidates(struct live_process *process, const struct script_reader *scripts,
+                              const struct napper *napper, struct candidate_loop *candidates)
 {
+    if (napper->script.frames.count) {
+        *candidates = (struct candidate_loop){
+            script_stack_own_place(&napper->script, scripts->interpreter->scripts), -1};
+        return 1;
+    }
     size_t count = 0;
     for (size_t i = 0; i + 1 < napper->frames.count && count < MAX_BREAKPOINTS; i++) {
         const struct full_frame *frame = &napper->frames.items[i];
@@ -128,11 +137,13 @@ static uint64_t count_naps(const struct napper *napper)
     return proc_read_status(napper->tid, &status) ? status.sleeps - napper->sleeps : 0;
 }
 
-void loop_nap_watch(struct live_process *process, uint64_t duration_ns, loops *found)
+void loop_nap_watch(struct live_process *process, struct script_reader *scripts, uint64_t duration_ns,
+                    loops *found)
 {
     struct napper first = {0}, last = {0};
     struct candidate_loop candidates[MAX_BREAKPOINTS];
-    size_t count = find_napper(process, &first) ? list_candidates(process, &first, candidates) : 0;
+    size_t count =
+        find_napper(process, scripts, &first) ? list_candidates(process, scripts, &first, candidates) : 0;
     first.sleeps += count ? count_naps(&first) : 0; /* only those since the breakpoints were set */
     uint64_t began_ns = clock_now_ns(), nap_ns = (uint64_t)(first.nap_seconds * (double)NS_PER_S),
              watched_ns = 0;
@@ -141,9 +152,9 @@ void loop_nap_watch(struct live_process *process, uint64_t duration_ns, loops *f
          watched_ns = clock_now_ns() - began_ns)
         pass_moment();
 
-    bool came_back = count && find_napper(process, &last) && last.tid == first.tid &&
+    bool came_back = count && find_napper(process, scripts, &last) && last.tid == first.tid &&
                      last.sleeps > first.sleeps && last.others_sleeps == first.others_sleeps &&
-                     is_same_stack(&first.frames, &last.frames);
+                     is_same_stack(&first, &last);
     for (struct candidate_loop *candidate = candidates; candidate < candidates + count; candidate++) {
         unsigned long naps = last.sleeps - first.sleeps;
         if (came_back && !breakpoint_hits(candidate->return_fd)) {
@@ -161,4 +172,6 @@ void loop_nap_watch(struct live_process *process, uint64_t duration_ns, loops *f
     }
     VEC_FREE(&first.frames);
     VEC_FREE(&last.frames);
+    VEC_FREE(&first.script.frames);
+    VEC_FREE(&last.script.frames);
 }

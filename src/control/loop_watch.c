@@ -8,6 +8,7 @@
 #include "control/loop_nap.h"
 #include "control/loop_place.h"
 #include "control/loop_progress.h"
+#include "control/loop_script.h"
 #include "control/loop_state.h"
 #include "control/pause.h"
 #include "target/tracer.h"
@@ -49,11 +50,15 @@ struct watched {
     VEC(uint64_t) addresses; /* of the candidate, in each sample since */
     VEC(uint64_t) states;
     bool always_leaf;
+    struct script_stack script, lasting_script; /* the latest, and its frames that every one has had */
+    unsigned script_looks;
     size_t strangers; /* samples with another root: on a fiber, or in the middle of throwing an exception */
 };
 
 struct watch {
     struct live_process process;
+    struct script_reader scripts;
+    uint64_t began_ns;
     uint64_t duration_ns, ended_ns;
     size_t thread_count; /* of the process */
     bool memory_moves;
@@ -78,8 +83,8 @@ static void choose_threads(struct watch *watch, pid_t pid)
     watch->thread_count = tids.count;
     VEC_EACH (tid, &tids) {
         struct proc_stat stat;
-        if (watch->threads.count == MAX_WATCHED || !proc_read_stat(pid, *tid, &stat) || stat.state != 'R' ||
-            stat.is_io_worker)
+        if (watch->threads.count == MAX_WATCHED || !proc_read_stat(pid, *tid, &stat) || stat.is_io_worker ||
+            (stat.state != 'R' && !script_reader_is_queued(&watch->scripts, *tid)))
             continue;
         struct watched *thread = xcalloc(1, sizeof *thread);
         thread->tid = *tid;
@@ -91,11 +96,13 @@ static void choose_threads(struct watch *watch, pid_t pid)
     VEC_FREE(&tids);
 }
 
-static void ask_for_sample(const struct watch *watch, struct watched *thread)
+static void ask_for_sample(struct watch *watch, struct watched *thread)
 {
     if (thread->dropped || thread->interrupted)
         return;
     char state = thread_state_letter(watch->process.pid, thread->tid);
+    if (state == 'S' && script_reader_is_queued(&watch->scripts, thread->tid))
+        return;
     thread->looks++;
     thread->sleeps += state != 'R';
     thread->dropped =
@@ -103,7 +110,7 @@ static void ask_for_sample(const struct watch *watch, struct watched *thread)
     thread->interrupted = state == 'R' && !thread->dropped && tracee_interrupt(thread->tid) == 0;
 }
 
-static void take_sample(struct watched *thread)
+static void take_sample(struct watch *watch, struct watched *thread)
 {
     struct tracee_stop stop;
     enum tracee_status status = tracee_poll(thread->tid, &stop);
@@ -114,6 +121,7 @@ static void take_sample(struct watched *thread)
     stack->address = cpu_sp(&stop.cpu) - RED_ZONE_SIZE;
     stack->size = stack->live.memory.read(&stack->live.memory, stack->address, stack->bytes, COPY_SIZE);
     vectors_read(thread->tid, &thread->vectors);
+    script_reader_read(&watch->scripts, thread->tid, &thread->script);
     tracee_release(thread->tid, &stop);
     thread->registers = stop.cpu;
     thread->makes_system_calls |= cpu_call(&stop.cpu) >= 0;
@@ -170,6 +178,9 @@ static void study_sample(struct watch *watch, struct watched *thread)
 {
     struct live_process *process = &watch->process;
     struct registers registers = cpu_registers(&thread->registers);
+    if (thread->script.frames.count)
+        script_stack_keep_shared(&thread->lasting_script, &thread->script,
+                                 watch->scripts.interpreter->scripts, !thread->script_looks++);
     live_process_touch(process, thread->tid);
     if (unwind_stack(process->unwinder,
                      &(struct stack_request){process->space, &registers, .memory = &thread->stack.memory,
@@ -206,7 +217,7 @@ static void collect(struct watch *watch, uint64_t until_ns)
         waiting = false;
         VEC_EACH (thread, &watch->threads) {
             if ((*thread)->interrupted)
-                take_sample(*thread);
+                take_sample(watch, *thread);
             waiting |= (*thread)->interrupted;
         }
         waiting = waiting && clock_now_ns() < until_ns;
@@ -235,7 +246,7 @@ static bool needs_more(const struct watch *watch, uint64_t began_ns)
 static void run_watch(void *context)
 {
     struct watch *watch = context;
-    uint64_t began_ns = clock_now_ns();
+    uint64_t began_ns = watch->began_ns = clock_now_ns();
     struct random random = {began_ns};
     while (needs_more(watch, began_ns)) {
         uint64_t tick_ns = clock_now_ns() + TICK_NS / 2 + random_below(&random, TICK_NS);
@@ -302,21 +313,47 @@ static bool may_progress(struct watch *watch, const struct watched *thread)
     return watch->memory_moves;
 }
 
+/* Whether the native frame that has lasted was called by the script, and is not one that runs it. */
+static bool is_below_script(const struct watch *watch, const struct watched *thread)
+{
+    for (size_t i = 0; i + thread->lasting <= thread->first.count; i++)
+        if (interpreter_count_loops(watch->scripts.interpreter, &thread->first.items[i].raw, 1))
+            return false;
+    return true;
+}
+
+/* Nothing tells when a script's frame returns, so unless a native call holds it or it has no caller, it may
+ * have been called anew between two looks. */
+static bool place_loop(struct watch *watch, const struct watched *thread, struct loop *loop)
+{
+    const struct interpreter *interpreter = watch->scripts.interpreter;
+    const struct script_stack *script = &thread->lasting_script;
+    bool has_lasted = thread->addresses.count >= LEAST_SAMPLES &&
+                      loop->watched_ns >= watch->duration_ns / 2 && !breakpoint_hits(thread->return_fd);
+    if (script->frames.count && thread->script_looks >= LEAST_SAMPLES) {
+        bool is_below = has_lasted && is_below_script(watch, thread);
+        loop->or_above = (!is_below || loop->or_above) && script->frames.count > 1;
+        if (!is_below)
+            loop->watched_ns = watch->ended_ns - watch->began_ns;
+        loop->place = module_place(interpreter->scripts, script->frames.items[0].place);
+        return true;
+    }
+    live_process_touch(&watch->process, thread->tid);
+    return has_lasted &&
+           (loop_place_of(&watch->process, thread->addresses.items, thread->addresses.count, &loop->place) ||
+            loop->or_above);
+}
+
 static void report(struct watch *watch, const struct watched *thread, loops *found)
 {
     struct loop loop = {.tid = thread->tid,
                         .or_above = thread->return_fd < 0,
                         .watched_ns = watch->ended_ns - thread->since_ns};
-    if (thread->dropped || thread->addresses.count < LEAST_SAMPLES ||
-        loop.watched_ns < watch->duration_ns / 2 || breakpoint_hits(thread->return_fd))
-        return;
-    live_process_touch(&watch->process, thread->tid);
-    if (!loop_place_of(&watch->process, thread->addresses.items, thread->addresses.count, &loop.place) &&
-        !loop.or_above)
+    if (thread->dropped || !place_loop(watch, thread, &loop))
         return;
     const char *function = loop.place.function;
     double seconds = clock_seconds(loop.watched_ns);
-    const char *evidence = loop.or_above ? NULL : evidence_of_no_end(watch, thread);
+    const char *evidence = loop.or_above || thread->script_looks ? NULL : evidence_of_no_end(watch, thread);
     loop.endless = evidence && !may_progress(watch, thread);
     if (loop.or_above)
         loop.seen = xasprintf(_("was in %s at every look for %.1f s; the loop is in this frame or above"),
@@ -333,8 +370,9 @@ void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols,
 {
     struct watch watch = {.duration_ns = duration_ns};
     size_t known = found->count;
-    choose_threads(&watch, pid);
     live_process_init(&watch.process, pid, modules, symbols);
+    script_reader_init(&watch.scripts, &watch.process, modules);
+    choose_threads(&watch, pid);
     if (watch.threads.count)
         tracer_run(pid, run_watch, &watch);
     VEC_EACH (each, &watch.threads) {
@@ -344,12 +382,15 @@ void loops_watch(pid_t pid, struct module_set *modules, struct symbols *symbols,
         VEC_FREE(&thread->first);
         VEC_FREE(&thread->addresses);
         VEC_FREE(&thread->states);
+        VEC_FREE(&thread->script.frames);
+        VEC_FREE(&thread->lasting_script.frames);
         free(thread);
     }
     if (found->count == known)
-        loop_nap_watch(&watch.process, duration_ns, found);
+        loop_nap_watch(&watch.process, &watch.scripts, duration_ns, found);
     VEC_FREE(&watch.threads);
     VEC_FREE(&watch.frames);
+    script_reader_deinit(&watch.scripts);
     live_process_deinit(&watch.process);
 }
 

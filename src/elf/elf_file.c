@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -140,4 +141,19 @@ struct elf_file *elf_file_open_embedded(const struct elf_file *file)
     if (fd >= 0 && !unpack_xz(packed, fd))
         close_descriptor(&fd);
     return elf_file_open(fd, file->path);
+}
+
+void elf_file_each_symbol(const struct elf_file *file, uint32_t type,
+                          void (*visit)(void *context, const char *name, const GElf_Sym *symbol),
+                          void *context)
+{
+    for (struct section section = {0}; elf_file_next_section(file, &section);) {
+        Elf_Data *data = section.header.sh_type == type ? elf_getdata(section.handle, NULL) : NULL;
+        GElf_Sym symbol;
+        for (int i = 0; data && i < INT_MAX && gelf_getsym(data, i, &symbol); i++) {
+            const char *name = elf_strptr(file->elf, section.header.sh_link, symbol.st_name);
+            if (name && symbol.st_shndx != SHN_UNDEF)
+                visit(context, name, &symbol);
+        }
+    }
 }

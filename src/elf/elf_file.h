@@ -36,6 +36,11 @@ bool section_is_plt(const struct section *section);
 /* Zeroed if there is none of this name. */
 struct section elf_file_section(const struct elf_file *file, const char *name);
 
+/* Visits the symbols that its table of this type defines. */
+void elf_file_each_symbol(const struct elf_file *file, uint32_t type,
+                          void (*visit)(void *context, const char *name, const GElf_Sym *symbol),
+                          void *context);
+
 /* What is loaded from `address` to the end of its segment. */
 struct bytes elf_file_loaded(const struct elf_file *file, uint64_t address);
 

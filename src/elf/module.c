@@ -4,17 +4,25 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/dict.h"
 #include "base/i18n.h"
 #include "base/strings.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "elf/module_set.h"
 
 struct record {
     struct module module;
     struct image image;
+    struct module_set *set;
+};
+
+struct script_place {
+    uint64_t address;
+    struct location location;
 };
 
 struct record_by_file {
@@ -35,7 +43,7 @@ struct root {
 struct module_set {
     pthread_mutex_t lock;
     VEC(struct record *) records;
-    struct dict by_file, by_content, roots;
+    struct dict by_file, by_content, roots, places;
     struct strings strings;
     size_t file_count;
     const char *granted_rights;
@@ -66,6 +74,7 @@ struct module_set *module_set_create(void)
         .by_file = DICT_OF(struct record_by_file, record),
         .by_content = DICT_OF(struct record_by_content, record),
         .roots = DICT_OF(struct root, fd),
+        .places = DICT_OF(struct script_place, location),
         .granted_rights = RIGHTS_OF_ANYONE,
     };
     return set;
@@ -86,6 +95,7 @@ void module_set_destroy(struct module_set *set)
     dict_deinit(&set->by_file);
     dict_deinit(&set->by_content);
     dict_deinit(&set->roots);
+    dict_deinit(&set->places);
     strings_deinit(&set->strings);
     free(set);
 }
@@ -116,6 +126,9 @@ static const char *content_of(struct module_set *set, const struct module *draft
     struct stat status = {0};
     if (draft->kind == MODULE_JIT)
         return strings_format(&set->strings, "jit %zu", set->records.count);
+    if (draft->kind == MODULE_SCRIPT)
+        return strings_format(&set->strings, "script %s %d %s", draft->path, draft->root_fd,
+                              draft->rights ?: "");
     if (draft->kind == MODULE_UNREADABLE)
         return strings_format(&set->strings, "unreadable %s %s", draft->path, draft->problem);
     fstat(draft->fd, &status);
@@ -128,6 +141,42 @@ static const char *content_of(struct module_set *set, const struct module *draft
 static const char *keep_text(struct module_set *set, const char *text)
 {
     return text ? strings_intern(&set->strings, text) : NULL;
+}
+
+const char *module_set_keep(struct module_set *set, const char *text)
+{
+    LOCK_SCOPE(&set->lock);
+    return keep_text(set, text);
+}
+
+uint64_t module_add_place(const struct module *module, const struct location *location)
+{
+    enum {
+        ADDRESS_BITS = 52 /* which JSON holds exactly */
+    };
+    struct module_set *set = ((const struct record *)module)->set;
+    uint64_t hash = text_hash(location->function, text_hash(location->file, (uint64_t)location->line << 32 |
+                                                                                location->function_line));
+    uint64_t address = MAX(hash >> (64 - ADDRESS_BITS), SCRIPT_UNLISTED + 1);
+    LOCK_SCOPE(&set->lock);
+    if (dict_get(&set->places, &address))
+        return address;
+    if (set->places.count == MOST_SCRIPT_PLACES)
+        return SCRIPT_UNLISTED;
+    ((struct script_place *)dict_put(&set->places, &address, NULL))->location =
+        (struct location){keep_text(set, location->function), keep_text(set, location->file),
+                          keep_text(set, location->function_file), location->line, location->function_line};
+    return address;
+}
+
+struct location module_place(const struct module *module, uint64_t address)
+{
+    struct module_set *set = ((const struct record *)module)->set;
+    LOCK_SCOPE(&set->lock);
+    const struct script_place *place = dict_get(&set->places, &address);
+    return place ? place->location
+                 : (struct location){address == SCRIPT_UNREAD ? "[script not read]" : "[too many lines]", "",
+                                     "", 0, 0};
 }
 
 void module_set_grant(struct module_set *set, const char *rights)
@@ -154,6 +203,7 @@ static struct record *add_record(struct module_set *set, const struct module *dr
 {
     struct record *record = xcalloc(1, sizeof *record);
     record->module = *draft;
+    record->set = set;
     record->module.index = (uint32_t)set->records.count;
     record->module.path = keep_text(set, draft->path);
     record->module.build_id = keep_text(set, draft->build_id);

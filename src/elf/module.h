@@ -1,6 +1,6 @@
-/* A module is one file of code, shared by every process that maps it, or the generated code of one
- * process. It is opened when it is first met, so that it outlives both its file and its process.
- * A module never changes, lives as long as its set, and may be read by any thread. */
+/* A module is one file of code, shared by every process that maps it; or the generated code of one process;
+ * or scripts. It is opened when it is first met, so that it outlives both its file and its process. A module
+ * never changes, lives as long as its set, and may be read by any thread. */
 #pragma once
 
 #include <libelf.h>
@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "base/location.h"
 
 /* The rights for a name that nobody vouches for: what every user may read. Malformed rights mean the same. */
 #define RIGHTS_OF_ANYONE ""
@@ -17,6 +18,7 @@ enum module_kind {
     MODULE_ELF,        /* a file, or an image from memory such as the vDSO */
     MODULE_UNREADABLE, /* a file that could not be opened or is no ELF; addresses are file offsets */
     MODULE_JIT,        /* all executable anonymous memory of a process; addresses are its own */
+    MODULE_SCRIPT,     /* the scripts of one language; an address stands for a location */
 };
 
 struct module {
@@ -48,6 +50,21 @@ void module_set_grant(struct module_set *set, const char *rights);
 /* The module for a file of ours. */
 MUST_USE struct error *module_set_open(struct module_set *set, const char *path,
                                        const struct module **module);
+
+/* A copy that lives as long as the set. */
+const char *module_set_keep(struct module_set *set, const char *text);
+
+/* The addresses in a module of scripts that stand for no line. */
+enum {
+    SCRIPT_UNREAD = 1, /* frames that could not be read */
+    SCRIPT_UNLISTED,   /* any place after the first MOST_SCRIPT_PLACES */
+    MOST_SCRIPT_PLACES = 1 << 20,
+};
+
+/* For a module of scripts: the address of a location, which is the same in every process, and the way back.
+ */
+uint64_t module_add_place(const struct module *module, const struct location *location);
+struct location module_place(const struct module *module, uint64_t address);
 
 /* A handle of the caller's own, to be ended with elf_end, since libelf is not thread-safe. NULL unless
  * the kind is MODULE_ELF. */

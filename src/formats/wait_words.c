@@ -28,6 +28,7 @@ static const struct {
      N_("waits for rwlock %s, held by thread %s, which has exited or belongs to another process")},
     {WAIT_RWLOCK, ANY, ANY, N_("waits for rwlock %s; no owner is recorded")},
     {WAIT_CONDITION, ANY, ANY, N_("waits on condition %s")},
+    {WAIT_CONDITION, ANY, ANY, N_("waits on a condition")},
     {WAIT_SEMAPHORE, ANY, ANY, N_("waits for semaphore %s")},
     {WAIT_BARRIER, ANY, ANY, N_("waits at barrier %s")},
     {WAIT_FUTEX, ANY, ANY, N_("waits on futex %s")},

@@ -17,7 +17,9 @@ static struct followed_thread followed_thread_of(const struct glimpser *glimpser
     struct followed_thread thread = {glimpse->pid,   glimpse->tid,  glimpse->name,    glimpse->is_alone,
                                      glimpse->state, glimpse->wait, .module_path = ""};
     for (const struct raw_frame *frame = glimpse->frames; frame < glimpse->frames + glimpse->depth; frame++) {
-        if (!frame->module || !frame->module->is_executable)
+        bool is_script = frame->role == FRAME_OF_SCRIPT;
+        if (!frame->module ||
+            !(is_script || (frame->module->is_executable && frame->role == FRAME_OF_NATIVE)))
             continue;
         struct location chain[MAX_INLINE_DEPTH];
         size_t length = symbols_locate(glimpser->waits->symbols, frame->module,
@@ -29,7 +31,8 @@ static struct followed_thread followed_thread_of(const struct glimpser *glimpser
             (struct location){strings_intern(glimpser->strings, chain[own].function),
                               strings_intern(glimpser->strings, chain[own].file), "", chain[own].line, 0};
         thread.module_path = strings_intern(glimpser->strings, frame->module->path);
-        break;
+        if (!is_script || location_is_own_file(chain[own].file))
+            break;
     }
     return thread;
 }

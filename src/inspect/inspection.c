@@ -8,10 +8,6 @@
 #include "runtimes/runtimes.h"
 #include "waits/call_text.h"
 
-enum {
-    REPEATS_SHOWN = 3 /* of a frame that calls itself, at each end */
-};
-
 struct subject subject_of_core(const struct core *core, struct symbols *symbols, struct unwinder *unwinder)
 {
     return (struct subject){
@@ -85,9 +81,15 @@ static struct lock add_thread(struct inspection *inspection, const struct subjec
     wait_call_read(&call, subject->pid, image->tid, &image->call, subject->memory, subject->space,
                    subject->live);
     call_add_text(&text, &call, subject->memory);
+    const struct surveyed_thread *surveyed = subject->survey && subject->survey->threads.count
+                                                 ? &subject->survey->threads.items[inspection->threads.count]
+                                                 : NULL;
+    if (surveyed && call.number == SYS_futex)
+        call.futex.script = surveyed->wait;
     struct inspected_thread thread = {
         .tid = image->tid,
-        .name = strings_intern(&inspection->strings, image->name),
+        .name =
+            strings_intern(&inspection->strings, surveyed && surveyed->name ? surveyed->name : image->name),
         .state = state_of(image),
         .stopped = image->stopped,
         .spared = image->spared,
@@ -107,76 +109,6 @@ static struct lock add_thread(struct inspection *inspection, const struct subjec
     }
     VEC_PUSH(&inspection->threads, thread);
     return waits->lock;
-}
-
-static bool is_own(const struct module *module, const char *file)
-{
-    if (!module || !*file)
-        return module && module->is_executable;
-    return location_is_own_file(file) &&
-           (module->is_executable || !location_is_foreign_library(module->path));
-}
-
-static void add_frames(struct inspection *inspection, struct inspected_thread *thread,
-                       struct symbols *symbols, uint32_t physical)
-{
-    struct strings *strings = &inspection->strings;
-    const struct raw_frame *raw = &thread->unwound[physical].raw;
-    struct location chain[MAX_INLINE_DEPTH];
-    chain[0] = (struct location){.function = "[unknown]"};
-    size_t length =
-        raw->module ? symbols_locate(symbols, raw->module, raw->address - raw->is_return, chain) : 1;
-    for (uint32_t i = 0; i < length; i++) {
-        struct location location = chain[i];
-        location.function = strings_intern(strings, location.function);
-        location.file = strings_intern(strings, location.file);
-        location.function_file = strings_intern(strings, location.function_file);
-        VEC_PUSH(&thread->frames,
-                 (struct inspected_frame){
-                     .location = location,
-                     .module_path = strings_intern(strings, raw->module ? raw->module->path : ""),
-                     .module = raw->module,
-                     .physical = physical,
-                     .inlined_index = i,
-                     .inlined = i + 1 < length,
-                     .inferred = raw->inferred,
-                     .own = is_own(raw->module, location.file),
-                 });
-    }
-}
-
-/* In a static program the frames of libc count as its own too, but they have no lines. */
-static size_t find_telling_frame(const struct inspected_thread *thread)
-{
-    size_t first_own = NO_INDEX;
-    for (size_t i = 0; i < thread->frames.count; i++) {
-        if (thread->frames.items[i].own && thread->frames.items[i].location.line)
-            return i;
-        if (thread->frames.items[i].own && first_own == NO_INDEX)
-            first_own = i;
-    }
-    return first_own == NO_INDEX ? 0 : first_own;
-}
-
-/* The values of libraries' frames tell little, unless the program's own have none to show. */
-static void mark_telling_frames(struct inspected_thread *thread)
-{
-    struct inspected_frame *frames = thread->frames.items;
-    bool has_own_lines = thread->frames.count && frames[thread->telling_frame].own &&
-                         frames[thread->telling_frame].location.line;
-    for (size_t first = 0, end = 0; first < thread->frames.count; first = end) {
-        while (end < thread->frames.count &&
-               frames[end].location.function == frames[first].location.function &&
-               frames[end].location.line == frames[first].location.line)
-            end++;
-        bool is_deep = end - first > 2 * REPEATS_SHOWN + 1;
-        if (is_deep)
-            frames[first + REPEATS_SHOWN].repeats = (uint32_t)(end - first) - 2 * REPEATS_SHOWN;
-        for (size_t i = first; i < end; i++)
-            frames[i].telling =
-                (!is_deep || i < first + REPEATS_SHOWN || i >= end - REPEATS_SHOWN) &&
-                (frames[i].own || (!has_own_lines && frames[i].module && frames[i].module->is_executable));
-    }
 }
 
 static bool has_function(const struct inspection *inspection, const char *function)
@@ -290,12 +222,12 @@ struct inspection *inspection_create(const struct subject *subject)
     waits_deinit(&waits);
     if (subject->awaits_downloads)
         symbols_await_downloads(subject->symbols);
-    VEC_EACH (thread, &inspection->threads) {
-        for (uint32_t physical = 0; physical < thread->depth; physical++)
-            add_frames(inspection, thread, subject->symbols, physical);
-        thread->telling_frame = find_telling_frame(thread);
-        mark_telling_frames(thread);
-    }
+    for (size_t i = 0; i < subject->thread_count; i++)
+        inspection_add_frames(inspection, subject, i);
+    inspection_add_tasks(inspection, subject);
+    if (subject->survey && subject->survey->interpreter && subject->survey->interpreter->problem)
+        VEC_PUSH(&inspection->runtime_notes,
+                 strings_intern(&inspection->strings, subject->survey->interpreter->problem));
     for (size_t i = 0; i < runtime_count; i++)
         if (runtimes[i].mark && has_function(inspection, runtimes[i].mark))
             VEC_PUSH(&inspection->runtime_notes, _(runtimes[i].note));
@@ -316,6 +248,9 @@ void inspection_destroy(struct inspection *inspection)
         VEC_FREE(&thread->beyond);
     }
     VEC_FREE(&inspection->threads);
+    VEC_EACH (task, &inspection->tasks)
+        VEC_FREE(&task->frames);
+    VEC_FREE(&inspection->tasks);
     VEC_EACH (circle, &inspection->circles)
         VEC_FREE(circle);
     VEC_FREE(&inspection->circles);
@@ -350,5 +285,8 @@ void inspection_variables(const struct inspection *inspection, const struct subj
         return;
     const struct inspected_frame *inspected = &inspection->threads.items[thread].frames.items[frame];
     struct stack_view stack = inspection_stack(inspection, subject, thread);
-    variables_read(&stack, inspected->physical, inspected->inlined_index, path, path_length, variables);
+    if (inspected->is_script)
+        survey_variables(subject->survey, thread, inspected->script_index, path, path_length, variables);
+    else
+        variables_read(&stack, inspected->physical, inspected->inlined_index, path, path_length, variables);
 }

@@ -21,10 +21,21 @@ struct inspected_frame {
     const struct module *module;      /* lives with its set; NULL for a pc in no mapping */
     uint32_t physical, inlined_index; /* its index in `unwound`, and in that frame's chain of locations */
     bool inlined, inferred;
-    bool own;         /* of the program's own code */
+    bool is_script;        /* `physical` is then the native frame that runs it */
+    uint32_t script_index; /* among the script's frames of its thread */
+    bool own;              /* of the program's own code */
     bool telling;     /* its values are worth showing: it is the program's, and not in the midst of a deep
                          recursion */
     uint32_t repeats; /* if it begins such a midst, how many frames that has; else 0 */
+};
+
+typedef VEC(struct inspected_frame) inspected_frames;
+
+/* A task of an interpreter, such as one of asyncio. */
+struct inspected_task {
+    const char *name;
+    const char *state;       /* its name in JSON; passed through _, its word */
+    inspected_frames frames; /* innermost first */
 };
 
 /* A thread of another process, which was not stopped. */
@@ -46,10 +57,10 @@ struct inspected_thread {
     enum thread_state state;
     bool stopped; /* this and the next: as in struct thread_image */
     bool spared;
-    bool cut;                           /* its stack could not be followed to the root */
-    int signal;                         /* in a core file, the one that ended the process; else 0 */
-    VEC(struct inspected_frame) frames; /* innermost first; none if nothing is known */
-    struct full_frame *unwound;         /* for subject.h */
+    bool cut;                   /* its stack could not be followed to the root */
+    int signal;                 /* in a core file, the one that ended the process; else 0 */
+    inspected_frames frames;    /* innermost first; none if nothing is known */
+    struct full_frame *unwound; /* for subject.h */
     size_t depth;
     size_t telling_frame; /* the innermost of the program's own code, else 0 */
     struct wait wait;
@@ -68,7 +79,9 @@ struct inspection {
     thread_sets deadlocks;                /* each thread waits for the next, and the last for the first */
     VEC(followed_threads) circles;        /* in a dump: the same, of those that span processes */
     size_t telling_thread;                /* one in a deadlock, else one that crashed, else one that runs */
-    VEC(const char *) runtime_notes;      /* translated: what is not shown of the runtimes that it has */
+    VEC(struct inspected_task) tasks;     /* in a dump */
+    size_t unread_tasks;
+    VEC(const char *) runtime_notes; /* translated: what is not shown of the runtimes that it has */
     struct strings strings;
 };
 

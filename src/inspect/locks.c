@@ -70,7 +70,8 @@ static const char *name_lock(struct locks *locks, size_t index, const struct loc
     struct lock_name name = {0};
     size_t searched = 0;
     VEC_EACH (frame, &locks->inspection->threads.items[index].frames)
-        if (frame->own && name.quality != LOCK_BY_PATH && searched++ < MOST_SEARCHED_FRAMES)
+        if (frame->own && !frame->is_script && name.quality != LOCK_BY_PATH &&
+            searched++ < MOST_SEARCHED_FRAMES)
             lock_name_search(&stack, frame->physical, frame->inlined_index, lock, &name);
     bool is_better = name.quality && (!lock->global || strpbrk(name.text.text, ".["));
     return is_better ? strings_intern(&locks->inspection->strings, name.text.text) : known;
@@ -103,13 +104,18 @@ static void describe(struct locks *locks, size_t index, const struct lock *lock)
         wait->object.name = wait->end.name;
         return;
     }
-    bool added = false;
+    const struct survey *survey = locks->subject->survey;
+    bool added = false,
+         is_of_script = survey && survey->threads.count && survey->threads.items[index].wait.address;
     if (owner != NO_INDEX)
         dict_intern(&locks->held, &(struct held){lock->address, owner}, &added);
     if (added)
-        VEC_PUSH(&threads[owner].holds, (struct wait_object){name_lock(locks, owner, lock, wait->object.name),
-                                                             wait->object.address});
-    wait->object.name = name_wanted_lock(locks, index, lock);
+        VEC_PUSH(&threads[owner].holds,
+                 (struct wait_object){is_of_script ? wait->object.name
+                                                   : name_lock(locks, owner, lock, wait->object.name),
+                                      wait->object.address});
+    if (!is_of_script)
+        wait->object.name = name_wanted_lock(locks, index, lock);
 }
 
 void inspection_name_locks(struct inspection *inspection, const struct subject *subject,

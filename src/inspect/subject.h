@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inspect/inspection.h"
+#include "inspect/survey.h"
 #include "target/core.h"
 #include "target/thread_image.h"
 #include "values/variables.h"
@@ -19,6 +20,8 @@ struct subject {
     bool awaits_downloads; /* nothing is held meanwhile, and there will be no second look */
     const struct thread_image *threads;
     size_t thread_count;
+    struct survey *survey; /* of those threads, or NULL */
+    enum frame_choice frames;
 };
 
 struct subject subject_of_core(const struct core *core, struct symbols *symbols, struct unwinder *unwinder);
@@ -39,6 +42,11 @@ struct stack_view inspection_stack(const struct inspection *inspection, const st
  * for it. */
 void inspection_follow(struct inspection *inspection, const struct subject *subject,
                        struct module_set *modules);
+
+/* For inspection_create: gives threads[index], which has been unwound, its frames; and the inspection its
+ * tasks. */
+void inspection_add_frames(struct inspection *inspection, const struct subject *subject, size_t index);
+void inspection_add_tasks(struct inspection *inspection, const struct subject *subject);
 
 /* For inspection_create, once the frames are there: gives each wait on a futex its owner among the threads
  * and its lock's name in the source, and each owner its `holds`. `wanted` has one entry for each thread. */

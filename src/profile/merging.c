@@ -37,7 +37,7 @@ static bool fits(struct merging *merging, bool with_totals, unsigned eighths)
     merging->tallies = merging->nodes = 0;
     for (tally_id id = 0; id < profile->tallies.count; id++)
         if (merging->stays[id] || (with_totals && !amount_is_empty(&tally_at(profile, id)->amount))) {
-            merging->used[tally_at(profile, id)->node] = true;
+            merging->used[tally_at(profile, id)->whole] = merging->used[tally_at(profile, id)->node] = true;
             merging->tallies++;
         }
     for (node_id node = profile->nodes.count - 1; node >= ROOT_COUNT; node--)
@@ -185,11 +185,12 @@ static void rebuild(const struct merging *merging)
     struct profile *profile = merging->profile;
     AUTO_FREE node_id *new_nodes = rebuild_tree(merging);
     AUTO_FREE tally_id *renumbered = xmalloc((profile->tallies.count + 1) * sizeof *renumbered);
-    struct dict tallies = DICT_OF(struct tally, amount);
+    struct dict tallies = DICT_OF(struct tally, node);
     for (tally_id id = 0; id < profile->tallies.count; id++) {
         struct tally tally = *tally_at(profile, id);
         if (!merging->stays[id] && amount_is_empty(&tally.amount))
             continue;
+        tally.whole = new_nodes[tally.whole];
         tally.node = new_nodes[tally.node];
         renumbered[id] = dict_intern(&tallies, &tally, NULL);
         *(struct tally *)dict_at(&tallies, renumbered[id]) = tally;
@@ -215,6 +216,7 @@ static void leave_room(uint32_t *limit, uint32_t count)
 void store_merge_stacks(struct profile *profile)
 {
     store_drop_observer(profile);
+    store_show_frames(profile, FRAMES_MIXED); /* for which alone the corrections are made */
     /* From now on stacks are estimates anyway, and a run that may last for days takes less memory. */
     if (!profile->stacks_halved) {
         profile->limits.nodes /= 2;

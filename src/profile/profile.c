@@ -28,7 +28,7 @@ struct profile *profile_create(void)
     profile->waits = DICT_OF_KEYS(struct profile_wait);
     profile->functions = DICT_OF(struct function, module);
     profile->lines = DICT_OF_KEYS(struct line);
-    profile->tallies = DICT_OF(struct tally, amount);
+    profile->tallies = DICT_OF(struct tally, node);
     profile->corrections = DICT_OF(struct site_correction, amount);
     profile->limits = usual_limits;
     store_plant_roots(&profile->nodes);
@@ -131,6 +131,7 @@ frame_id profile_put_frame(struct profile *profile, const struct profile_frame *
     frame_id id = dict_intern(&profile->frames, frame, &is_new);
     if (is_new)
         frame_at(profile, id)->added_ns = profile->end_ns;
+    profile->has_scripts |= frame_role_of(frame) == FRAME_OF_SCRIPT;
     if (added)
         *added = is_new;
     return id;

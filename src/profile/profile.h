@@ -65,8 +65,9 @@ module_id profile_put_module(struct profile *profile, const struct profile_modul
 const struct profile_module *profile_module(const struct profile *profile, module_id id);
 
 enum frame_flags {
-    FRAME_RETURN = 1,   /* the address follows the call that the frame is in */
-    FRAME_INFERRED = 2, /* not found from unwind tables */
+    FRAME_RETURN = 1,    /* the address follows the call that the frame is in */
+    FRAME_INFERRED = 2,  /* not found from unwind tables */
+    FRAME_ROLE_UNIT = 4, /* times its enum frame_role */
 };
 
 struct profile_frame {
@@ -74,6 +75,11 @@ struct profile_frame {
     module_id module;
     uint32_t flags;
 };
+
+static inline enum frame_role frame_role_of(const struct profile_frame *frame)
+{
+    return (enum frame_role)(frame->flags / FRAME_ROLE_UNIT);
+}
 
 /* An address within the frame's instruction, which for a caller is the call. */
 static inline uint64_t frame_inner_address(const struct profile_frame *frame)
@@ -99,6 +105,7 @@ struct profile_thread {
     uint64_t start; /* in any unit; tells reused ids apart */
     const char *name;
     const char *executable; /* its path */
+    bool is_task;           /* it stands for tasks of one kind, one after another; `tid` only numbers it */
 };
 
 /* Adds the thread, or updates the one of the same identity. */

@@ -70,13 +70,38 @@ static node_id store_stack(struct profile *profile, const struct sample *sample)
     return node;
 }
 
+static node_id shown_stack(struct profile *profile, const struct tally *tally)
+{
+    frame_list frames = {0};
+    EACH_CALLER(node, profile, profile->has_scripts ? tally->whole : WHOLE_ROOT)
+    {
+        if (frame_is_shown(profile, node_at(profile, node)->frame))
+            VEC_PUSH(&frames, node_at(profile, node)->frame);
+    }
+    node_id node = !frames.count ? tally->whole : tally->cut ? CUT_ROOT : WHOLE_ROOT;
+    while (frames.count)
+        node = store_child(&profile->nodes, node, frames.items[--frames.count]);
+    VEC_FREE(&frames);
+    return node;
+}
+
+void store_show_frames(struct profile *profile, enum frame_choice choice)
+{
+    if (choice == profile->shown_frames)
+        return;
+    profile->shown_frames = choice;
+    profile->revision++;
+    for (tally_id id = 0; id < profile->tallies.count; id++)
+        tally_at(profile, id)->node = shown_stack(profile, tally_at(profile, id));
+}
+
 tally_id store_tally(struct profile *profile, const struct sample *sample)
 {
     if (profile->nodes.count + sample->depth > profile->limits.nodes ||
         profile->tallies.count >= profile->limits.tallies)
         store_merge_stacks(profile);
     struct tally key = {
-        .node = store_stack(profile, sample),
+        .whole = store_stack(profile, sample),
         .thread = sample->thread,
         .wait = sample->wait,
         .epoch = profile->epoch & LAST_EPOCH,
@@ -84,7 +109,11 @@ tally_id store_tally(struct profile *profile, const struct sample *sample)
         .cut = sample->cut,
     };
     profile->revision++;
-    return dict_intern(&profile->tallies, &key, NULL);
+    bool added;
+    tally_id id = dict_intern(&profile->tallies, &key, &added);
+    if (added)
+        tally_at(profile, id)->node = shown_stack(profile, &key);
+    return id;
 }
 
 /* Makes a sleep that goes on part of the entry that it has already. */
@@ -156,11 +185,12 @@ bool tally_is_parked(const struct profile *profile, const struct tally *tally)
     return !tally_is_runnable(tally) && profile_wait(profile, tally->wait)->purpose >= PURPOSE_WORK;
 }
 
-struct sample entry_sample(const struct profile *profile, const struct entry *entry, frame_list *frames)
+struct sample entry_sample(const struct profile *profile, const struct entry *entry, bool is_whole,
+                           frame_list *frames)
 {
     const struct tally *tally = tally_at(profile, entry->tally);
     frames->count = 0;
-    EACH_CALLER(node, profile, tally->node)
+    EACH_CALLER(node, profile, is_whole ? tally->whole : tally->node)
     VEC_PUSH(frames, node_at(profile, node)->frame);
     return (struct sample){
         .time_ns = entry->time_ns,

@@ -65,7 +65,7 @@ static void visit_snapshots(const struct profile *profile, const struct snapshot
 {
     frame_list frames = {0};
     for (size_t i = 0; i < count; i++) {
-        struct sample sample = entry_sample(profile, &snapshots[i].entry, &frames);
+        struct sample sample = entry_sample(profile, &snapshots[i].entry, true, &frames);
         visit(context, &sample, snapshots[i].arguments, snapshots[i].argument_count);
     }
     VEC_FREE(&frames);

@@ -64,11 +64,11 @@ struct amount {
 
 /* The total of all samples that differ only in their times. */
 struct tally {
-    node_id node;
+    node_id whole; /* the stack with all its frames */
     thread_id thread;
     wait_id wait;
     uint32_t epoch : 24, state : 7, cut : 1;
-
+    node_id node; /* the stack with those that are shown */
     struct amount amount;
 };
 
@@ -150,6 +150,8 @@ struct profile {
 
     struct dict nodes, tallies;
     VEC(struct entry) log;
+    bool has_scripts;
+    enum frame_choice shown_frames;
     uint32_t epoch;
     VEC(uint64_t) epoch_starts_ns; /* from that of epoch 1 */
     uint64_t samples, end_ns;
@@ -214,6 +216,11 @@ static inline struct chain frame_chain(const struct profile *profile, frame_id i
 {
     const struct frame *frame = frame_at(profile, id);
     return (struct chain){profile->chains.items + frame->chain_start, frame->chain_length};
+}
+
+static inline bool frame_is_shown(const struct profile *profile, frame_id id)
+{
+    return frame_choice_has(profile->shown_frames, frame_role_of(&frame_at(profile, id)->identity));
 }
 
 /* Not of a root. */
@@ -281,8 +288,11 @@ tally_id store_tally(struct profile *profile, const struct sample *sample);
 enum time_class tally_time_class(const struct profile *profile, const struct tally *tally);
 bool tally_is_parked(const struct profile *profile, const struct tally *tally);
 
-/* Its frames are put into `frames`. */
-struct sample entry_sample(const struct profile *profile, const struct entry *entry, frame_list *frames);
+/* Its frames, all or only those that are shown, are put into `frames`. */
+struct sample entry_sample(const struct profile *profile, const struct entry *entry, bool is_whole,
+                           frame_list *frames);
+/* Gives each tally the `node` of this choice. */
+void store_show_frames(struct profile *profile, enum frame_choice choice);
 
 /* thinning.c and merging.c. Each leaves room for many more samples. Merging renumbers nodes and tallies. */
 void store_thin_log(struct profile *profile);

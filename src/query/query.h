@@ -60,6 +60,7 @@ struct query {
     /* Which samples count. */
     const char *threads; /* NULL or "active", "all", or ids and name patterns between commas */
     bool hide_parked;
+    bool tasks; /* in place of threads. A profile of tasks alone shows them in any case */
     uint32_t first_epoch;
     uint64_t from_ns, to_ns; /* to_ns 0: no end */
     uint64_t last_ns;        /* if not 0, the range is this much before the end */
@@ -72,6 +73,7 @@ struct query {
     uint64_t seed; /* of the snapshots' draw */
 
     /* Which rows show, and how. */
+    enum frame_choice frames;
     const char *own; /* --own */
     bool hide_libraries;
     const char *filter; /* text that a row's function or place holds, in either case */
@@ -206,6 +208,7 @@ struct summary {
     double speedup, speedup_low, speedup_high; /* without the dropped samples; 0 if none are */
     bool estimated;                            /* made from thinned samples */
     bool parked_hidden;
+    bool is_of_tasks;                          /* which then are its `threads` */
     uint32_t focused, dropped;                 /* how many narrowings there are of each kind */
     const char *focused_names, *dropped_names; /* or NULL */
     bool too_short;

@@ -7,12 +7,13 @@ struct visitor {
     sample_visitor *visit;
     void *context;
     enum sample_use use;
+    bool is_whole; /* it is given the frames that are not shown too */
 };
 
 static void visit_entry(const struct profile *profile, const struct entry *entry, frame_list *frames,
                         const struct visitor *visitor)
 {
-    struct sample sample = entry_sample(profile, entry, frames);
+    struct sample sample = entry_sample(profile, entry, visitor->is_whole, frames);
     sample.use = visitor->use;
     visitor->visit(visitor->context, &sample);
 }
@@ -63,7 +64,7 @@ struct error *profile_each_sample(struct profile *profile, const struct query *q
     struct selection *selection = NULL;
     if (query)
         TRY(selection_get(profile, query, &selection));
-    visit_log(profile, selection, &(struct visitor){visit, context, SAMPLE_WHOLE});
+    visit_log(profile, selection, &(struct visitor){visit, context, SAMPLE_WHOLE, !query});
     return NULL;
 }
 
@@ -73,14 +74,14 @@ struct error *profile_each_total(struct profile *profile, const struct query *qu
     struct selection *selection = NULL;
     if (query)
         TRY(selection_get(profile, query, &selection));
-    visit_totals(profile, selection, &(struct visitor){visit, context, SAMPLE_WHOLE});
+    visit_totals(profile, selection, &(struct visitor){visit, context, SAMPLE_WHOLE, !query});
     return NULL;
 }
 
 void profile_each_saved_sample(struct profile *profile, sample_visitor *visit, void *context)
 {
     bool apart = profile->log_thinned || profile->stacks_merged;
-    visit_log(profile, NULL, &(struct visitor){visit, context, apart ? SAMPLE_LOG_ONLY : SAMPLE_WHOLE});
+    visit_log(profile, NULL, &(struct visitor){visit, context, apart ? SAMPLE_LOG_ONLY : SAMPLE_WHOLE, true});
     if (apart)
-        visit_totals(profile, NULL, &(struct visitor){visit, context, SAMPLE_TOTAL_ONLY});
+        visit_totals(profile, NULL, &(struct visitor){visit, context, SAMPLE_TOTAL_ONLY, true});
 }

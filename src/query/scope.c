@@ -41,7 +41,7 @@ static bool is_idle(const struct selection *selection, thread_id id)
     const struct run_facts *facts = &selection->profile->facts;
     double needed_ns =
         idle_share * (double)(use->watched_ns - MIN(use->queued_ns, use->watched_ns / QUEUED_PART));
-    if (!use->watched_ns || (double)use->slept_ns < needed_ns)
+    if (!use->watched_ns || selection->is_of_tasks || (double)use->slept_ns < needed_ns)
         return false;
     uint64_t run_ns = MIN(selection->watched_ns, facts->watched_ns / MAX(facts->runs, 1));
     bool was_there = !facts->launched && thread_at(selection->profile, id)->first_ns <=
@@ -56,7 +56,8 @@ static void choose_active(struct selection *selection, bool all)
     for (thread_id id = 0; id < count; id++)
         any_active |= selection->threads[id].seen && !selection->threads[id].idle;
     for (thread_id id = 0; id < count; id++)
-        selection->threads[id].in_scope = all || !any_active || !selection->threads[id].idle;
+        selection->threads[id].in_scope =
+            selection_has_kind(selection, id) && (all || !any_active || !selection->threads[id].idle);
 }
 
 static bool choose_named(struct selection *selection, const char *word)
@@ -66,7 +67,8 @@ static bool choose_named(struct selection *selection, const char *word)
     bool found = false;
     for (thread_id id = 0; id < selection->profile->threads.count; id++) {
         const struct profile_thread *thread = profile_thread(selection->profile, id);
-        if ((!*end && thread->tid == tid) || text_matches(word, thread->name))
+        if (selection_has_kind(selection, id) &&
+            ((!*end && thread->tid == tid) || text_matches(word, thread->name)))
             found = selection->threads[id].in_scope = true;
     }
     return found;

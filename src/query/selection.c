@@ -36,7 +36,7 @@ static void take_amounts(struct selection *selection)
     for (tally_id id = 0; id < profile->tallies.count; id++) {
         const struct tally *tally = tally_at(profile, id);
         struct share *share = &selection->shares[id];
-        if (tally->epoch < selection->query->first_epoch)
+        if (tally->epoch < selection->query->first_epoch || !selection_has_kind(selection, tally->thread))
             share->amount = (struct amount){0};
         else if (!selection->range.clipped)
             share->amount = tally->amount;
@@ -135,9 +135,9 @@ static bool same_text(const char *a, const char *b)
 static bool selects_the_same(const struct query *a, const struct query *b)
 {
     bool same = a->metric == b->metric && same_text(a->threads, b->threads) && same_text(a->own, b->own) &&
-                a->hide_parked == b->hide_parked && a->first_epoch == b->first_epoch &&
-                a->from_ns == b->from_ns && a->to_ns == b->to_ns && a->last_ns == b->last_ns &&
-                a->narrowing_count == b->narrowing_count;
+                a->hide_parked == b->hide_parked && a->tasks == b->tasks &&
+                a->first_epoch == b->first_epoch && a->from_ns == b->from_ns && a->to_ns == b->to_ns &&
+                a->last_ns == b->last_ns && a->narrowing_count == b->narrowing_count;
     for (size_t i = 0; same && i < a->narrowing_count; i++)
         same = a->narrowings[i].without == b->narrowings[i].without &&
                selector_equal(&a->narrowings[i].selector, &b->narrowings[i].selector);
@@ -153,12 +153,18 @@ static struct selection *selection_create(const struct profile *profile, const s
         .revision = profile->revision,
         .shares = xcalloc(profile->tallies.count + 1, sizeof *selection->shares),
         .threads = xcalloc(profile->threads.count + 1, sizeof *selection->threads),
+
     };
+    bool has_samples[2] = {false, false}; /* of threads, and of tasks */
+    for (thread_id id = 0; id < profile->threads.count; id++)
+        has_samples[profile_thread(profile, id)->is_task] |= thread_at(profile, id)->first_ns != UINT64_MAX;
+    selection->is_of_tasks = query->tasks || (has_samples[true] && !has_samples[false]);
     return selection;
 }
 
 struct error *selection_get(struct profile *profile, const struct query *query, struct selection **result)
 {
+    store_show_frames(profile, query->frames);
     struct selection *selection = *result = caches_of(profile)->selection;
     if (selection && selection->revision == profile->revision && selects_the_same(selection->query, query))
         return NULL;

@@ -36,7 +36,7 @@ struct selection {
 
     struct range range; /* if it is clipped, the selection is made from the log */
     uint64_t watched_ns;
-
+    bool is_of_tasks;
     struct share *shares;        /* for each tally */
     const struct blocks *blocks; /* the profile's */
     struct thread_use *threads;
@@ -61,6 +61,12 @@ void selection_destroy(struct selection *selection);
 static inline bool selection_is_open(const struct selection *selection)
 {
     return !selection->query->threads;
+}
+
+/* Threads and tasks are never counted together. */
+static inline bool selection_has_kind(const struct selection *selection, thread_id id)
+{
+    return profile_thread(selection->profile, id)->is_task == selection->is_of_tasks;
 }
 
 static inline bool share_counts(const struct share *share)

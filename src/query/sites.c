@@ -36,7 +36,8 @@ static void walk_sites(const struct selection *selection, enum grain grain, site
 static bool corrections_apply(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
-    if (selection->range.clipped || selection->query->narrowing_count)
+    if (selection->range.clipped || selection->query->narrowing_count ||
+        (profile->has_scripts && profile->shown_frames != FRAMES_MIXED))
         return false;
     for (thread_id id = 0; id < profile->threads.count; id++) {
         const struct thread_use *use = &selection->threads[id];

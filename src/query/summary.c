@@ -57,7 +57,7 @@ static void say_sampling(const struct summary *summary, remark_list *remarks)
     if (summary->inferred_samples * 100 >= summary->samples && summary->inferred_samples)
         say(remarks, REMARK_FACT, _("%.1f%% of stacks partly inferred"),
             percent_at_most(summary->inferred_samples, summary->samples));
-    if (facts->rate_hz > 0)
+    if (facts->rate_hz > 0 && !summary->is_of_tasks)
         say(remarks, REMARK_FACT, _("%.0f Hz"), facts->rate_hz);
     if (*facts->engine)
         say(remarks, REMARK_FACT, "%s", facts->engine);
@@ -66,7 +66,9 @@ static void say_sampling(const struct summary *summary, remark_list *remarks)
 static void say_scope(const struct table *table, enum audience reader, remark_list *remarks)
 {
     const struct summary *summary = &table->summary;
-    if (reader != READER_OF_LIVE_SCREEN || !summary->resident_bytes) /* whose title counts the living */
+    if (summary->is_of_tasks)
+        say(remarks, REMARK_FACT, ngettext("%u task", "%u tasks", summary->threads), summary->threads);
+    else if (reader != READER_OF_LIVE_SCREEN || !summary->resident_bytes) /* whose title counts the living */
         say(remarks, REMARK_FACT, ngettext("%u thread", "%u threads", summary->threads), summary->threads);
     if (summary->idle_threads)
         say(remarks, REMARK_FACT, ngettext("%u idle left out", "%u idle left out", summary->idle_threads),

@@ -120,7 +120,7 @@ static void list_modules(struct inquiry *inquiry, struct summary *summary)
     const char **names = table_allocate(inquiry, profile->modules.count, sizeof *names);
     AUTO_FREE bool *sampled = xcalloc(profile->modules.count + 1, sizeof *sampled);
     for (frame_id id = 0; id < profile->frames.count; id++)
-        sampled[profile_frame(profile, id)->module] = true;
+        sampled[profile_frame(profile, id)->module] |= frame_is_shown(profile, id);
 
     struct dict said = DICT_OF_KEYS(const char *);
     for (module_id id = 0; id < profile->modules.count; id++) {
@@ -158,7 +158,9 @@ static void list_module_notes(struct inquiry *inquiry)
     uint64_t least_ns = inquiry->selection->weight_ns / NOTED_MODULE_PART + 1;
     for (module_id id = 0; id < profile->modules.count; id++) {
         const struct profile_module *module = profile_module(profile, id);
-        bool is_main = module->is_executable && inquiry->store->table.summary.processes == 1;
+        bool is_main = module->is_executable &&
+                       (!profile->has_scripts || profile->shown_frames == FRAMES_NATIVE) &&
+                       inquiry->store->table.summary.processes == 1;
         bool has_no_file = *module->path == '[' && !*module->build_id;
         claims_ns[id] = *module->note ? MAX(claims_ns[id], is_main || has_no_file ? least_ns : 0) : 0;
     }
@@ -188,6 +190,9 @@ static void list_notes(struct inquiry *inquiry)
         if (note->text)
             VEC_PUSH(&inquiry->store->notes, note->text);
     list_module_notes(inquiry);
+    if (inquiry->query->tasks && !inquiry->store->table.summary.threads)
+        inquiry_add_note(inquiry, "%s",
+                         _("No task was sampled. tprof reads those of asyncio, from Python 3.11 on."));
     if (inquiry->selection->unmatched)
         inquiry_add_note(inquiry, _("No sample passes through %s."), inquiry->selection->unmatched);
 }
@@ -206,6 +211,7 @@ void inquiry_sum_up(struct inquiry *inquiry)
         .parked_percent = 100 * (double)selection->parked_ns / (double)MAX(selection->scope_wall_ns, 1),
         .estimated =
             inquiry->profile->stacks_merged || (selection->range.clipped && inquiry->profile->log_thinned),
+        .is_of_tasks = selection->is_of_tasks,
         .parked_hidden = inquiry->query->hide_parked,
         .too_short = (double)selection->kept.count < enough_samples,
     };

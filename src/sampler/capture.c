@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "sampler/ledger.h"
+#include "sampler/scripting.h"
 
 enum {
     FIRST_REACH = 32 << 10,
@@ -24,7 +25,7 @@ static size_t read_piece(struct sampler *sampler, pid_t tid, struct stack_copy *
     return got;
 }
 
-void capture_copy(struct sampler *sampler, const struct watched_thread *thread, struct capture *capture)
+void capture_copy(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
 {
     const struct stack_extent *extent = &thread->extent;
     uint64_t sp = capture->registers.value[REGISTER_SP];
@@ -41,6 +42,7 @@ void capture_copy(struct sampler *sampler, const struct watched_thread *thread, 
         if (read_piece(sampler, thread->tid, &capture->copy, 0, end - starts[i]))
             break;
     }
+    scripting_read(sampler, thread, capture);
 }
 
 /* Extends the piece that the frame at `missing` begins in, or starts one on another stack. */
@@ -81,6 +83,7 @@ void capture_unwind(struct sampler *sampler, struct watched_thread *thread, stru
         unwind_stack(sampler->unwinder, &(struct stack_request){space, &capture->registers, &capture->copy,
                                                                 .may_infer = may_infer});
     learn_extent(&thread->extent, capture);
+    scripting_weave(sampler, thread, capture);
 }
 
 bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread, struct capture *capture,
@@ -93,13 +96,19 @@ bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread
         fell_short = true;
         capture_unwind(sampler, thread, capture, may_infer);
     }
+    for (int tries = 0; tries < 2 && capture->lacks_script; tries++) {
+        fell_short = true;
+        scripting_read(sampler, thread, capture);
+        scripting_weave(sampler, thread, capture);
+    }
     return fell_short;
 }
 
 void capture_keep(struct sampler *sampler, struct watched_thread *thread, const struct capture *capture,
                   bool asleep)
 {
-    const struct unwind_result *unwound = &capture->unwound;
-    ledger_stack(sampler, thread, unwound->frames, unwound->depth, unwound->end != UNWIND_COMPLETE);
+    if (scripting_rename(sampler, thread))
+        ledger_name(sampler, thread);
+    ledger_stack(sampler, thread, capture->frames, capture->depth, capture->cut);
     ledger_offer_snapshot(sampler, thread, &capture->registers, &capture->copy, asleep);
 }

@@ -7,6 +7,8 @@
 
 #include "sampler/engines/engine.h"
 #include "sampler/ledger.h"
+#include "sampler/scripting.h"
+#include "sampler/tasks.h"
 
 /* Listing threads costs a little for each, so it is done less often for more. */
 #define LISTING_NS_PER_THREAD (10 * NS_PER_US)
@@ -130,6 +132,7 @@ static void thread_destroy(struct watched_thread *thread)
     close_descriptor(&thread->syscall_fd);
     VEC_FREE(&thread->books.frames);
     VEC_FREE(&thread->books.account.credits);
+    scripting_deinit(&thread->script);
     free(thread->identity.executable);
     free(thread);
 }
@@ -144,11 +147,11 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
                                             pid_t tid, struct mark since)
 {
     struct watched_thread *thread = xcalloc(1, sizeof *thread);
-    bool has_free_key = sampler->free_keys.count;
+
     thread->process = process;
     thread->tid = tid;
     thread->looked = since;
-    thread->key = has_free_key ? sampler->free_keys.items[sampler->free_keys.count - 1] : sampler->key_count;
+    thread->key = take_key(sampler);
     thread->schedstat_fd = open_schedstat(process, tid);
     thread->syscall_fd = -1;
     /* A quarter of the descriptors is left for other files. */
@@ -157,6 +160,7 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
     if (lacks_descriptors || !proc_reread_schedstat(thread->schedstat_fd, &thread->seen) ||
         !ledger_name(sampler, thread)) {
         sampler->progress.lacks_descriptors |= lacks_descriptors;
+        VEC_PUSH(&sampler->free_keys, thread->key);
         thread_destroy(thread);
         return NULL;
     }
@@ -166,8 +170,7 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
                                                       thread->seen.queue_ns, thread->seen.turns});
     thread->books.gaps = sampler->gaps;
     sampler->counts_turns |= thread->seen.turns > 0;
-    sampler->free_keys.count -= has_free_key;
-    sampler->key_count += !has_free_key;
+
     VEC_PUSH(&sampler->hot, thread);
     return thread;
 }
@@ -265,6 +268,8 @@ static void drop_ended(thread_list *threads)
 static void process_destroy(struct watched_process *process)
 {
     close(process->task_fd);
+    task_watch_destroy(process->tasks);
+    interpreter_destroy(process->interpreter);
     space_destroy(process->space);
     VEC_FREE(&process->threads);
     free(process);

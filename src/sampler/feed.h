@@ -32,6 +32,7 @@ struct fed_thread {
     char command[COMMAND_SIZE]; /* of a main thread */
     bool has_execed;            /* it is no mere fork */
     bool is_guest;
+    bool is_task; /* as in struct profile_thread */
 };
 
 struct fed_stack {
@@ -86,6 +87,7 @@ enum stop_reason {
     STOPS_FOR_DEPTH,
     STOPS_FOR_SWITCHES,
     STOPS_FOR_ROOM,
+    STOPS_FOR_SCRIPT,
     STOP_REASON_COUNT
 };
 
@@ -100,6 +102,7 @@ struct sampler_progress {
     pid_t live_pid;                    /* the first process that is still there, or 0 */
     bool lacks_descriptors;            /* some threads are left out for it */
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
+    const char *script_problem; /* why an interpreter cannot be read, or NULL; it lives with the modules */
     uint64_t stops_for[STOP_REASON_COUNT];
     uint64_t brief_threads; /* that were met at one tick only */
     bool is_last;           /* the duration is over, or every process has ended */

@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include <stdio.h>
 #include <sys/param.h>
 #include <xxhash.h>
 
@@ -35,6 +36,12 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
         proc_read_link(executable, "%d/task/%d/exe", thread->process->pid, thread->tid);
     proc_cut_deleted(executable);
     bool did_exec = !is_new && *executable && strcmp(executable, known->executable) != 0;
+    if (did_exec) {
+        free(thread->script.name);
+        thread->script.name = NULL;
+    }
+    if (thread->script.name)
+        snprintf(stat.name, sizeof stat.name, "%s", thread->script.name);
     if (!is_new && !did_exec && strcmp(stat.name, known->name) == 0 &&
         stat.is_mere_fork == known->is_mere_fork)
         return true;
@@ -71,7 +78,7 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
 static bool same_frame(const struct raw_frame *a, const struct raw_frame *b)
 {
     return a->address == b->address && a->module == b->module && a->is_return == b->is_return &&
-           a->inferred == b->inferred;
+           a->inferred == b->inferred && a->role == b->role;
 }
 
 void ledger_stack(struct sampler *sampler, struct watched_thread *thread, const struct raw_frame *frames,

@@ -18,6 +18,8 @@ struct sampler_options {
     enum engine engine;
     double frequency_hz; /* 0: about 1,000, lowered to keep the target's loss under 5% */
     bool children;       /* follow those of a process that was attached to; a command's always are */
+    bool native_only;    /* no script is read, and so nobody is stopped for one */
+    bool tasks;          /* sample them beside the threads */
 };
 
 const char *engine_name(enum engine engine);

@@ -16,6 +16,7 @@
 #include "sampler/ledger.h"
 #include "sampler/look.h"
 #include "sampler/priority.h"
+#include "sampler/tasks.h"
 #include "target/access.h"
 #include "target/tracee.h"
 #include "target/tracer.h"
@@ -173,6 +174,8 @@ static void tick(struct sampler *sampler)
     sampler->is_calm = sampler->hot.count > 0;
     look_at_hot(sampler);
     crowd_visit(sampler, sampler->pace.done.ns - before.ns);
+    if (atomic_load(&sampler->wants_tasks))
+        tasks_visit(sampler, before.ns);
     family_bury(sampler);
     pace_plan(&sampler->pace, sampler->is_calm);
 }
@@ -376,6 +379,8 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     sampler->may_demote = !access_has_capability(CAP_SYS_PTRACE);
     sem_init(&sampler->is_running, 0, 0);
     sampler->unwinder = unwinder_create();
+    sampler->scripts.modules = setup->modules;
+    sampler->wants_tasks = setup->options.tasks;
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
     sampler->confirmed_stacks = sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
     sampler->quota = quota_find();
@@ -396,6 +401,8 @@ void sampler_destroy(struct sampler *sampler)
     perf_ring_close(sampler->probe_ring);
     family_deinit(sampler);
     unwinder_destroy(sampler->unwinder);
+    scripts_deinit(&sampler->scripts);
+    free(sampler->cache);
     for (size_t i = 0; i < MAX_STACK_PIECES; i++)
         VEC_FREE(&sampler->stack_bytes[i]);
     dict_deinit(&sampler->lessons);
@@ -433,6 +440,11 @@ void sampler_invite(struct sampler *sampler, pid_t guest)
 void sampler_follow_children(struct sampler *sampler)
 {
     atomic_store(&sampler->wants_children, true);
+}
+
+void sampler_take_tasks(struct sampler *sampler)
+{
+    atomic_store(&sampler->wants_tasks, true);
 }
 
 void sampler_start(struct sampler *sampler)

@@ -33,13 +33,14 @@ void sampler_destroy(struct sampler *sampler);
  * faster at first, and its children are followed. False if the process is gone. */
 bool sampler_add(struct sampler *sampler, pid_t pid, bool young);
 
-/* These two may be called while it runs, and hold from its next tick. A guest is sampled for as long as any
+/* These three may be called while it runs, and hold from its next tick. A guest is sampled for as long as any
  * other process is; there is room for so many. */
 enum {
     MOST_GUESTS = 64
 };
 void sampler_invite(struct sampler *sampler, pid_t guest);
 void sampler_follow_children(struct sampler *sampler);
+void sampler_take_tasks(struct sampler *sampler);
 
 /* Starts the sampler's tracer and its clock, unless they run. */
 void sampler_start(struct sampler *sampler);

@@ -1,8 +1,10 @@
 #include "sampler/sleeper.h"
 
 #include <sys/param.h>
+#include <sys/syscall.h>
 
 #include "sampler/ledger.h"
+#include "sampler/scripting.h"
 #include "target/calls.h"
 
 /* A sleep that has lasted this long is worth the dearer reads that tell a stopped thread from a sleeper, and
@@ -59,11 +61,13 @@ void sleeper_take_state(struct watched_thread *thread)
         thread->sleep.state = state_of_sleep(thread->identity.state_letter);
 }
 
-static void read_wait(const struct sampler *sampler, struct watched_thread *thread, struct wait_call *wait)
+static void read_wait(struct sampler *sampler, struct watched_thread *thread, bool is_new,
+                      struct wait_call *wait)
 {
     thread->sleep.read_ns = sampler->pace.done.ns;
     space_touch(thread->process->space, thread->tid, sampler->tick_ns);
     wait_call_capture(wait, thread->process->pid, thread->tid, &thread->sleep.call, thread->process->space);
+    scripting_judge_sleep(sampler, thread, is_new, wait);
 }
 
 void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, struct due due)
@@ -72,9 +76,10 @@ void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, stru
     uint64_t now_ns = sampler->pace.done.ns;
     if (!sleep->is_settled && now_ns - sleep->since_ns > LONG_SLEEP_NS && ledger_name(sampler, thread))
         sleeper_take_state(thread);
-    if (wait_call_may_have_owner(&sleep->call) && now_ns - sleep->read_ns >= OWNER_AGE_NS) {
+    if ((wait_call_may_have_owner(&sleep->call) || sleep->script.owner_at) &&
+        now_ns - sleep->read_ns >= OWNER_AGE_NS) {
         struct wait_call wait;
-        read_wait(sampler, thread, &wait);
+        read_wait(sampler, thread, false, &wait);
         ledger_wait(sampler, thread, &wait);
     }
     ledger_credit(sampler, thread, sleep->state, due);
@@ -99,7 +104,7 @@ void sleeper_begin(struct sampler *sampler, struct watched_thread *thread, const
 {
     struct wait_call wait;
     thread->sleep.call = *call;
-    read_wait(sampler, thread, &wait);
+    read_wait(sampler, thread, true, &wait);
     wait.is_over = is_over;
     read_state(sampler, thread, is_over);
     ledger_wait(sampler, thread, &wait);
@@ -108,9 +113,9 @@ void sleeper_begin(struct sampler *sampler, struct watched_thread *thread, const
 
 /* Short sleeps are the likeliest to end while they are read, and to drop those would underrate them. So a
  * copy that could not be confirmed is believed if its stack is one that has been. */
-static bool is_believed(struct sampler *sampler, const struct unwind_result *unwound, bool is_confirmed)
+static bool is_believed(struct sampler *sampler, const struct capture *capture, bool is_confirmed)
 {
-    uint64_t hash = ledger_hash_stack(unwound->frames, unwound->depth);
+    uint64_t hash = ledger_hash_stack(capture->frames, capture->depth);
     if (!is_confirmed)
         return dict_get(&sampler->confirmed_stacks, &hash);
     if (sampler->confirmed_stacks.count >= MOST_CONFIRMED_STACKS)
@@ -125,17 +130,20 @@ static void read_new_sleep(struct sampler *sampler, struct watched_thread *threa
     struct capture capture = {.registers = proc_syscall_registers(&glance->call)};
     const struct unwind_result *unwound = &capture.unwound;
     struct wait_call wait;
-    bool has_owner = wait_call_may_have_owner(&glance->call);
+    bool has_owner = wait_call_may_have_owner(&glance->call) ||
+                     (thread->script.is_wanted && glance->call.number == SYS_futex);
     capture_copy(sampler, thread, &capture);
     /* All that can waits until the sleep is confirmed. A lock's owner cannot: it would be the thread itself.
      */
     if (has_owner)
-        read_wait(sampler, thread, &wait);
+        read_wait(sampler, thread, true, &wait);
     bool is_confirmed = slept_through(thread, glance);
     if (!has_owner)
-        read_wait(sampler, thread, &wait);
+        read_wait(sampler, thread, true, &wait);
     read_state(sampler, thread, !is_confirmed);
     bool has_read_on = capture_unwind_still(sampler, thread, &capture, !ask || !is_confirmed);
+    if (has_read_on && thread->script.is_wanted)
+        read_wait(sampler, thread, true, &wait);
     wait.is_over = !is_confirmed;
     ledger_wait(sampler, thread, &wait);
     thread->books.wait_is_new = true;
@@ -148,7 +156,7 @@ static void read_new_sleep(struct sampler *sampler, struct watched_thread *threa
     is_confirmed = is_confirmed && (!has_read_on || slept_through(thread, glance));
     struct due due = due_now(sampler, thread);
     ledger_pass(thread, thread->sleep.state, due);
-    if (!is_believed(sampler, unwound, is_confirmed))
+    if (!is_believed(sampler, &capture, is_confirmed))
         return;
     capture_keep(sampler, thread, &capture, true);
     ledger_sample(sampler, thread, thread->sleep.state, due);

@@ -10,18 +10,18 @@
 
 #include "base/clock.h"
 #include "base/dict.h"
+#include "runtimes/scripts.h"
 #include "sampler/account.h"
 #include "sampler/pace.h"
 #include "sampler/quota.h"
 #include "sampler/sampler.h"
+#include "target/memory_cache.h"
 
 /* Time that a thread was watched for, and that no look has spoken for yet. */
 struct due {
     uint64_t since_ns, weight_ns;
     uint32_t ticks;
 };
-
-typedef VEC(struct raw_frame) raw_frames;
 
 /* capture.c: what is known of where a thread's stack lies, so that no more is copied than is in use. */
 struct stack_extent {
@@ -49,9 +49,21 @@ struct identity {
     uint64_t named_ns, first_seen_ns;
 };
 
+/* scripting.c: what the thread is to its process's interpreter. */
+struct scripting {
+    bool is_wanted;  /* it has been seen in the interpreter */
+    bool is_overdue; /* its last stack lacked the script's frames */
+    pid_t own_tid;
+    struct script_stack stack; /* as last read */
+    likely_blocks for_stack, for_rest;
+    char *name; /* or NULL */
+    uint64_t next_naming_ns;
+};
+
 /* sleeper.c: the wait that the thread was last seen in. */
 struct sleep {
     struct proc_syscall call;
+    struct script_wait script;
     enum thread_state state;
     bool is_settled; /* its name and state were read once it had lasted */
     uint64_t since_ns, read_ns;
@@ -88,6 +100,7 @@ struct watched_thread {
     struct proc_schedstat seen;
     struct sleep sleep;
     struct stack_extent extent;
+    struct scripting script;
     struct books books;
     struct thread_tally tally;
 
@@ -102,6 +115,8 @@ struct watched_process {
     pid_t pid;
     int task_fd; /* its folder of threads, which no later process of that pid can take over */
     struct space *space;
+    struct interpreter *interpreter; /* or NULL */
+    struct task_watch *tasks;        /* or NULL */
     bool follows_children, is_32_bit, has_had_threads;
     bool is_guest;       /* it is watched only for the sake of the others */
     thread_list threads; /* by tid */
@@ -129,7 +144,7 @@ struct sampler {
     sem_t is_running;             /* posted by the tracer once it is ready to tick */
     pid_t starting_pid;           /* a young process that may have yet to exec, or 0 */
     atomic_bool must_halt, has_ended;
-    atomic_bool wants_children;
+    atomic_bool wants_children, wants_tasks;
     pid_t guests[MOST_GUESTS];
     atomic_size_t guest_count; /* the reader adds to them */
     size_t guests_met;
@@ -163,6 +178,8 @@ struct sampler {
     VEC(struct unborn) unborn;
 
     struct unwinder *unwinder;
+    struct scripts scripts;
+    struct memory_cache *cache; /* or NULL */
     VEC(uint8_t) stack_bytes[MAX_STACK_PIECES];
     struct dict lessons;          /* how often a sleeper was stopped for the sake of each frame */
     struct dict call_sites;       /* which system call each place makes */
@@ -172,6 +189,13 @@ struct sampler {
     uint64_t snapshot_offers[2]; /* of threads that ran, and that slept */
     struct dict snapshot_stacks;
 };
+
+/* A number that no thread or task has, for the events of the feed. */
+static inline uint32_t take_key(struct sampler *sampler)
+{
+    return sampler->free_keys.count ? sampler->free_keys.items[--sampler->free_keys.count]
+                                    : sampler->key_count++;
+}
 
 /* Takes the first `ticks` of a due, with their share of its weight. */
 static inline struct due due_take(struct due *due, uint32_t ticks)

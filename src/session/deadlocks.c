@@ -1,4 +1,5 @@
 /* Keeps the deadlocks of a live profile up to date. Their members need not be sampled. */
+#include <sys/syscall.h>
 #include <xxhash.h>
 
 #include "profile/contents.h"
@@ -72,7 +73,9 @@ pid_t deadlocks_update(struct session *session)
     VEC_EACH (thread, &intake->threads)
         if (thread->is_waiting && thread->may_deadlock)
             VEC_PUSH(&waiters, (struct waiter){thread->pid, thread->tid, thread->raw_frames.items,
-                                               thread->raw_frames.count});
+                                               thread->raw_frames.count,
+                                               thread->call->number == SYS_futex ? thread->call->futex.script
+                                                                                 : (struct script_wait){0}});
     waiter_cycles cycles = {0};
     deadlock_watch_look(&intake->deadlock_watch, &intake->waits, waiters.items, waiters.count, &cycles);
     pid_t pid = 0;

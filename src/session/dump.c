@@ -31,6 +31,7 @@ static struct collector *collector_create(const struct session_options *options)
     collector->modules = module_set_create();
     collector->subject.symbols = symbols_create(&options->symbols);
     collector->subject.unwinder = unwinder_create();
+    collector->subject.frames = options->frames;
     return collector;
 }
 
@@ -78,6 +79,10 @@ static void copy_process(struct pause *pause, void *context)
     collector->subject.thread_count = pause->threads.count;
     memory_copy_init(&collector->copy, pause->pid, tid, collector->space, collector->images,
                      pause->threads.count);
+    survey_take(collector->subject.survey, collector->images, pause->threads.count,
+                SURVEY_TASKS | (collector->options->with_values && collector->options->frames != FRAMES_NATIVE
+                                    ? SURVEY_VALUES
+                                    : 0));
     collector->dump.stopped_ns = clock_now_ns() - pause->began_ns;
 }
 
@@ -103,6 +108,8 @@ static struct error *collect(const struct session_options *options, pid_t pid, s
     collector->live_space = space_create(collector->modules, pid);
     space_reload(collector->live_space); /* so that the modules are not opened during the pause */
 
+    subject->survey =
+        survey_create(collector->modules, collector->live_space, space_memory(collector->live_space), pid);
     struct error *error = pause_run(pid, STOP_UNNOTICED, copy_process, collector);
     if (!error && !collector->images)
         error = error_new(_("process %d has ended; dump one that is still there"), pid);
@@ -144,6 +151,11 @@ struct error *dump_core(const struct session_options *options, const char *path,
     if (!error) {
         collector->subject =
             subject_of_core(collector->core, collector->subject.symbols, collector->subject.unwinder);
+        collector->subject.frames = options->frames;
+        collector->subject.survey =
+            survey_create(collector->modules, collector->core->space, collector->core->memory, 0);
+        survey_take(collector->subject.survey, collector->core->threads, collector->core->thread_count,
+                    SURVEY_TASKS);
         snprintf(collector->command, sizeof collector->command, "%s", collector->core->command);
         take_command(collector);
         collector->dump.from_core = true;
@@ -247,6 +259,7 @@ void dump_destroy(struct dump *dump)
     loops_deinit(&dump->loops);
     VEC_FREE(&dump->notes);
     memory_copy_deinit(&collector->copy);
+    survey_destroy(collector->subject.survey);
     free(collector->images);
     space_destroy(collector->space);
     space_destroy(collector->live_space);

@@ -143,7 +143,8 @@ static void select_again(struct work *work, pid_t tid, const struct step_frame *
     const struct inspected_thread *thread = &inspection->threads.items[work->thread];
     work->frame = thread->telling_frame;
     VEC_EACH (frame, &thread->frames)
-        if (wanted && frame->physical == wanted->physical && frame->inlined_index == wanted->inlined_index)
+        if (wanted && !frame->is_script && frame->physical == wanted->physical &&
+            frame->inlined_index == wanted->inlined_index)
             work->frame = (size_t)(frame - thread->frames.items);
 }
 
@@ -151,6 +152,12 @@ static void select_again(struct work *work, pid_t tid, const struct step_frame *
 static void publish_stop(struct work *work, struct inspector_stop *stop, pid_t tid,
                          const struct step_frame *frame)
 {
+    struct subject *subject = &work->subject;
+    survey_destroy(subject->survey);
+    subject->frames = work->inspector->options->frames;
+    subject->survey = survey_create(work->inspector->modules, subject->space, subject->memory,
+                                    subject->live ? subject->pid : 0);
+    survey_take(subject->survey, subject->threads, subject->thread_count, 0);
     work->inspection = stop->inspection = inspection_create(&work->subject);
     work->has_news = false;
     select_again(work, tid, frame);
@@ -228,7 +235,9 @@ static void step(struct work *work, const struct inspector_request *request)
 {
     const struct inspected_thread *thread = &work->inspection->threads.items[work->thread];
     struct step_job job = {.work = work, .request = request, .tid = thread->tid, .stop = new_stop()};
-    job.stop->remark = stepper_refusal(work->process.pid);
+    job.stop->remark = work->frame < thread->frames.count && thread->frames.items[work->frame].is_script
+                           ? _("Only native frames can be stepped; --frames native shows the interpreter's.")
+                           : stepper_refusal(work->process.pid);
     if (job.stop->remark) {
         publish_stop(work, job.stop, job.tid, NULL);
         return;
@@ -305,6 +314,7 @@ static void finish(struct work *work)
     struct error *failure = inspector->hold ? hold_take_error(inspector->hold) : NULL;
     if (!failure && work->images && !work->subject.thread_count)
         failure = error_new(_("process %d has ended"), work->subject.pid);
+    survey_destroy(work->subject.survey);
     free(work->images);
     value_tree_deinit(&work->values);
     live_process_deinit(&work->process);

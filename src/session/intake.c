@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "base/text.h"
+#include "runtimes/scripts.h"
 #include "session/counts.h"
 #include "session/desk.h"
 #include "session/keeper.h"
@@ -56,9 +57,11 @@ static module_id put_module(struct session *session, const struct module *module
     if (!module)
         return profile_put_module(session->profile,
                                   &(struct profile_module){.path = "[unknown]", .has_lines = true});
-    /* Generated code has no build id, and an address in it means something in one process only. */
-    AUTO_FREE char *process =
-        module->kind == MODULE_JIT ? xasprintf("%s:%d", session->facts.host, module->pid) : NULL;
+    /* Generated code has no build id, and an address in it means something in one process only. The paths of
+     * scripts mean something in one root only. */
+    bool is_local = module->kind == MODULE_JIT ||
+                    (module->kind == MODULE_SCRIPT && module->rights != module->rights_here);
+    AUTO_FREE char *process = is_local ? xasprintf("%s:%d", session->facts.host, module->pid) : NULL;
     return profile_put_module(session->profile, &(struct profile_module){
                                                     .path = module->path,
                                                     .build_id = process ? process : module->build_id,
@@ -123,7 +126,8 @@ frame_id intake_frame(struct session *session, const struct raw_frame *raw)
     const struct profile_frame frame = {
         .address = raw->address,
         .module = intake_module(session, raw->module),
-        .flags = (raw->is_return ? FRAME_RETURN : 0U) | (raw->inferred ? FRAME_INFERRED : 0U),
+        .flags = (raw->is_return ? FRAME_RETURN : 0U) | (raw->inferred ? FRAME_INFERRED : 0U) |
+                 raw->role * FRAME_ROLE_UNIT,
     };
     frame_id id = profile_put_frame(session->profile, &frame, &added);
     if (!added)
@@ -133,6 +137,7 @@ frame_id intake_frame(struct session *session, const struct raw_frame *raw)
     if (raw->module) {
         location = symbols_name(session->symbols, raw->module, frame_inner_address(&frame));
         symbolizer_want_name(session, id);
+        session->intake.has_event_loop |= scripts_run_tasks(raw->module, location.file);
         session->intake.has_leak_sanitizer |= is_leak_sanitizer(raw->module, location.function);
     }
     profile_name_frame(session->profile, id, &location, 1);
@@ -141,7 +146,9 @@ frame_id intake_frame(struct session *session, const struct raw_frame *raw)
 
 static void take_thread(struct session *session, struct known_thread *thread, const struct fed_thread *fed)
 {
-    thread->process = vitals_take_thread(session, fed, !thread->tid);
+    thread->is_task = fed->is_task;
+    thread->process = fed->is_task ? dict_intern(&session->intake.processes, &(int64_t){fed->pid}, NULL)
+                                   : vitals_take_thread(session, fed, !thread->tid);
     thread->pid = fed->pid;
     thread->tid = fed->tid;
     thread->id = profile_put_thread(session->profile, &(struct profile_thread){
@@ -151,7 +158,13 @@ static void take_thread(struct session *session, struct known_thread *thread, co
                                                           .start = fed->start_ticks,
                                                           .name = fed->name,
                                                           .executable = fed->executable,
+                                                          .is_task = fed->is_task,
                                                       });
+    if (fed->is_task) {
+        thread->wait = profile_put_wait(
+            session->profile, &(struct profile_wait){"await", .kind = WAIT_OTHER, .owner = NO_THREAD});
+        return;
+    }
     ((struct thread_by_tid *)dict_put(&session->intake.thread_ids, &fed->tid, NULL))->id = thread->id;
     if (fed->has_execed)
         counts_note_exec(session, fed->pid, fed->executable);
@@ -216,7 +229,7 @@ static void deliver(struct session *session, const struct sample *sample)
 
 static void take_sample(struct session *session, struct known_thread *thread, const struct fed_sample *fed)
 {
-    if (!fed->weight_ns)
+    if (!fed->weight_ns || (session->recorder && session->options.sampler.tasks && !thread->is_task))
         return;
     thread->is_waiting = fed->has_wait && thread->call;
     if (thread->is_waiting)
@@ -227,7 +240,7 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         .count = fed->count,
         .new_waits = fed->new_waits,
         .thread = thread->id,
-        .wait = thread->is_waiting ? thread->wait : NO_WAIT,
+        .wait = thread->is_waiting || (thread->is_task && fed->has_wait) ? thread->wait : NO_WAIT,
         .state = fed->state,
         .cut = thread->cut,
         .frames = thread->frames.items,
@@ -315,7 +328,13 @@ static void update_facts(struct session *session)
         facts->late_percent = 100 * (double)progress->late_ns / (double)progress->watched_ns;
     }
     profile_set_facts(session->profile, facts);
-    troubles_note(session->profile, progress, session->intake.has_leak_sanitizer);
+    troubles_note(session->profile, progress, session->options.sampler.engine,
+                  session->intake.has_leak_sanitizer);
+    profile_set_note(
+        session->profile, "tasks",
+        session->intake.has_event_loop && !atomic_load(&session->takes_tasks)
+            ? _("It runs an event loop; --tasks, or A on the screen, shows where its tasks wait.")
+            : NULL);
     session->version++;
 }
 

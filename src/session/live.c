@@ -31,6 +31,7 @@ struct error *session_create(const struct session_options *options, struct sessi
     gethostname(host, sizeof host - 1);
     pthread_mutex_lock(&session->work);
     struct error *error = sampler_create(&setup, &session->sampler);
+    session->takes_tasks = options->sampler.tasks;
     session->counters = counters_create(session->modules, session->symbols);
     session->facts =
         (struct run_facts){.host = desk_keep(session, host), .engine = engine_name(options->sampler.engine)};
@@ -66,6 +67,14 @@ void session_follow_children(struct session *session)
     if (session->sampler)
         sampler_follow_children(session->sampler);
     atomic_store(&session->has_taken_children, true);
+}
+
+void session_take_tasks(struct session *session)
+{
+    LOCK_SCOPE(&session->sampling);
+    if (session->sampler)
+        sampler_take_tasks(session->sampler);
+    atomic_store(&session->takes_tasks, true);
 }
 
 /* With `sampling` held. */

@@ -26,8 +26,9 @@ struct session_options {
     bool follow;      /* sample the processes that the targets wait for too */
     bool with_source; /* in recordings */
     bool with_values;
-    uint64_t keep_ns;  /* a recording has only this much, of the end; 0: all */
-    uint64_t stall_ns; /* it ends once a turn of this length is over; 0: never */
+    enum frame_choice frames; /* of a dump or an inspection */
+    uint64_t keep_ns;         /* a recording has only this much, of the end; 0: all */
+    uint64_t stall_ns;        /* it ends once a turn of this length is over; 0: never */
 };
 
 struct session;
@@ -59,6 +60,9 @@ MUST_USE struct error *session_write_kept(struct session *session);
 /* From now on, samples the processes that the targets wait for too; or their children. */
 void session_follow_waits(struct session *session);
 void session_follow_children(struct session *session);
+
+/* From now on, samples tasks beside the threads. */
+void session_take_tasks(struct session *session);
 
 /* Starts to sample a running process, beside any others. */
 MUST_USE struct error *session_attach(struct session *session, pid_t pid);

@@ -31,7 +31,7 @@ struct known_thread {
     uint64_t described_ns;
     wait_id wait;
     bool may_deadlock;
-    bool is_waiting;
+    bool is_waiting, is_task;
     struct raw_snapshot *snapshot; /* for its next sample */
 };
 
@@ -123,7 +123,7 @@ struct intake {
     struct deadlock_watch deadlock_watch;
     uint64_t marked_origin_ns;
     struct sampler_progress progress;
-    bool has_leak_sanitizer;
+    bool has_leak_sanitizer, has_event_loop;
     uint64_t samples;
     uint32_t epoch;
     bool frozen;
@@ -179,7 +179,7 @@ struct session {
     struct recorder *recorder;
     struct keeper keeper;
     bool is_recorded; /* the recorder has finished, or failed */
-    atomic_bool follows_waits;
+    atomic_bool follows_waits, takes_tasks;
     atomic_bool has_taken_children; /* since the start, so the note about them is to go */
     VEC(struct input *) streams;
     VEC(const char *) warnings; /* in the desk's texts */

@@ -17,25 +17,31 @@ static PRINTF_LIKE(4, 5) void note_if(bool holds, struct profile *profile, const
     profile_set_note(profile, topic, text);
 }
 
-/* NULL unless many of the samples of running threads were stops for one reason. */
-static const char *reason_for_stops(const struct sampler_progress *progress)
+/* NULL unless many of the samples of running threads were stops for one reason. Those for a script are
+ * routine, unless perf was asked for. */
+static const char *reason_for_stops(const struct sampler_progress *progress, enum engine asked)
 {
     static const char *const texts[STOP_REASON_COUNT] = {
         [STOPS_FOR_DEPTH] = N_("Threads whose stacks perf cannot copy whole are sampled by stops."),
         [STOPS_FOR_SWITCHES] = N_("Threads that switch very often are sampled by stops, which can shift "
                                   "their shares by some points."),
         [STOPS_FOR_ROOM] = N_("Threads for which perf has no room are sampled by stops."),
+        [STOPS_FOR_SCRIPT] =
+            N_("Threads that run a script are sampled by stops; --frames native needs none."),
     };
     for (enum stop_reason reason = STOPS_NONE + 1; reason < STOP_REASON_COUNT; reason++)
-        if (progress->stops_for[reason] * RUNNING_TICKS_PER_STOP >
-            progress->ptrace_ticks + progress->perf_ticks)
+        if ((reason != STOPS_FOR_SCRIPT || asked == ENGINE_PERF) &&
+            progress->stops_for[reason] * RUNNING_TICKS_PER_STOP >
+                progress->ptrace_ticks + progress->perf_ticks)
             return _(texts[reason]);
     return NULL;
 }
 
-void troubles_note(struct profile *profile, const struct sampler_progress *progress, bool has_leak_sanitizer)
+void troubles_note(struct profile *profile, const struct sampler_progress *progress, enum engine asked,
+                   bool has_leak_sanitizer)
 {
-    profile_set_note(profile, "stops", reason_for_stops(progress));
+    profile_set_note(profile, "stops", reason_for_stops(progress, asked));
+    profile_set_note(profile, "interpreter", progress->script_problem);
     note_if(
         has_leak_sanitizer && progress->ptrace_ticks, profile, "sanitizer", "%s",
         _("LeakSanitizer can fail at exit in a program that is sampled by stops; run tprof with sudo, or set "

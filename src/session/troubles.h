@@ -3,5 +3,7 @@
 
 #include "profile/profile.h"
 #include "sampler/feed.h"
+#include "sampler/options.h"
 
-void troubles_note(struct profile *profile, const struct sampler_progress *progress, bool has_leak_sanitizer);
+void troubles_note(struct profile *profile, const struct sampler_progress *progress, enum engine asked,
+                   bool has_leak_sanitizer);

@@ -12,10 +12,6 @@
 
 #define MISS_INTERVAL_NS (20 * NS_PER_MS) /* between looks at the files for addresses that are in neither */
 
-enum {
-    START_SLACK_S = 2
-};
-
 static const struct jit_runtime {
     const char *executable;
     const char *without_files,
@@ -70,10 +66,9 @@ struct jit_module *jit_module_create(const struct module *module)
     self->is_known =
         proc_read_status(module->pid, &status) && proc_read_stat(module->pid, module->pid, &stat);
     if (self->is_known) {
-        uint64_t boot_s = (clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / NS_PER_S;
         self->owner = status.uid;
         self->start_ticks = stat.start_ticks;
-        self->started_s = (time_t)(boot_s + stat.start_ticks / (uint64_t)sysconf(_SC_CLK_TCK));
+        self->started_s = proc_started_s(&stat);
     }
     return self;
 }

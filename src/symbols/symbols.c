@@ -7,7 +7,7 @@
 
 #define DOWNLOAD_POLL_NS (20 * NS_PER_MS)
 
-/* One of the two. An unreadable module is an ELF file that has nothing to say. */
+/* One of the two, or neither for scripts. An unreadable module is an ELF file that has nothing to say. */
 struct module_symbols {
     struct elf_module *elf;
     struct jit_module *jit;
@@ -54,13 +54,15 @@ static struct module_symbols entry_of(struct symbols *symbols, const struct modu
     struct module_symbols *entry = &symbols->entries.items[module->index];
     if (module->kind == MODULE_JIT && !entry->jit)
         entry->jit = jit_module_create(module);
-    if (module->kind != MODULE_JIT && !entry->elf)
+    if (module->kind != MODULE_JIT && module->kind != MODULE_SCRIPT && !entry->elf)
         entry->elf = elf_module_create(module, &symbols->options, &symbols->cancelled);
     return *entry;
 }
 
 struct location symbols_name(struct symbols *symbols, const struct module *module, uint64_t address)
 {
+    if (module->kind == MODULE_SCRIPT)
+        return module_place(module, address);
     struct module_symbols entry = entry_of(symbols, module);
     const char *name =
         entry.jit ? jit_module_locate(entry.jit, address).function : elf_module_name(entry.elf, address);
@@ -107,14 +109,15 @@ size_t symbols_locate(struct symbols *symbols, const struct module *module, uint
     struct module_symbols entry = entry_of(symbols, module);
     if (entry.elf)
         return elf_module_locate(entry.elf, address, chain);
-    chain[0] = jit_module_locate(entry.jit, address);
+    chain[0] = entry.jit ? jit_module_locate(entry.jit, address) : module_place(module, address);
     return 1;
 }
 
 bool symbols_code(struct symbols *symbols, const struct module *module, uint64_t address, struct code *code)
 {
     struct module_symbols entry = entry_of(symbols, module);
-    return entry.elf ? elf_module_code(entry.elf, address, code) : jit_module_code(entry.jit, address, code);
+    return entry.elf ? elf_module_code(entry.elf, address, code)
+                     : entry.jit && jit_module_code(entry.jit, address, code);
 }
 
 void symbols_find_functions(struct symbols *symbols, const struct module *module, const char *pattern,
@@ -134,7 +137,9 @@ bool symbols_is_inlined(struct symbols *symbols, const struct module *module, co
 struct symbols_status symbols_status(struct symbols *symbols, const struct module *module)
 {
     struct module_symbols entry = entry_of(symbols, module);
-    return entry.elf ? elf_module_status(entry.elf) : jit_module_status(entry.jit);
+    return entry.elf   ? elf_module_status(entry.elf)
+           : entry.jit ? jit_module_status(entry.jit)
+                       : (struct symbols_status){.has_lines = true};
 }
 
 Dwarf *symbols_lock_dwarf(struct symbols *symbols, const struct module *module)

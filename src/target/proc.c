@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -350,4 +351,16 @@ void proc_list_descendants(pid_t pid, pid_list *descendants)
     }
     VEC_FREE(&pids);
     VEC_FREE(&parents);
+}
+
+int64_t proc_started_s(const struct proc_stat *stat)
+{
+    uint64_t boot_s = (clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / NS_PER_S;
+    return (int64_t)(boot_s + stat->start_ticks / (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
+pid_t proc_own_tid(pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) ? status.own_tid : 0;
 }

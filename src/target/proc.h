@@ -85,6 +85,12 @@ struct proc_stat {
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
 
+/* The Unix time of its start, which may be so much too early. */
+enum {
+    START_SLACK_S = 2
+};
+int64_t proc_started_s(const struct proc_stat *stat);
+
 /* The letter of a thread's state; 'Z' also if it is gone. */
 char thread_state_letter(pid_t pid, pid_t tid);
 
@@ -102,6 +108,9 @@ struct proc_status {
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *status);
+
+/* Its id in its own pid namespace, or 0. */
+pid_t proc_own_tid(pid_t tid);
 
 /* The `schedstat` file. While none of it changes, a thread that was asleep has not run. */
 struct proc_schedstat {

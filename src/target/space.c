@@ -256,3 +256,9 @@ const struct mapping *space_mappings(struct space *space, size_t *count)
     *count = space->mappings.count;
     return space->mappings.items;
 }
+
+const struct module *space_add_scripts(struct space *space, const char *path)
+{
+    return layout_add_scripts(
+        &(struct layout_source){.modules = space->modules, .pid = space->pid, .tid = space->live.tid}, path);
+}

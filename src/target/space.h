@@ -68,3 +68,6 @@ bool space_reload(struct space *space);
 
 /* All mappings by address, with their modules opened. Valid until the next call on this space. */
 const struct mapping *space_mappings(struct space *space, size_t *count);
+
+/* The module for the scripts that an interpreter of this process runs. */
+const struct module *space_add_scripts(struct space *space, const char *path);

@@ -45,3 +45,4 @@ struct placement layout_place_executable(const struct layout_source *source);
 
 /* A new module for the process's generated code. */
 const struct module *layout_add_jit(const struct layout_source *source, const char *jitdump);
+const struct module *layout_add_scripts(const struct layout_source *source, const char *path);

@@ -344,3 +344,13 @@ const struct module *layout_add_jit(const struct layout_source *source, const ch
     draft.jitdump = jitdump ? within_root(source, jitdump) : NULL;
     return add_module(source, (struct file_id){0}, draft, NULL);
 }
+
+/* A script that has changed since the process began may no longer be what runs. */
+const struct module *layout_add_scripts(const struct layout_source *source, const char *path)
+{
+    struct module draft = draft_of(source, MODULE_SCRIPT, path);
+    struct proc_stat stat;
+    if (source->pid && proc_read_stat(source->pid, source->pid, &stat))
+        draft.modified_s = proc_started_s(&stat) + START_SLACK_S;
+    return add_module(source, (struct file_id){0}, draft, NULL);
+}

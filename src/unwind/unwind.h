@@ -5,22 +5,10 @@
 #include <stdint.h>
 
 #include "arch/registers.h"
+#include "base/frame.h"
 #include "base/vec.h"
 #include "target/memory.h"
 #include "target/space.h"
-
-/* A deeper stack keeps its innermost frames, and is cut. */
-enum {
-    MAX_STACK_DEPTH = 16384
-};
-
-struct raw_frame {
-    const struct module *module; /* NULL for a pc that is in no mapping */
-    uint64_t address;            /* in the module's ELF file */
-    uint64_t sp;    /* its variables lie between this and its caller's; without tables it may be too low */
-    bool is_return; /* a return address: its line is that of the address before it */
-    bool inferred;  /* a guess from reading code or searching the stack */
-};
 
 enum unwind_end {
     UNWIND_COMPLETE,

@@ -53,18 +53,22 @@ void arguments_read(struct symbols *symbols, struct unwinder *unwinder, struct c
                                .frames = unwound.items,
                                .calls = calls,
                                .partial = true};
-    while (stack.depth < unwound.count &&
-           unwound.items[stack.depth].raw.module == frames[stack.depth].module &&
-           unwound.items[stack.depth].raw.address == frames[stack.depth].address)
-        stack.depth++;
-
+    uint32_t indexes[MOST_FRAMES]; /* among `frames`, which has those of a script too */
+    for (uint32_t i = 0; i < depth && stack.depth < unwound.count; i++) {
+        if (frames[i].role == FRAME_OF_SCRIPT)
+            continue;
+        if (unwound.items[stack.depth].raw.module != frames[i].module ||
+            unwound.items[stack.depth].raw.address != frames[i].address)
+            break;
+        indexes[stack.depth++] = i;
+    }
     struct frame_scope scope;
     for (uint32_t frame = 0; frame < stack.depth; frame++) {
         for (uint32_t inlined = 0; frame_scope_open(&scope, &stack, frame, inlined); inlined++) {
             char *text = format_arguments(&scope);
             frame_scope_close(&scope);
             if (text)
-                VEC_PUSH(arguments, (struct frame_arguments){frame, inlined, text});
+                VEC_PUSH(arguments, (struct frame_arguments){indexes[frame], inlined, text});
         }
     }
     VEC_FREE(&unwound);

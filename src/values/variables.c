@@ -102,12 +102,8 @@ static void list_level(const struct frame_scope *scope, const struct level *leve
         level->kind == LEVEL_VARIABLES || level->count < MAX_CHILDREN ? level->count : MAX_CHILDREN;
     for (size_t i = 0; i < shown; i++)
         VEC_PUSH(variables, describe(scope, level, i, *parent_name));
-    unsigned long rest = level->count - shown;
-    if (rest)
-        VEC_PUSH(variables,
-                 (struct variable){.name = xstrdup("..."),
-                                   .type = xstrdup(""),
-                                   .value = xasprintf(ngettext("%lu more", "%lu more", rest), rest)});
+    if (level->count > shown)
+        variables_add_rest(variables, level->count - shown);
 }
 
 void variables_read(const struct stack_view *stack, size_t frame, size_t inlined, const uint32_t *path,
@@ -132,14 +128,4 @@ void variables_read(const struct stack_view *stack, size_t frame, size_t inlined
         list_level(&scope, &level, &name, variables);
     VEC_FREE(&level.dies);
     frame_scope_close(&scope);
-}
-
-void variable_list_deinit(variable_list *variables)
-{
-    VEC_EACH (variable, variables) {
-        free(variable->name);
-        free(variable->type);
-        free(variable->value);
-    }
-    VEC_FREE(variables);
 }

@@ -6,15 +6,11 @@
 #include <stdint.h>
 
 #include "base/dict.h"
+#include "base/variable.h"
 #include "base/vec.h"
 #include "symbols/symbols.h"
 #include "target/memory.h"
 #include "unwind/unwind.h"
-#include "values/variable.h"
-
-enum {
-    MAX_CHILDREN = 256 /* of one variable; a last entry named "..." counts the rest */
-};
 
 /* What was learned of call sites, which takes long in a large function. A zeroed one is empty. It lives no
  * longer than the symbols. */
@@ -43,5 +39,3 @@ struct stack_view {
  */
 void variables_read(const struct stack_view *stack, size_t frame, size_t inlined, const uint32_t *path,
                     size_t path_length, variable_list *variables);
-
-void variable_list_deinit(variable_list *variables);

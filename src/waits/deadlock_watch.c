@@ -1,5 +1,6 @@
 #include "waits/deadlock_watch.h"
 
+#include <sys/syscall.h>
 #include <xxhash.h>
 
 #include "waits/cycles.h"
@@ -54,6 +55,10 @@ static struct suspect examine(struct waits *waits, struct waiter waiter)
         return suspect;
     struct wait_call call;
     wait_call_capture(&call, waiter.pid, waiter.tid, &syscall, NULL);
+    struct live_memory live = live_memory_of(waiter.tid);
+    script_wait_refresh(&waiter.script, &live.memory, call.arguments[0]);
+    if (call.number == SYS_futex)
+        call.futex.script = waiter.script;
     struct wait wait = waits_judge(waits, &call, waiter.frames, waiter.depth);
     struct proc_schedstat after;
     if (!proc_reread_schedstat(schedstat_fd, &after) || memcmp(&after, &suspect.schedstat, sizeof after) != 0)

@@ -7,6 +7,7 @@ struct waiter {
     pid_t pid, tid;
     const struct raw_frame *frames; /* of its latest sample; there may be none */
     size_t depth;
+    struct script_wait script; /* of that sample */
 };
 
 /* Each waits for the next, or for the next one's process, and the last for the first. */

@@ -1,8 +1,12 @@
 #include "waits/glimpse.h"
+#include <sys/syscall.h>
 
 void glimpser_deinit(struct glimpser *glimpser)
 {
     space_destroy(glimpser->space);
+    interpreter_destroy(glimpser->interpreter);
+    scripts_deinit(&glimpser->scripts);
+    VEC_FREE(&glimpser->script.frames);
     if (glimpser->unwinder)
         unwinder_destroy(glimpser->unwinder);
 }
@@ -16,6 +20,10 @@ static void enter_process(struct glimpser *glimpser, pid_t pid)
     glimpser->space = space_create(glimpser->modules, pid);
     glimpser->pid = pid;
     space_reload(glimpser->space);
+    interpreter_destroy(glimpser->interpreter);
+    glimpser->scripts.modules = glimpser->modules;
+    glimpser->interpreter =
+        scripts_find(&glimpser->scripts, glimpser->space, space_memory(glimpser->space), pid);
 }
 
 bool glimpse_thread(struct glimpser *glimpser, pid_t pid, pid_t tid, struct glimpse *glimpse)
@@ -43,8 +51,13 @@ bool glimpse_thread(struct glimpser *glimpser, pid_t pid, pid_t tid, struct glim
     struct unwind_result stack = unwind_stack(
         glimpser->unwinder, &(struct stack_request){glimpser->space, &registers, .memory = &live.memory,
                                                     .most = GLIMPSED_FRAMES});
-    for (; glimpse->depth < stack.depth && glimpse->depth < GLIMPSED_FRAMES; glimpse->depth++)
-        glimpse->frames[glimpse->depth] = stack.frames[glimpse->depth];
+    struct interpreter *interpreter = glimpser->interpreter;
+    const raw_frames *frames = scripts_read(&glimpser->scripts, interpreter, &live.memory, proc_own_tid(tid),
+                                            &glimpser->script, stack.frames, stack.depth);
+    for (; glimpse->depth < frames->count && glimpse->depth < GLIMPSED_FRAMES; glimpse->depth++)
+        glimpse->frames[glimpse->depth] = frames->items[glimpse->depth];
+    if (call.number == SYS_futex && glimpser->script.frames.count)
+        call.futex.script = interpreter->kind->judge_futex(interpreter, &glimpser->script, call.arguments[0]);
     glimpse->wait = waits_judge(glimpser->waits, &call, glimpse->frames, glimpse->depth);
     waits_detail(glimpser->waits, &call, &live.memory, false, glimpser->strings, &glimpse->wait);
     return true;

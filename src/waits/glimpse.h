@@ -1,6 +1,7 @@
 /* One look at a thread of any live process, through /proc. The thread is neither stopped nor woken. */
 #pragma once
 
+#include "runtimes/scripts.h"
 #include "waits/waits.h"
 
 enum {
@@ -15,7 +16,10 @@ struct glimpser {
 
     struct unwinder *unwinder;
     struct space *space;
-    pid_t pid; /* whose that is */
+    struct interpreter *interpreter;
+    pid_t pid; /* whose those are */
+    struct scripts scripts;
+    struct script_stack script;
 };
 
 struct glimpse {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "runtimes/interpreter.h"
 #include "runtimes/libc/locks.h"
 #include "target/memory.h"
 #include "target/proc.h"
@@ -24,8 +25,9 @@ struct futex_evidence {
     const struct module *module;      /* whose data holds the futex, or NULL */
     uint64_t module_address;          /* of the futex, in that module's ELF file */
     uint32_t words[FUTEX_WORD_COUNT]; /* the futex is words[FUTEX_WORDS_BEFORE]; 0 where unreadable */
-    bool in_thread_block; /* it is the field of a glibc thread descriptor that holds the thread's id */
-    bool in_own_frames;   /* it lies on the stack, among the frames of the code that waits */
+    bool in_thread_block;      /* it is the field of a glibc thread descriptor that holds the thread's id */
+    bool in_own_frames;        /* it lies on the stack, among the frames of the code that waits */
+    struct script_wait script; /* for the caller to add, if the thread has an interpreter */
 };
 
 struct wait_call {

@@ -116,6 +116,21 @@ static bool is_shared_condition(struct waits *waits, const struct wait_call *cal
     return known->is_shared;
 }
 
+static void judge_for_script(struct waits *waits, const struct wait_call *call, struct wait *wait)
+{
+    const struct script_wait *script = &call->futex.script;
+    waits->lock = (struct lock){.address = script->address};
+    wait->kind = script->kind;
+    wait->purpose = script->is_for_work ? PURPOSE_WORK : PURPOSE_UNKNOWN;
+    wait->timed &= !script->is_global;
+    wait->object.address = script->name || script->kind != WAIT_MUTEX ? 0 : script->address;
+    phrase_add(&waits->name, "%s", script->name ?: "");
+    wait->end = owner_of(waits, call, &(struct futex_verdict){.own_owner = script->owner});
+    /* One that hands the global lock over waits until another has taken it. */
+    if (script->is_global && (wait->end.party == END_UNKNOWN || wait->end.party == END_ITSELF))
+        wait->end = (struct wait_end){END_RUNTIME, .name = ""};
+}
+
 static void judge_futex(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
                         size_t depth, struct wait *wait)
 {
@@ -219,7 +234,10 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
     wait.object.name = waits->name.text;
     phrase_cut(&waits->name, 0);
     if (call->number == SYS_futex) {
-        judge_futex(waits, call, frames, depth, &wait);
+        if (call->futex.script.address)
+            judge_for_script(waits, call, &wait);
+        else
+            judge_futex(waits, call, frames, depth, &wait);
         return wait;
     }
     wait.kind = kind_of_call(call, row);

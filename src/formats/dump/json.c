@@ -14,15 +14,16 @@ static json_t *variables_json(const variable_list *variables)
     return list;
 }
 
-static json_t *frames_json(const struct inspected_thread *thread, const struct frame_details *details)
+static json_t *frames_json(const inspected_frames *frames, const struct frame_details *details)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < thread->frames.count; i++) {
-        const struct inspected_frame *frame = &thread->frames.items[i];
+    for (size_t i = 0; i < frames->count; i++) {
+        const struct inspected_frame *frame = &frames->items[i];
         json_t *object = report_json_frame(frame->location.function, frame->location.file,
                                            frame->location.line, frame->module_path, frame->inlined);
         json_object_set_new(object, "inferred", json_boolean(frame->inferred));
-        json_object_set_new(object, "variables", variables_json(&details[i].variables));
+        if (details)
+            json_object_set_new(object, "variables", variables_json(&details[i].variables));
         json_array_append_new(list, object);
     }
     return list;
@@ -60,7 +61,7 @@ static json_t *thread_json(const struct inspected_thread *thread, const struct f
                      report_json_string(thread->name), "state", thread_state_name(thread->state), "syscall",
                      thread->wait.syscall, "waiting_for", wait_json(thread), "holds", holds, "stopped",
                      thread->stopped, "spared", thread->spared, "cut", thread->cut, "signal", thread->signal,
-                     "frames", frames_json(thread, details));
+                     "frames", frames_json(&thread->frames, details));
 }
 
 static json_t *deadlocks_json(const struct inspection *inspection)
@@ -121,8 +122,12 @@ static void print_thread(FILE *out, const struct dump *dump, size_t index,
 
 static void print_end(FILE *out, const struct dump *dump)
 {
-    (void)dump;
-    fputs("\n]", out);
+    fputs("\n],\n\"tasks\": [", out);
+    VEC_EACH (task, &dump->inspection->tasks)
+        print_after(out, task == dump->inspection->tasks.items ? "\n" : ",\n",
+                    json_pack("{so ss so}", "name", report_json_string(task->name), "state", task->state,
+                              "frames", frames_json(&task->frames, NULL)));
+    print_after(out, "], \"unread_tasks\": ", json_integer((json_int_t)dump->inspection->unread_tasks));
 }
 
 const struct dump_writer dump_as_json = {false,

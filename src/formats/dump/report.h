@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
+#include "base/variable.h"
 #include "control/loop.h"
 #include "inspect/inspection.h"
-#include "values/variable.h"
 
 struct module_note {
     const char *path;

@@ -1,6 +1,7 @@
 #include "formats/dump/text.h"
 
 #include "base/clock.h"
+#include "base/dict.h"
 #include "base/i18n.h"
 #include "base/text.h"
 
@@ -121,8 +122,61 @@ static void print_group(FILE *out, const struct dump *dump, size_t index, const 
     print_stack(out, thread, details);
 }
 
-static void print_module_notes(FILE *out, const struct dump *dump)
+struct task_group {
+    uint64_t hash;
+    const struct inspected_task *first;
+    size_t count;
+};
+
+static int compare_task_groups(const void *first, const void *second)
 {
+    const struct task_group *a = first, *b = second;
+    return COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
+}
+
+static void print_task_group(FILE *out, const struct task_group *group)
+{
+    const struct inspected_task *task = group->first;
+    size_t others = group->count - 1;
+    fputc('\n', out);
+    if (others)
+        dump_print_line(out, 0, ngettext("Task %s and %zu more: %s", "Task %s and %zu more: %s", others),
+                        task->name, others, _(task->state));
+    else
+        dump_print_line(out, 0, _("Task %s: %s"), task->name, _(task->state));
+    for (size_t i = 0; i < task->frames.count; i++) {
+        AUTO_FREE char *place = dump_describe_place(&task->frames.items[i].location, "");
+        dump_print_line(out, DUMP_INDENT, "#%-2zu %s", i, place);
+    }
+}
+
+static void print_tasks(FILE *out, const struct inspection *inspection)
+{
+    struct dict groups = DICT_OF(struct task_group, first);
+    VEC_EACH (task, &inspection->tasks) {
+        uint64_t hash = text_hash(task->state, 0);
+        VEC_EACH (frame, &task->frames)
+            hash = text_hash(frame->location.file, hash + frame->location.line);
+        struct task_group *group = dict_put(&groups, &hash, NULL);
+        group->first = group->first ?: task;
+        group->count++;
+    }
+    if (groups.count)
+        qsort(groups.records, groups.count, groups.record_size, compare_task_groups);
+    for (uint32_t i = 0; i < groups.count; i++)
+        print_task_group(out, dict_at(&groups, i));
+    dict_deinit(&groups);
+    if (inspection->unread_tasks)
+        dump_print_line(out, 0,
+                        ngettext("%zu more task was not read, to keep the pause short.",
+                                 "%zu more tasks were not read, to keep the pause short.",
+                                 inspection->unread_tasks),
+                        inspection->unread_tasks);
+}
+
+static void print_ending(FILE *out, const struct dump *dump)
+{
+    print_tasks(out, dump->inspection);
     fputs(dump->notes.count ? "\n" : "", out);
     VEC_EACH (note, &dump->notes)
         dump_print_line(out, 0, "%s: %s", text_base_name(note->path), note->text);
@@ -144,5 +198,5 @@ static void print_beginning(FILE *out, const struct dump *dump)
             count, (double)dump->stopped_ns / NS_PER_MS);
 }
 
-const struct dump_writer dump_as_text = {
-    true, print_beginning, print_group, print_module_notes, "\n", "\n", "", ""};
+const struct dump_writer dump_as_text = {true, print_beginning, print_group, print_ending, "\n", "\n", "",
+                                         ""};

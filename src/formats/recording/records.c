@@ -17,6 +17,12 @@ static void later_text(struct wire *wire, const char **text)
         *text = NULL;
 }
 
+/* The same for a number, which then reads as 0. */
+static uint32_t later_below(struct wire *wire, uint32_t value, uint32_t limit)
+{
+    return wire->out || wire->at < wire->end ? wire_below(wire, value, limit) : 0;
+}
+
 static void location_fields(struct wire *wire, struct location *location)
 {
     wire_text(wire, &location->function);
@@ -61,10 +67,12 @@ void record_frame(struct wire *wire, struct frame_record *frame)
 {
     wire_u32(wire, &frame->frame.module);
     wire_u64(wire, &frame->frame.address);
-    frame->frame.flags = wire_below(wire, frame->frame.flags, 2 * FRAME_INFERRED);
+    uint32_t flags = wire_below(wire, frame->frame.flags % FRAME_ROLE_UNIT, FRAME_ROLE_UNIT);
     frame->length = wire_length(wire, frame->length, MAX_INLINE_DEPTH);
     for (size_t i = 0; i < frame->length; i++)
         location_fields(wire, &frame->chain[i]);
+    frame->frame.flags =
+        flags + FRAME_ROLE_UNIT * later_below(wire, frame_role_of(&frame->frame), FRAME_ROLE_COUNT);
 }
 
 void record_thread(struct wire *wire, struct profile_thread *thread)
@@ -75,6 +83,7 @@ void record_thread(struct wire *wire, struct profile_thread *thread)
     wire_u64(wire, &thread->start);
     wire_text(wire, &thread->name);
     wire_text(wire, &thread->executable);
+    thread->is_task = later_below(wire, thread->is_task, 2);
 }
 
 void record_wait(struct wire *wire, struct profile_wait *wait)

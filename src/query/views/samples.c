@@ -142,9 +142,11 @@ static void set_arguments(struct inquiry *inquiry, const struct snapshot *snapsh
 {
     const struct profile *profile = inquiry->profile;
     uint32_t frame = 0;
-    EACH_CALLER(node, profile, tally_at(profile, snapshot->entry.tally)->node)
+    const struct tally *tally = tally_at(profile, snapshot->entry.tally);
+    EACH_CALLER(node, profile, tally->whole)
     {
-        uint32_t length = node_chain(profile, node).length;
+        bool is_shown = tally->whole == tally->node || frame_is_shown(profile, node_at(profile, node)->frame);
+        uint32_t length = is_shown ? node_chain(profile, node).length : 0;
         for (size_t i = 0; i < snapshot->argument_count; i++) {
             const struct snapshot_arguments *arguments = &snapshot->arguments[i];
             if (arguments->frame == frame && arguments->inlined < length)

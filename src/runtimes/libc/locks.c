@@ -85,6 +85,23 @@ static pid_t thread_id(uint32_t word)
     return word < THREAD_ID_LIMIT ? (pid_t)word : 0;
 }
 
+/* Both libraries begin a descriptor with its own address. glibc repeats that in the third word, where musl
+ * has two links that are equal while the thread is alone. */
+pid_t libc_thread_id(const struct memory *memory, uint64_t block)
+{
+    enum {
+        MUSL_ID_OFFSET = 48
+    };
+    uint64_t words[4];
+    uint32_t id;
+    if (!memory_read(memory, block, words, sizeof words) || words[0] != block)
+        return 0;
+    bool is_glibc = words[2] == block && words[3] != block;
+    return memory_read(memory, block + (is_glibc ? THREAD_BLOCK_ID_OFFSET : MUSL_ID_OFFSET), &id, sizeof id)
+               ? thread_id(id)
+               : 0;
+}
+
 static uint32_t offset_of(unsigned word)
 {
     return word * (uint32_t)sizeof(uint32_t);

@@ -58,3 +58,6 @@ pid_t futex_mutex_owner(const uint32_t words[MUTEX_WORD_COUNT]);
 uint64_t libc_contended_pi_mutex(const struct memory *memory, uint64_t address);
 
 bool libc_is_thread_block(const struct memory *memory, uint64_t block);
+
+/* The id, in its own pid namespace, of the thread with this pthread_t; or 0. */
+pid_t libc_thread_id(const struct memory *memory, uint64_t block);

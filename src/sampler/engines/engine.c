@@ -21,6 +21,8 @@ enum {
 /* Where perf is allowed, a thread is stopped for no other reason. */
 static enum stop_reason reason_to_stop(const struct sampler *sampler, const struct watched_thread *thread)
 {
+    if (thread->script.is_wanted)
+        return STOPS_FOR_SCRIPT;
     if (thread->extent.deepest > PERF_MAX_STACK || thread->extent.hold_for)
         return STOPS_FOR_DEPTH;
     if (sampler->setup.options.engine == ENGINE_PERF)

@@ -158,7 +158,8 @@ static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
         return !asleep;
     }
     capture_unwind(sampler, thread, capture, false);
-    if (note_shortfall(thread, capture))
+    events->fell_short |= capture->lacks_script;
+    if (capture->lacks_script || note_shortfall(thread, capture))
         return false;
     capture_keep(sampler, thread, capture, asleep);
     return true;
@@ -385,7 +386,7 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
     perf_ring_release(events->ring);
     if (events->samples && !events->is_tuned)
         tune(sampler, events);
-    if (events->fell_short && thread->extent.deepest <= PERF_MAX_STACK)
+    if (events->fell_short && thread->extent.deepest <= PERF_MAX_STACK && !thread->script.is_wanted)
         open_ring(sampler, thread, plan_ring(sampler, thread->extent.deepest, 0));
     else if (events->fell_short || events->state == EXITED)
         close_ring(sampler, events);

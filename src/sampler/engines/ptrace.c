@@ -180,7 +180,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
      * coming stands for too much time to leave that to the next stack. */
     bool held = extent->hold_for || asked->of_sleeper || stop->in_wait || !extent->deepest ||
-                noticed_ns - asked->asked_ns > LATE_STOP_NS;
+                thread->script.is_overdue || noticed_ns - asked->asked_ns > LATE_STOP_NS;
     proc_reread_schedstat(thread->schedstat_fd, &after);
     capture_copy(sampler, thread, &capture);
     if (held && capture_unwind_still(sampler, thread, &capture, false) && capture.copy.count > 1)
@@ -203,6 +203,8 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
             extent->hold_for = STOPS_HELD; /* the next look takes this due too, and reads as far as it must */
             return;
         }
+        if (capture.lacks_script)
+            return;
     }
     capture_keep(sampler, thread, &capture, asked->of_sleeper);
     /* A thread that has gone to sleep since the look does not show where it ran. */

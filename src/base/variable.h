@@ -16,3 +16,12 @@ struct variable {
 };
 
 typedef VEC(struct variable) variable_list;
+
+enum {
+    MAX_CHILDREN = 256 /* of one variable; a last entry named "..." counts the rest */
+};
+
+/* Adds that last entry. */
+void variables_add_rest(variable_list *variables, unsigned long rest);
+
+void variable_list_deinit(variable_list *variables);

@@ -1,0 +1,206 @@
+#include "inspect/survey.h"
+
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/i18n.h"
+#include "runtimes/libc/locks.h"
+#include "target/memory_cache.h"
+
+#define EXTRA_NS (250 * NS_PER_MS)
+#define RESETTLING_NS (20 * NS_PER_MS)
+
+/* Reads through a cache that is emptied now and then, since a survey has no bound on its size. */
+struct surveyor {
+    struct survey *survey;
+    struct memory_cache *cache; /* NULL for a core file */
+    likely_blocks blocks;
+    pid_t tid;
+    uint64_t deadline_ns;
+    bool has_listed; /* the threads, by one thorough reading */
+};
+
+struct survey *survey_create(struct module_set *modules, struct space *space, const struct memory *memory,
+                             pid_t pid)
+{
+    struct survey *survey = xcalloc(1, sizeof *survey);
+    survey->space = space;
+    survey->memory = memory;
+    survey->scripts.modules = modules;
+    survey->interpreter = scripts_find(&survey->scripts, space, memory, pid);
+    return survey;
+}
+
+static struct interpreter *go_on(struct surveyor *surveyor)
+{
+    enum {
+        MOST_KEPT_BLOCKS = 512
+    };
+    struct interpreter *interpreter = surveyor->survey->interpreter;
+    if (surveyor->cache && (!surveyor->blocks.count || surveyor->blocks.count > MOST_KEPT_BLOCKS)) {
+        surveyor->blocks.count = 0;
+        interpreter->memory = memory_cache_begin(surveyor->cache, surveyor->tid, &surveyor->blocks);
+    }
+    return interpreter;
+}
+
+static bool has_time(const struct surveyor *surveyor)
+{
+    return !surveyor->cache || clock_now_ns() < surveyor->deadline_ns;
+}
+
+static void add_values(struct surveyor *surveyor, struct surveyed_thread *thread, bool of_own_code)
+{
+    thread->values = thread->values ?: xcalloc(thread->stack.frames.count + 1, sizeof *thread->values);
+    for (size_t i = 0; i < thread->stack.frames.count; i++) {
+        struct interpreter *interpreter = go_on(surveyor);
+        const struct script_frame *frame = &thread->stack.frames.items[i];
+        if (location_is_own_file(module_place(interpreter->scripts, frame->place).file) != of_own_code)
+            continue;
+        if (has_time(surveyor))
+            interpreter->kind->read_variables(interpreter, frame->record, NULL, 0, &thread->values[i]);
+        else
+            VEC_PUSH(&thread->values[i],
+                     (struct variable){xstrdup("..."), xstrdup(""),
+                                       xstrdup(_("<not read, to keep the pause short>")), .known = false});
+    }
+}
+
+static void thread_deinit(struct surveyed_thread *thread)
+{
+    for (size_t i = 0; thread->values && i < thread->stack.frames.count; i++)
+        variable_list_deinit(&thread->values[i]);
+    free(thread->values);
+    free(thread->name);
+    VEC_FREE(&thread->stack.frames);
+}
+
+static struct surveyed_thread read_thread(struct surveyor *surveyor, const struct thread_image *image)
+{
+    struct interpreter *interpreter = go_on(surveyor);
+    struct surveyed_thread thread = {0};
+    pid_t tid = libc_thread_id(interpreter->memory, image->thread_pointer)
+                    ?: surveyor->cache ? proc_own_tid(image->tid)
+                                       : image->tid;
+    interpreter->kind->read_stack(interpreter, tid, !surveyor->has_listed, &thread.stack);
+    surveyor->has_listed = true;
+    thread.name = interpreter->kind->name_thread(interpreter, tid, &thread.stack);
+    if (!image->call.running &&
+        (image->call.number == SYS_futex || image->call.number == SYS_restart_syscall))
+        thread.wait = interpreter->kind->judge_futex(interpreter, &thread.stack, image->call.arguments[0]);
+    return thread;
+}
+
+/* A thread that was not stopped may wake, as an event loop does all the time. What is read of it counts if it
+ * has slept through that, in the call that its image has. */
+static struct surveyed_thread read_sleeper(struct surveyor *surveyor, const struct thread_image *image,
+                                           bool with_values)
+{
+    pid_t pid = surveyor->survey->interpreter->pid;
+    AUTO_CLOSE int counts_fd = proc_open("%d/task/%d/schedstat", pid, image->tid);
+    for (uint64_t tries = 0, until_ns = clock_now_ns() + RESETTLING_NS;;
+         usleep(RESETTLING_NS / NS_PER_US / 200)) {
+        if (tries++ && clock_now_ns() > MIN(until_ns, surveyor->deadline_ns))
+            return (struct surveyed_thread){0};
+        struct proc_schedstat before = {0}, after = {0};
+        struct proc_syscall call;
+        proc_reread_schedstat(counts_fd, &before);
+        if (!proc_read_syscall(pid, image->tid, &call) || call.running || call.sp != image->call.sp ||
+            call.pc != image->call.pc)
+            continue;
+        memory_cache_renew(surveyor->cache);
+        struct surveyed_thread thread = read_thread(surveyor, image);
+        for (int round = 0; with_values && round < 2; round++)
+            add_values(surveyor, &thread, round == 0);
+        proc_reread_schedstat(counts_fd, &after);
+        if (before.turns == after.turns)
+            return thread;
+        thread_deinit(&thread);
+    }
+}
+
+static void add_tasks(struct surveyor *surveyor)
+{
+    struct survey *survey = surveyor->survey;
+    task_list listed = {0};
+    survey->interpreter->kind->list_tasks(go_on(surveyor), survey->space, &listed);
+    VEC_EACH (address, &listed) {
+        surveyor->blocks.count = 0;
+        struct interpreter *interpreter = go_on(surveyor);
+        struct surveyed_task task = {0};
+        if (has_time(surveyor))
+            task.state =
+                scripts_read_task(&survey->scripts, interpreter, surveyor->cache, *address, &task.stack);
+        else
+            survey->unread_tasks++;
+        if (task.state == TASK_UNKNOWN) {
+            VEC_FREE(&task.stack.frames);
+            continue;
+        }
+        task.name = interpreter->kind->name_task(interpreter, *address);
+        VEC_PUSH(&survey->tasks, task);
+    }
+    VEC_FREE(&listed);
+}
+
+void survey_take(struct survey *survey, const struct thread_image *images, size_t count, unsigned extras)
+{
+    if (!survey->interpreter || survey->interpreter->problem || !count)
+        return;
+    struct surveyor surveyor = {survey, survey->interpreter->pid ? memory_cache_create() : NULL,
+                                .tid = images->tid};
+
+    go_on(&surveyor);
+    surveyor.deadline_ns = clock_now_ns() + EXTRA_NS;
+    for (size_t i = 0; i < count; i++)
+        VEC_PUSH(&survey->threads, images[i].stopped || !surveyor.cache
+                                       ? read_thread(&surveyor, &images[i])
+                                       : read_sleeper(&surveyor, &images[i], extras & SURVEY_VALUES));
+    for (int round = 0; extras & SURVEY_VALUES && round < 2; round++)
+        for (size_t i = 0; i < count; i++)
+            if (images[i].stopped)
+                add_values(&surveyor, &survey->threads.items[i], round == 0);
+    surveyor.deadline_ns = clock_now_ns() + EXTRA_NS;
+    if (extras & SURVEY_TASKS)
+        add_tasks(&surveyor);
+    survey->interpreter->memory = survey->memory;
+    VEC_FREE(&surveyor.blocks);
+    free(surveyor.cache);
+}
+
+void survey_variables(const struct survey *survey, size_t thread, size_t frame, const uint32_t *path,
+                      size_t path_length, variable_list *variables)
+{
+    const struct surveyed_thread *surveyed = &survey->threads.items[thread];
+    if (frame >= surveyed->stack.frames.count)
+        return;
+    if (!surveyed->values) {
+
+        survey->interpreter->kind->read_variables(
+            survey->interpreter, surveyed->stack.frames.items[frame].record, path, path_length, variables);
+        return;
+    }
+    VEC_EACH (taken, &surveyed->values[frame])
+        VEC_PUSH(variables,
+                 (struct variable){xstrdup(taken->name), xstrdup(taken->type), xstrdup(taken->value),
+                                   taken->is_argument, taken->known, false});
+}
+
+void survey_destroy(struct survey *survey)
+{
+    if (!survey)
+        return;
+    VEC_EACH (thread, &survey->threads)
+        thread_deinit(thread);
+    VEC_EACH (task, &survey->tasks) {
+        free(task->name);
+        VEC_FREE(&task->stack.frames);
+    }
+    VEC_FREE(&survey->threads);
+    VEC_FREE(&survey->tasks);
+    interpreter_destroy(survey->interpreter);
+    scripts_deinit(&survey->scripts);
+    free(survey);
+}

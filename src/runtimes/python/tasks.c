@@ -1,0 +1,186 @@
+/* asyncio's tasks, and their chains of awaits. */
+
+#include <inttypes.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "runtimes/python/python.h"
+
+#define SEARCH_INTERVAL_NS (250 * NS_PER_MS)
+
+enum {
+    MOST_TASKS = 1 << 16,
+    MOST_TASK_WORDS = 32,
+    MOST_AWAITS = 1024,
+    FIRST_WITH_TASKS = 11,
+    FIRST_WITH_LISTS = 14,
+};
+
+/* From 3.14 the module _asyncio describes its structs in a section, and may be a part of the interpreter. */
+static void find_layout(struct python *python, struct space *space)
+{
+    size_t count;
+    const struct mapping *mappings = space_mappings(space, &count);
+    for (const struct mapping *code = mappings; code < mappings + count && !python->tasks.size; code++) {
+        const struct module *module = code->module;
+        if (!code->executable || !module || module->kind != MODULE_ELF ||
+            (module != python->base.module && !text_matches_path("_asyncio*", module->path)))
+            continue;
+        struct elf_file *file = elf_file_open(dup(module->fd), module->path);
+        struct section section = file ? elf_file_section(file, ".AsyncioDebug") : (struct section){0};
+        if (section.bytes.size >= sizeof python->tasks)
+            memcpy(&python->tasks, section.bytes.data, sizeof python->tasks);
+        elf_file_close(file);
+    }
+}
+
+/* A node that is taken off its list meanwhile leads nowhere, and the list is then read again. */
+static void add_listed(struct python *python, uint64_t head, task_list *tasks)
+{
+    size_t first = tasks->count;
+    uint64_t node = 0;
+    for (int tries = 0; tries < 3 && node != head; tries++) {
+        tasks->count = first;
+        for (node = python_read(python, head, sizeof head); node && node != head && tasks->count < MOST_TASKS;
+             node = python_read(python, node, sizeof node))
+            VEC_PUSH(tasks, node - python->tasks.node);
+    }
+}
+
+static void list_by_threads(struct python *python, task_list *tasks)
+{
+    python_states interpreters = {0}, threads = {0};
+    python_list_interpreters(python, &interpreters);
+    VEC_EACH (interpreter, &interpreters) {
+        add_listed(python, *interpreter + python->tasks.interpreter_tasks, tasks);
+        python_list_threads(python, *interpreter, MOST_THREAD_STATES, &threads);
+    }
+    VEC_EACH (thread, &threads)
+        add_listed(python, *thread + python->tasks.thread_tasks, tasks);
+    VEC_FREE(&interpreters);
+    VEC_FREE(&threads);
+}
+
+static void list_weak_set(struct python *python, task_list *tasks)
+{
+    python_items references = {0};
+    python_set_items(python, python->task_set, MOST_TASKS, &references);
+    VEC_EACH (reference, &references)
+        VEC_PUSH(tasks, python_member(python, reference->value, 0));
+    VEC_FREE(&references);
+}
+
+bool python_list_tasks(struct interpreter *interpreter, struct space *space, task_list *tasks)
+{
+    struct python *python = (struct python *)interpreter;
+    if (python->minor < FIRST_WITH_TASKS)
+        return false;
+    if (!python->tasks.size && !python_is(python, python->task_set, "set")) {
+        python->task_set = 0;
+        if (clock_now_ns() < python->next_search_ns)
+            return false;
+        python->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
+        if (python->minor >= FIRST_WITH_LISTS)
+            find_layout(python, space);
+        else
+            python->task_set =
+                python_attribute(python,
+                                 python_global(python, "asyncio.tasks",
+                                               python->minor == 11 ? "_all_tasks" : "_scheduled_tasks"),
+                                 "data");
+    }
+    if (python->tasks.size)
+        list_by_threads(python, tasks);
+    else if (python->task_set)
+        list_weak_set(python, tasks);
+    return python->tasks.size || python->task_set;
+}
+
+/* Before 3.14 no header says where a task keeps its coroutine, but it has only one, and its name follows. */
+static uint64_t coroutine_of(struct python *python, uint64_t task)
+{
+    uint64_t size = python->tasks.coroutine ? 0 : WORD(python, WORD(python, task, object_type), type_size);
+    for (uint64_t at = MIN(size, MOST_TASK_WORDS * sizeof task);
+         !python->tasks.coroutine && at > sizeof task;) {
+        at -= sizeof task;
+        if (python_is(python, python_read(python, task + at, sizeof task), "coroutine")) {
+            python->tasks.coroutine = at;
+            python->tasks.name = at + sizeof task;
+        }
+    }
+    uint64_t coroutine =
+        python->tasks.coroutine ? python_read(python, task + python->tasks.coroutine, sizeof task) : 0;
+    return python_is(python, coroutine, "coroutine") ? coroutine : python_attribute(python, task, "_coro");
+}
+
+/* The coroutine or generator that is, or is behind, an awaited object; or 0. */
+static uint64_t generator_of(struct python *python, uint64_t object)
+{
+    for (int wrappers = 0; wrappers < 3; wrappers++, object = python_member(python, object, 0)) {
+        struct python_type type = python_type_of(python, object);
+        if (strcmp(type.name, "coroutine") == 0 || strcmp(type.name, "generator") == 0 ||
+            strcmp(type.name, "async_generator") == 0)
+            return object;
+        if (strcmp(type.name, "coroutine_wrapper") != 0 && strcmp(type.name, "anext_awaitable") != 0 &&
+            !strstr(type.name, "async_generator_a"))
+            break;
+    }
+    return 0;
+}
+
+/* It is the top value of the frame's stack. From 3.15 an empty slot lies above it. */
+static uint64_t awaited_by(struct python *python, uint64_t frame)
+{
+    uint64_t top = python->minor >= 14 ? WORD(python, frame, frame_top)
+                                       : frame + (uint64_t)python->at.frame_locals +
+                                             (uint64_t)INT(python, frame, frame_top) * sizeof frame;
+    return generator_of(python,
+                        python_slot(python, top - sizeof top) ?: python_slot(python, top - 2 * sizeof top));
+}
+
+static enum task_state state_of(struct python *python, uint64_t generator)
+{
+    int8_t state = BYTE(python, generator, generator_state);
+    return state == python->at.state_created                                        ? TASK_NEW
+           : state == python->at.state_executing                                    ? TASK_RUNNING
+           : state > python->at.state_created && state < python->at.state_executing ? TASK_SUSPENDED
+                                                                                    : TASK_UNKNOWN;
+}
+
+enum task_state python_read_task(struct interpreter *interpreter, uint64_t task, struct script_stack *stack)
+{
+    struct python *python = (struct python *)interpreter;
+    uint64_t generator = generator_of(python, coroutine_of(python, task));
+    enum task_state state = generator ? state_of(python, generator) : TASK_UNKNOWN;
+    stack->frames.count = 0;
+    while (state && generator && stack->frames.count < MOST_AWAITS) {
+        struct script_frame frame = {.record = generator + (uint64_t)python->at.generator_frame};
+        if (state_of(python, generator) != state ||
+            python_place(python, frame.record, &frame.place) != PLACE_FOUND)
+            return TASK_UNKNOWN;
+        VEC_PUSH(&stack->frames, frame);
+        /* A plain generator may have any value on top, such as what it iterates over. */
+        generator = state == TASK_SUSPENDED && !python_is(python, generator, "generator")
+                        ? awaited_by(python, frame.record)
+                        : 0;
+    }
+    for (size_t inner = 0, outer = stack->frames.count; inner + 1 < outer; inner++) {
+        struct script_frame frame = stack->frames.items[--outer];
+        stack->frames.items[outer] = stack->frames.items[inner];
+        stack->frames.items[inner] = frame;
+    }
+    return state;
+}
+
+char *python_name_task(struct interpreter *interpreter, uint64_t task)
+{
+    struct python *python = (struct python *)interpreter;
+    int64_t digits;
+    uint64_t name = python_attribute(python, task, "_name")
+                        ?: python_read(python, task + python->tasks.name, sizeof task);
+    if (python_type_of(python, name).flags & TYPE_INT)
+        return xasprintf("Task-%" PRIu64, (uint64_t)python_integer(python, name, &digits));
+    return python_string_copy(python, name) ?: xstrdup("");
+}

@@ -1,0 +1,233 @@
+#include "sampler/tasks.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "sampler/ledger.h"
+#include "sampler/scripting.h"
+
+#define TASK_SPELL_NS (3 * NS_PER_MS)
+
+enum {
+    TASK_PART = 20,
+
+    MOST_LANES = 1 << 16,
+    NO_LANE = MOST_LANES,
+};
+
+struct lane {
+    uint32_t key, next_free;
+    const char *function;
+    uint64_t stack_hash;
+    likely_blocks likely;
+};
+
+struct listed_task {
+    uint64_t address;
+    uint32_t lane;
+};
+
+struct free_lanes {
+    const char *function; /* the modules' copy */
+    uint32_t first;
+};
+
+struct task_watch {
+    VEC(struct lane) lanes;
+    struct dict listed, free_lanes;
+    uint32_t next;              /* of the listed tasks, in this round */
+    uint64_t from_ns, until_ns; /* the time that the round stands for */
+    uint64_t rested_ns;         /* monotonic */
+    likely_blocks for_list, for_new;
+    struct script_stack stack;
+    raw_frames frames;
+};
+
+static void send_task(struct sampler *sampler, const struct lane *lane, struct feed_event event)
+{
+    event.key = lane->key;
+    VEC_PUSH(&sampler->batch->events, event);
+}
+
+static struct free_lanes *free_lanes_of(struct task_watch *watch, const char *function)
+{
+    bool added;
+    struct free_lanes *lanes = dict_put(&watch->free_lanes, (const void *)&function, &added);
+    lanes->first = added ? NO_LANE : lanes->first;
+    return lanes;
+}
+
+static void leave_lane(struct task_watch *watch, struct listed_task *task)
+{
+    if (task->lane == NO_LANE)
+        return;
+    struct free_lanes *lanes = free_lanes_of(watch, watch->lanes.items[task->lane].function);
+    watch->lanes.items[task->lane].next_free = lanes->first;
+    lanes->first = task->lane;
+    task->lane = NO_LANE;
+}
+
+/* NULL if there are too many. */
+static struct lane *take_lane(struct sampler *sampler, struct watched_process *process,
+                              struct listed_task *task, const char *function)
+{
+    struct task_watch *watch = process->tasks;
+    if (task->lane != NO_LANE && watch->lanes.items[task->lane].function == function)
+        return &watch->lanes.items[task->lane];
+    leave_lane(watch, task);
+    struct free_lanes *lanes = free_lanes_of(watch, function);
+    if (lanes->first != NO_LANE) {
+        task->lane = lanes->first;
+        lanes->first = watch->lanes.items[task->lane].next_free;
+    } else if (watch->lanes.count < MOST_LANES) {
+        task->lane = (uint32_t)watch->lanes.count;
+        VEC_PUSH(&watch->lanes, (struct lane){.key = take_key(sampler), .function = function});
+        const struct identity *first = &process->threads.items[0]->identity;
+        struct fed_thread fed = {process->pid, (pid_t)watch->lanes.count, ~first->start_ticks,
+                                 .executable = xstrdup(first->executable), .is_task = true};
+        snprintf(fed.name, sizeof fed.name, "%s", function);
+        send_task(sampler, &watch->lanes.items[task->lane],
+                  (struct feed_event){.kind = FEED_THREAD, .thread = xmemdup(&fed, sizeof fed, sizeof fed)});
+    }
+    return task->lane == NO_LANE ? NULL : &watch->lanes.items[task->lane];
+}
+
+/* The new ones come first, since they are the likeliest to end before a long round has got to them. */
+static void begin_round(struct sampler *sampler, struct watched_process *process, pid_t tid)
+{
+    struct task_watch *watch = process->tasks;
+    struct interpreter *interpreter = scripting_open(sampler, process, tid, &watch->for_list);
+    struct dict before = watch->listed;
+    task_list tasks = {0};
+    interpreter->kind->list_tasks(interpreter, process->space, &tasks);
+    watch->listed = DICT_OF(struct listed_task, lane);
+    VEC_EACH (task, &tasks)
+        if (!dict_get(&before, task))
+            ((struct listed_task *)dict_put(&watch->listed, task, NULL))->lane = NO_LANE;
+    VEC_EACH (task, &tasks) {
+        struct listed_task *known = dict_get(&before, task);
+        if (known && !dict_get(&watch->listed, task)) {
+            ((struct listed_task *)dict_put(&watch->listed, task, NULL))->lane = known->lane;
+            known->lane = NO_LANE;
+        }
+    }
+    for (uint32_t i = 0; i < before.count; i++)
+        leave_lane(watch, dict_at(&before, i));
+    dict_deinit(&before);
+    VEC_FREE(&tasks);
+    watch->next = 0;
+    watch->from_ns = watch->until_ns;
+    watch->until_ns = sampler->pace.done.ns;
+}
+
+/* A task that runs has the inner frames of its thread, and shares a sleep in which that blocks. */
+static enum thread_state borrow_frames(struct watched_process *process, raw_frames *frames)
+{
+    const struct script_frame *root = process->tasks->stack.frames.items;
+    VEC_EACH (each, &process->threads) {
+        const struct watched_thread *thread = *each;
+        size_t inner = 0;
+        while (inner < thread->script.stack.frames.count &&
+               thread->script.stack.frames.items[inner].record != root->record)
+            inner++;
+        for (size_t i = 0, met = 0;
+             inner < thread->script.stack.frames.count && i < thread->books.frames.count; i++) {
+            const struct raw_frame *frame = &thread->books.frames.items[i];
+            if (frame->role != FRAME_OF_SCRIPT || met++ < inner)
+                continue;
+            if (frame->address != thread->script.stack.frames.items[inner].place)
+                break;
+            frames->count = 0;
+            VEC_APPEND(frames, thread->books.frames.items, i + 1);
+            return thread->place == PLACE_ASLEEP ? thread->sleep.state : STATE_RUNNING;
+        }
+    }
+    return STATE_RUNNING;
+}
+
+static void sample_task(struct sampler *sampler, struct watched_process *process, pid_t tid,
+                        struct listed_task *task)
+{
+    struct task_watch *watch = process->tasks;
+    const struct module *scripts = process->interpreter->scripts;
+    struct interpreter *interpreter =
+        scripting_open(sampler, process, tid,
+                       task->lane == NO_LANE ? &watch->for_new : &watch->lanes.items[task->lane].likely);
+    enum task_state found =
+        scripts_read_task(&sampler->scripts, interpreter, sampler->cache, task->address, &watch->stack);
+    raw_frames *frames = &watch->frames;
+    if (found == TASK_UNKNOWN)
+        return;
+    frames->count = 0;
+    VEC_EACH (frame, &watch->stack.frames)
+        VEC_PUSH(frames, (struct raw_frame){scripts, frame->place, .role = FRAME_OF_SCRIPT});
+    struct lane *lane = take_lane(sampler, process, task,
+                                  module_place(scripts, frames->items[frames->count - 1].address).function);
+    if (!lane)
+        return;
+    enum thread_state state = found == TASK_RUNNING ? borrow_frames(process, frames)
+                              : found == TASK_NEW   ? STATE_QUEUED
+                                                    : STATE_ASLEEP;
+    uint64_t hash = ledger_hash_stack(frames->items, frames->count);
+    if (hash != lane->stack_hash) {
+        send_task(
+            sampler, lane,
+            (struct feed_event){.kind = FEED_STACK,
+                                .stack = {sampler->batch->frames.count, (uint32_t)frames->count, 0, false}});
+        VEC_APPEND(&sampler->batch->frames, frames->items, frames->count);
+    }
+    lane->stack_hash = hash;
+    const struct fed_sample sample = {watch->from_ns, watch->until_ns - watch->from_ns, .count = 1,
+                                      .state = state, .has_wait = found == TASK_SUSPENDED};
+    send_task(sampler, lane, (struct feed_event){.kind = FEED_SAMPLE, .sample = sample});
+}
+
+static void visit_process(struct sampler *sampler, struct watched_process *process)
+{
+    struct task_watch *watch = process->tasks;
+    pid_t tid = process->threads.items[0]->tid;
+    uint64_t began_ns = clock_now_ns();
+    if (watch->next == watch->listed.count)
+        begin_round(sampler, process, tid);
+    do
+        if (watch->next < watch->listed.count)
+            sample_task(sampler, process, tid, dict_at(&watch->listed, watch->next++));
+    while (watch->next < watch->listed.count && clock_now_ns() - began_ns < TASK_SPELL_NS);
+    uint64_t spent_ns = clock_now_ns() - began_ns;
+    sampler->visiting_ns += spent_ns;
+    watch->rested_ns = began_ns + spent_ns * TASK_PART * sampler->processes.count;
+}
+
+void tasks_visit(struct sampler *sampler, uint64_t since_ns)
+{
+    VEC_EACH (each, &sampler->processes) {
+        struct watched_process *process = *each;
+        if (!process->interpreter || process->interpreter->problem || !process->threads.count)
+            continue;
+        if (!process->tasks) {
+            const struct task_watch fresh = {.listed = DICT_OF(struct listed_task, lane),
+                                             .free_lanes = DICT_OF(struct free_lanes, first),
+                                             .until_ns = since_ns};
+            process->tasks = xmemdup(&fresh, sizeof fresh, sizeof fresh);
+        }
+        if (sampler->tick_ns >= process->tasks->rested_ns)
+            visit_process(sampler, process);
+    }
+}
+
+void task_watch_destroy(struct task_watch *watch)
+{
+    if (!watch)
+        return;
+    VEC_EACH (lane, &watch->lanes)
+        VEC_FREE(&lane->likely);
+    VEC_FREE(&watch->lanes);
+    dict_deinit(&watch->listed);
+    dict_deinit(&watch->free_lanes);
+    VEC_FREE(&watch->for_list);
+    VEC_FREE(&watch->for_new);
+    VEC_FREE(&watch->stack.frames);
+
+    VEC_FREE(&watch->frames);
+    free(watch);
+}
