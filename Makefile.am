@@ -172,6 +172,9 @@ THREADED_TESTS = (screen or inspector or counting or started or symbols) and not
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
 		$(MAKE) check PYTEST_FLAGS="-k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
+CONDA = $(abs_builddir)/build/conda
+check-pythons: all
+	TPROF_PYTHONS="$$(echo $(CONDA)/python*/bin/python)" $(RUN_PYTEST) $(SYSTEM_TESTS)/test_python.py $(PYTEST_FLAGS)
 check-package:
 	MAKEFLAGS= $(RUN_PYTEST) $(srcdir)/tests/install $(PYTEST_FLAGS)
 check-all: all
@@ -180,13 +183,13 @@ check-all: all
 lint: all
 	$(srcdir)/.ci/lint $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
 
-.PHONY: update-po deb check-asan check-tsan check-package check-soak check-all lint bench soak fuzz
+.PHONY: update-po deb check-asan check-tsan check-pythons check-package check-soak check-all lint bench soak fuzz
 
 EXTRA_PROGRAMS = tests/bench/day_bench tests/bench/profile_bench tests/bench/unwind_bench
 CLEANFILES += $(EXTRA_PROGRAMS)
 bench: all
 	$(MAKE) $(EXTRA_PROGRAMS)
-	$(RUN_PY) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
+	TPROF_CONDA=$(CONDA) $(RUN_PY) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 SOAK_ROUNDS = 1000
 SOAK_SEED = $$$$

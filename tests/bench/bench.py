@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measure import Bench
-from rows import GROUPS, Row
+from measure import Bench, Row
+from rows import GROUPS
 
 
 def figure(value: float) -> str:

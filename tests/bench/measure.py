@@ -14,6 +14,7 @@ import tempfile
 import termios
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import PROGRAM, Program, Target, wait_for
@@ -25,6 +26,19 @@ Command = Sequence[object]
 
 SILENCE_S = 0.5
 PAIRS = 6
+
+
+@dataclass
+class Row:
+    """A goal bounds tprof's figure or, where there is a peer, the ratio of the two."""
+
+    what: str
+    unit: str
+    ours: float
+    peer: str = ""
+    theirs: float = 0
+    at_most: float | None = None
+    at_least: float | None = None
 
 
 def cpu_seconds(pid: int) -> float:

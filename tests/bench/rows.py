@@ -5,11 +5,11 @@ import random
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 
 from harness import BUILT, PROGRAM, Target
-from measure import Bench, Command, Figures
+from measure import Bench, Command, Figures, Row
+from python_rows import python_crowd, python_first_row, python_peers
 
 PYTHON = [
     "/usr/bin/python3.11",
@@ -35,19 +35,6 @@ JAVA = """class Churn {
         for (int n = 0; ; n++) map.put(n & 0xfffff, Integer.toString(n));
     }
 }"""
-
-
-@dataclass
-class Row:
-    """A goal bounds tprof's figure or, where there is a peer, the ratio of the two."""
-
-    what: str
-    unit: str
-    ours: float
-    peer: str = ""
-    theirs: float = 0
-    at_most: float | None = None
-    at_least: float | None = None
 
 
 def report(target: Target, seconds: float, *options: object) -> Command:
@@ -98,12 +85,12 @@ def ptrace_engine(bench: Bench) -> Iterator[Row]:
 def first_rows(bench: Bench) -> Iterator[Row]:
     def opening(target: Target) -> Figures:
         shutil.rmtree(bench.cache, ignore_errors=True)
-        with bench.screen("-p", target.pid) as pty:
+        with bench.screen("-p", target.pid, "--frames=native") as pty:
             return {"ms": 1000 * pty.seconds_until(rb"Py[A-Z_]\w+")}
 
     with bench.running(*PYTHON) as target:
         (ours,) = bench.medians(partial(opening, target))
-    yield Row("first rows on screen, python3.11", "ms", ours["ms"], at_most=100)
+    yield Row("first native rows on screen, python3.11", "ms", ours["ms"], at_most=100)
 
 
 def live_screen(bench: Bench) -> Iterator[Row]:
@@ -304,6 +291,9 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     first_rows: 5,
     live_screen: 5,
     python_lines: 5,
+    python_first_row: 5,
+    python_peers: 5,
+    python_crowd: 5,
     jvm_lines: 5,
     perf_report: 1,
     explain: 5,
