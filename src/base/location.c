@@ -42,14 +42,23 @@ static bool matches_any(const char *path, const char *const *patterns, size_t co
 bool location_is_own_file(const char *file)
 {
     static const char *const foreign[] = {
-        "/usr/include/*",   "/usr/lib/*",           "/usr/lib64/*",           "/usr/share/*",
-        "/usr/local/go/*",  "/usr/local/include/*", "/usr/local/lib/*",       "*/include/c++/*",
-        "*/lib/gcc/*",      "*/lib/clang/*",        "*/sysroot/usr/*",        "/rustc/*",
-        "/usr/src/rustc*",  "*/.cargo/registry/*",  "*/.rustup/toolchains/*", "*/go/pkg/mod/*",
-        "*/sysdeps/*",      "*/libgcc/*",           "*/libstdc++-v3/*",       "*/lib/python3*",
-        "*/lib64/python3*", "*/site-packages/*",    "*/dist-packages/*",      "<frozen *",
+        "/usr/include/*",         "/usr/lib/*",          "/usr/lib64/*",
+        "/usr/share/*",           "/usr/local/go/*",     "/usr/local/include/*",
+        "/usr/local/lib/*",       "*/include/c++/*",     "*/lib/gcc/*",
+        "*/lib/clang/*",          "*/sysroot/usr/*",     "/rustc/*",
+        "/usr/src/rustc*",        "*/.cargo/registry/*", "*/.rustup/toolchains/*",
+        "*/go/pkg/mod/*",         "*/sysdeps/*",         "*/libgcc/*",
+        "*/libstdc++-v3/*",       "*/lib/python3*",      "*/lib64/python3*",
+        "*/site-packages/*",      "*/dist-packages/*",   "<frozen *",
+        "/usr/local/src/conda/*",
     };
     return *file && !matches_any(file, foreign, ARRAY_SIZE(foreign));
+}
+
+bool location_is_launcher(const struct location *location)
+{
+    return strcmp(location->function, "<module>") == 0 &&
+           fnmatch("*/bin/!(*.py|*/*)", location->file, FNM_EXTMATCH) == 0;
 }
 
 bool location_is_foreign_library(const char *module_path)

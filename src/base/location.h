@@ -77,6 +77,9 @@ bool location_is_name(const char *function);
 /* Whether a source file lies outside the system's and the toolchains' folders. False for "". */
 bool location_is_own_file(const char *file);
 
+/* Whether it is the top level of a Python command such as bin/gunicorn, which only calls into a package. */
+bool location_is_launcher(const struct location *location);
+
 /* Whether a shared library is the system's. Its code is never the program's own: its debug information names
  * the folder of its build, which could be anyone's. Not for an executable, which may lie anywhere. */
 bool location_is_foreign_library(const char *module_path);

@@ -25,7 +25,7 @@ void script_reader_deinit(struct script_reader *reader)
 void script_reader_read(struct script_reader *reader, pid_t tid, struct script_stack *stack)
 {
     if (reader->interpreter)
-        reader->interpreter->kind->read_stack(reader->interpreter, proc_own_tid(tid), false, stack);
+        reader->interpreter->kind->read_stack(reader->interpreter, proc_own_tid(tid), READ_AS_USUAL, stack);
 }
 
 bool script_reader_is_queued(struct script_reader *reader, pid_t tid)

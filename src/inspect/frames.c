@@ -6,11 +6,11 @@ enum {
     REPEATS_SHOWN = 3 /* of a frame that calls itself, at each end */
 };
 
-static bool is_own(const struct module *module, const char *file)
+static bool is_own(const struct module *module, const struct location *location)
 {
-    if (!module || !*file)
+    if (!module || !*location->file)
         return module && module->is_executable;
-    return location_is_own_file(file) &&
+    return location_is_own_file(location->file) && !location_is_launcher(location) &&
            (module->is_executable || !location_is_foreign_library(module->path));
 }
 
@@ -39,7 +39,7 @@ static void add_frames(struct inspection *inspection, inspected_frames *frames, 
                              .inlined_index = i,
                              .inlined = i + 1 < length,
                              .inferred = raw->inferred,
-                             .own = is_own(raw->module, location.file),
+                             .own = is_own(raw->module, &location),
                          });
     }
 }

@@ -84,7 +84,8 @@ static struct surveyed_thread read_thread(struct surveyor *surveyor, const struc
     pid_t tid = libc_thread_id(interpreter->memory, image->thread_pointer)
                     ?: surveyor->cache ? proc_own_tid(image->tid)
                                        : image->tid;
-    interpreter->kind->read_stack(interpreter, tid, !surveyor->has_listed, &thread.stack);
+    interpreter->kind->read_stack(interpreter, tid, surveyor->has_listed ? READ_AS_USUAL : READ_THOROUGHLY,
+                                  &thread.stack);
     surveyor->has_listed = true;
     thread.name = interpreter->kind->name_thread(interpreter, tid, &thread.stack);
     if (!image->call.running &&

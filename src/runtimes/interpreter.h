@@ -25,6 +25,12 @@ enum {
     MOST_SCRIPT_FRAMES = 16384
 };
 
+enum script_reading {
+    READ_HASTILY,  /* what hardly ever changes is taken from memory, and has to be confirmed */
+    READ_AS_USUAL, /* it may miss a thread that is new to the runtime */
+    READ_THOROUGHLY,
+};
+
 /* What the runtime makes of a sleep on a futex. It is plain data without padding. */
 struct script_wait {
     uint64_t address; /* of the lock or condition; 0 if the runtime has nothing to say */
@@ -77,9 +83,11 @@ struct interpreter_kind {
     struct interpreter *(*create)(const struct interpreter *base, const struct elf_file *file);
     void (*destroy)(struct interpreter *interpreter);
 
-    /* For a thread that stands still. Unless it `is_thorough`, it may miss one that is new to the runtime. */
-    void (*read_stack)(struct interpreter *interpreter, pid_t tid, bool is_thorough,
+    /* For a thread that stands still. */
+    void (*read_stack)(struct interpreter *interpreter, pid_t tid, enum script_reading reading,
                        struct script_stack *stack);
+    /* Whether the last reading holds. The thread may run again by now. */
+    bool (*confirm_stack)(struct interpreter *interpreter);
     struct script_wait (*judge_futex)(struct interpreter *interpreter, const struct script_stack *stack,
                                       uint64_t futex);
     /* The caller frees it. NULL if the runtime has none for it. */

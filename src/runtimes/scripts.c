@@ -212,9 +212,9 @@ const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *inte
         return &scripts->woven;
     }
     interpreter->memory = memory;
-    interpreter->kind->read_stack(interpreter, own_tid, false, stack);
+    interpreter->kind->read_stack(interpreter, own_tid, READ_AS_USUAL, stack);
     if (!stack->frames.count && interpreter_count_loops(interpreter, frames, depth))
-        interpreter->kind->read_stack(interpreter, own_tid, true, stack);
+        interpreter->kind->read_stack(interpreter, own_tid, READ_THOROUGHLY, stack);
     return scripts_weave(scripts, interpreter, stack, frames, depth);
 }
 

@@ -12,6 +12,7 @@ struct capture {
     size_t depth;
     bool cut;
     unsigned script_reads;
+    bool is_confirmed; /* the first of those, which was hasty */
     bool lacks_script; /* it has to be read while the thread stands still */
 };
 

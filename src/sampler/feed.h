@@ -104,6 +104,7 @@ struct sampler_progress {
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
     const char *script_problem; /* why an interpreter cannot be read, or NULL; it lives with the modules */
     uint64_t stops_for[STOP_REASON_COUNT];
+    uint32_t task_crowd;    /* so many tasks were too many to read often, or 0 */
     uint64_t brief_threads; /* that were met at one tick only */
     bool is_last;           /* the duration is over, or every process has ended */
 };

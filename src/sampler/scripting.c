@@ -27,7 +27,8 @@ void scripting_read(struct sampler *sampler, struct watched_thread *thread, stru
         return;
     struct interpreter *interpreter =
         scripting_open(sampler, thread->process, thread->tid, &script->for_stack);
-    interpreter->kind->read_stack(interpreter, script->own_tid, capture->script_reads++ > 0, &script->stack);
+    interpreter->kind->read_stack(interpreter, script->own_tid,
+                                  capture->script_reads++ ? READ_THOROUGHLY : READ_HASTILY, &script->stack);
 }
 
 void scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
@@ -49,6 +50,13 @@ void scripting_weave(struct sampler *sampler, struct watched_thread *thread, str
     script->is_wanted = has_script(thread);
     if (script->is_wanted && !script->own_tid)
         script->own_tid = proc_own_tid(thread->tid);
+
+    if (capture->script_reads == 1 && !capture->is_confirmed) {
+        struct interpreter *interpreter =
+            scripting_open(sampler, process, thread->tid, &script->for_confirming);
+        capture->is_confirmed = interpreter->kind->confirm_stack(interpreter);
+        capture->script_reads = capture->is_confirmed;
+    }
 
     /* A thread that is new to the interpreter takes a second, thorough reading. */
     bool is_missing = capture->script_reads == 1 && !script->stack.frames.count && !script->stack.is_broken &&
@@ -75,7 +83,7 @@ void scripting_judge_sleep(struct sampler *sampler, struct watched_thread *threa
     }
     if (is_new) {
         struct interpreter *interpreter =
-            scripting_open(sampler, thread->process, thread->tid, &thread->script.for_rest);
+            scripting_open(sampler, thread->process, thread->tid, &thread->script.for_sleep);
         *known = interpreter->kind->judge_futex(interpreter, &thread->script.stack, wait->arguments[0]);
     } else {
         script_wait_refresh(known, space_memory(thread->process->space), wait->arguments[0]);
@@ -105,7 +113,8 @@ void scripting_deinit(struct scripting *script)
 {
     VEC_FREE(&script->stack.frames);
     VEC_FREE(&script->for_stack);
-    VEC_FREE(&script->for_rest);
+    VEC_FREE(&script->for_confirming);
+    VEC_FREE(&script->for_sleep);
     free(script->name);
     *script = (struct scripting){0};
 }

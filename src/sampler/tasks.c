@@ -7,9 +7,10 @@
 #include "sampler/scripting.h"
 
 #define TASK_SPELL_NS (3 * NS_PER_MS)
+#define LONG_ROUND_NS (500 * NS_PER_MS)
 
 enum {
-    TASK_PART = 20,
+    TASK_PART = 8, /* of the time */
 
     MOST_LANES = 1 << 16,
     NO_LANE = MOST_LANES,
@@ -24,6 +25,7 @@ struct lane {
 
 struct listed_task {
     uint64_t address;
+    uint64_t since_ns; /* its time is spoken for up to here */
     uint32_t lane;
 };
 
@@ -35,9 +37,9 @@ struct free_lanes {
 struct task_watch {
     VEC(struct lane) lanes;
     struct dict listed, free_lanes;
-    uint32_t next;              /* of the listed tasks, in this round */
-    uint64_t from_ns, until_ns; /* the time that the round stands for */
-    uint64_t rested_ns;         /* monotonic */
+    uint32_t next;      /* of the listed tasks, in this round */
+    uint64_t listed_ns; /* when it began */
+    uint64_t rested_ns; /* monotonic */
     likely_blocks for_list, for_new;
     struct script_stack stack;
     raw_frames frames;
@@ -92,7 +94,8 @@ static struct lane *take_lane(struct sampler *sampler, struct watched_process *p
     return task->lane == NO_LANE ? NULL : &watch->lanes.items[task->lane];
 }
 
-/* The new ones come first, since they are the likeliest to end before a long round has got to them. */
+/* The new ones come first, since they are the likeliest to end before a long round has got to them. Otherwise
+ * the order is random, so that a part of a round is a fair sample. */
 static void begin_round(struct sampler *sampler, struct watched_process *process, pid_t tid)
 {
     struct task_watch *watch = process->tasks;
@@ -100,14 +103,20 @@ static void begin_round(struct sampler *sampler, struct watched_process *process
     struct dict before = watch->listed;
     task_list tasks = {0};
     interpreter->kind->list_tasks(interpreter, process->space, &tasks);
-    watch->listed = DICT_OF(struct listed_task, lane);
+    watch->listed = DICT_OF(struct listed_task, since_ns);
+    for (size_t i = tasks.count; i > 1; i--) {
+        uint64_t *drawn = &tasks.items[random_below(&sampler->random, i)], last = tasks.items[i - 1];
+        tasks.items[i - 1] = *drawn;
+        *drawn = last;
+    }
     VEC_EACH (task, &tasks)
         if (!dict_get(&before, task))
-            ((struct listed_task *)dict_put(&watch->listed, task, NULL))->lane = NO_LANE;
+            *(struct listed_task *)dict_put(&watch->listed, task, NULL) =
+                (struct listed_task){*task, watch->listed_ns, NO_LANE};
     VEC_EACH (task, &tasks) {
         struct listed_task *known = dict_get(&before, task);
         if (known && !dict_get(&watch->listed, task)) {
-            ((struct listed_task *)dict_put(&watch->listed, task, NULL))->lane = known->lane;
+            *(struct listed_task *)dict_put(&watch->listed, task, NULL) = *known;
             known->lane = NO_LANE;
         }
     }
@@ -116,8 +125,7 @@ static void begin_round(struct sampler *sampler, struct watched_process *process
     dict_deinit(&before);
     VEC_FREE(&tasks);
     watch->next = 0;
-    watch->from_ns = watch->until_ns;
-    watch->until_ns = sampler->pace.done.ns;
+    watch->listed_ns = sampler->pace.done.ns;
 }
 
 /* A task that runs has the inner frames of its thread, and shares a sleep in which that blocks. */
@@ -156,6 +164,8 @@ static void sample_task(struct sampler *sampler, struct watched_process *process
     enum task_state found =
         scripts_read_task(&sampler->scripts, interpreter, sampler->cache, task->address, &watch->stack);
     raw_frames *frames = &watch->frames;
+    uint64_t since_ns = task->since_ns;
+    task->since_ns = sampler->pace.done.ns;
     if (found == TASK_UNKNOWN)
         return;
     frames->count = 0;
@@ -177,8 +187,8 @@ static void sample_task(struct sampler *sampler, struct watched_process *process
         VEC_APPEND(&sampler->batch->frames, frames->items, frames->count);
     }
     lane->stack_hash = hash;
-    const struct fed_sample sample = {watch->from_ns, watch->until_ns - watch->from_ns, .count = 1,
-                                      .state = state, .has_wait = found == TASK_SUSPENDED};
+    const struct fed_sample sample = {since_ns, task->since_ns - since_ns, .count = 1, .state = state,
+                                      .has_wait = found == TASK_SUSPENDED};
     send_task(sampler, lane, (struct feed_event){.kind = FEED_SAMPLE, .sample = sample});
 }
 
@@ -194,6 +204,8 @@ static void visit_process(struct sampler *sampler, struct watched_process *proce
             sample_task(sampler, process, tid, dict_at(&watch->listed, watch->next++));
     while (watch->next < watch->listed.count && clock_now_ns() - began_ns < TASK_SPELL_NS);
     uint64_t spent_ns = clock_now_ns() - began_ns;
+    if (sampler->pace.done.ns - watch->listed_ns > LONG_ROUND_NS)
+        sampler->progress.task_crowd = watch->listed.count;
     sampler->visiting_ns += spent_ns;
     watch->rested_ns = began_ns + spent_ns * TASK_PART * sampler->processes.count;
 }
@@ -205,9 +217,9 @@ void tasks_visit(struct sampler *sampler, uint64_t since_ns)
         if (!process->interpreter || process->interpreter->problem || !process->threads.count)
             continue;
         if (!process->tasks) {
-            const struct task_watch fresh = {.listed = DICT_OF(struct listed_task, lane),
+            const struct task_watch fresh = {.listed = DICT_OF(struct listed_task, since_ns),
                                              .free_lanes = DICT_OF(struct free_lanes, first),
-                                             .until_ns = since_ns};
+                                             .listed_ns = since_ns};
             process->tasks = xmemdup(&fresh, sizeof fresh, sizeof fresh);
         }
         if (sampler->tick_ns >= process->tasks->rested_ns)

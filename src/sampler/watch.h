@@ -55,7 +55,7 @@ struct scripting {
     bool is_overdue; /* its last stack lacked the script's frames */
     pid_t own_tid;
     struct script_stack stack; /* as last read */
-    likely_blocks for_stack, for_rest;
+    likely_blocks for_stack, for_confirming, for_sleep;
     char *name; /* or NULL */
     uint64_t next_naming_ns;
 };

@@ -52,6 +52,9 @@ void troubles_note(struct profile *profile, const struct sampler_progress *progr
             progress->demoted_pid);
     note_if(progress->stalled_ns, profile, "stalled", _("%.1f s went unwatched while tprof was held up"),
             clock_seconds(progress->stalled_ns));
+    note_if(progress->task_crowd, profile, "task crowd",
+            _("%u tasks are read in turn, so their seconds fall short, and brief tasks are missed"),
+            progress->task_crowd);
     note_if(progress->lacks_descriptors, profile, "descriptors", "%s",
             _("some threads are left out: too many open files; raise the hard limit (ulimit -Hn)"));
     note_if(progress->brief_threads >= LEAST_CASES &&

@@ -381,6 +381,30 @@ def test_a_task_that_blocks_its_loop(run, tprof, tasked):
     assert re.search(r"^Task client \d and \d more: suspended$", tprof.output("dump", "-p", target.pid), re.M)
 
 
+def test_a_crowd_of_tasks_keeps_its_time(start, tprof):
+    script = (
+        "import asyncio\nasync def main():\n"
+        "    tasks = [asyncio.create_task(asyncio.sleep(99)) for _ in range(3000)]\n"
+        "    await asyncio.sleep(0); print(flush=True); await asyncio.sleep(99)\nasyncio.run(main())"
+    )
+    target = start(SYSTEM, "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    report = tprof.report("--tasks", "-p", target.pid, "-d", 3, "--view=functions")
+    assert report.of("sleep", "seconds") > report["threads"] > 500
+
+
+def test_a_command_that_calls_a_package_is_not_the_programs_own(start, tprof, folder):
+    (folder / "bin").mkdir()
+    (folder / "bin" / "serve").write_text(
+        "import time\ndef wait(): print(flush=True); time.sleep(99)\nwait()"
+    )
+    target = start(SYSTEM, folder / "bin" / "serve", stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    assert [
+        row["function"] for row in tprof.report("-p", target.pid, "-d", 0.2, "--hide-libraries")["rows"]
+    ] == ["wait"]
+
+
 def test_the_header_offers_tasks(run, tprof):
     target = run(SYSTEM, "awaiting.py")
     screen = tprof.screen("-p", target.pid)

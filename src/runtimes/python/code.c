@@ -120,14 +120,8 @@ static uint64_t add_place(struct python *python, const struct known_code *code, 
                                                                      (uint32_t)first_line});
 }
 
-static uint64_t find_place(struct python *python, struct known_code *code, int64_t offset)
+static uint64_t read_place(struct python *python, struct known_code *code, int64_t offset)
 {
-    const struct known_place *known =
-        code->same_reads < SETTLING_READS
-            ? NULL
-            : dict_get(&python->places, &(struct known_place){code->hash, offset, 0});
-    if (known)
-        return known->place;
     struct code_text text;
     uint64_t place = 0;
     text.table = (__typeof__(text.table)){0};
@@ -151,31 +145,63 @@ uint64_t python_code_of(struct python *python, uint64_t frame)
     return python_is(python, code, "code") ? code : 0;
 }
 
-/* In bytes; below 0 before the first instruction. False if the frame does not point into its code. */
-static bool find_offset(struct python *python, uint64_t frame, uint64_t code, int64_t *offset)
+/* In bytes; below 0 before the first instruction. */
+static int64_t offset_in(struct python *python, uint64_t frame, uint64_t code)
 {
-    if (python->minor < 11) {
-        *offset = (int64_t)INT(python, frame, frame_instruction) * (python->minor == 10 ? CODE_UNIT : 1);
-        return true;
-    }
+    if (python->minor < 11)
+        return (int64_t)INT(python, frame, frame_instruction) * (python->minor == 10 ? CODE_UNIT : 1);
     /* A free-threaded Python runs a copy of the bytecode for each thread. */
     uint32_t copy = python->at.frame_copy ? (uint32_t)INT(python, frame, frame_copy) : 0;
     uint64_t start =
         copy ? python_read(python, WORD(python, code, code_copies) + (copy + 1UL) * sizeof code, sizeof code)
              : code + (uint64_t)python->at.code_bytecode;
-    *offset = (int64_t)(WORD(python, frame, frame_instruction) - start);
-    return *offset >= -CODE_UNIT && *offset / CODE_UNIT <= (int64_t)python_member(python, code, 0);
+    return (int64_t)(WORD(python, frame, frame_instruction) - start);
+}
+
+static struct code_parts parts_of(struct python *python, uint64_t code)
+{
+    return (struct code_parts){WORD(python, code, code_name), WORD(python, code, code_file),
+                               WORD(python, code, code_lines), (uint32_t)INT(python, code, code_first_line)};
+}
+
+/* 0 unless the code has settled, and has been met at this instruction. */
+static uint64_t recall_place(const struct python *python, const struct known_code *code, int64_t offset)
+{
+    const struct known_place *known =
+        code && code->same_reads >= SETTLING_READS
+            ? dict_get(&python->places, &(struct known_place){code->hash, offset, 0})
+            : NULL;
+    return known ? known->place : 0;
+}
+
+bool python_confirm_codes(struct python *python)
+{
+    bool holds = true;
+    VEC_EACH (address, &python->trusted_codes) {
+        struct known_code *code = dict_get(&python->codes, address);
+        const struct code_parts parts = parts_of(python, *address);
+        if (code && memcmp(&code->parts, &parts, sizeof parts) != 0) {
+            code->same_reads = 0;
+            holds = false;
+        }
+    }
+    return holds;
 }
 
 enum place_result python_place(struct python *python, uint64_t frame, uint64_t *place)
 {
-    int64_t offset;
-    uint64_t address = python_code_of(python, frame);
-    if (!address || !find_offset(python, frame, address, &offset))
+    uint64_t address = python_slot(python, frame + (uint64_t)python->at.frame_code);
+    int64_t offset = offset_in(python, frame, address);
+    *place = python->is_hasty ? recall_place(python, dict_get(&python->codes, &address), offset) : 0;
+    if (*place) {
+        VEC_PUSH(&python->trusted_codes, address);
+        return PLACE_FOUND;
+    }
+    if (!python_is(python, address, "code") ||
+        (python->minor >= 11 &&
+         (offset < -CODE_UNIT || offset / CODE_UNIT > (int64_t)python_member(python, address, 0))))
         return PLACE_OF_NO_FRAME;
-    const struct code_parts parts = {WORD(python, address, code_name), WORD(python, address, code_file),
-                                     WORD(python, address, code_lines),
-                                     (uint32_t)INT(python, address, code_first_line)};
+    const struct code_parts parts = parts_of(python, address);
     if (python->minor >= 13 && parts.name == parts.file && !parts.first_line)
         return PLACE_OF_SHIM;
     if (!python->codes.record_size ||
@@ -188,7 +214,7 @@ enum place_result python_place(struct python *python, uint64_t frame, uint64_t *
     struct known_code *code = dict_put(&python->codes, &address, NULL);
     if (memcmp(&code->parts, &parts, sizeof parts) != 0)
         *code = (struct known_code){.address = address, .parts = parts};
-    *place = find_place(python, code, offset);
+    *place = recall_place(python, code, offset) ?: read_place(python, code, offset);
     return *place ? PLACE_FOUND : PLACE_OF_NO_FRAME;
 }
 

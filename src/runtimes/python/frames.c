@@ -158,24 +158,43 @@ static void walk_thread(struct python *python, pid_t tid, struct script_stack *s
         stack->frames.count = 0;
 }
 
-void python_read_stack(struct interpreter *interpreter, pid_t tid, bool is_thorough,
+void python_read_stack(struct interpreter *interpreter, pid_t tid, enum script_reading reading,
                        struct script_stack *stack)
 {
     struct python *python = (struct python *)interpreter;
+    python->trusted_codes.count = 0;
+    python->is_hasty = reading == READ_HASTILY && python->has_one_interpreter;
+    stack->frames.count = 0;
+    if (python->is_hasty)
+        walk_thread(python, tid, stack);
+    python->is_hasty = false;
+    if (stack->frames.count)
+        return;
+
     python_states interpreters = {0};
     python_list_interpreters(python, &interpreters);
-    if (is_thorough || !python->threads.record_size || python->threads.count > MOST_THREAD_STATES) {
+    python->has_one_interpreter = interpreters.count == 1;
+    bool is_thorough = reading == READ_THOROUGHLY || !python->threads.record_size ||
+                       python->threads.count > MOST_THREAD_STATES;
+    if (is_thorough) {
         dict_deinit(&python->threads);
         python->threads = DICT_OF(struct python_thread, pthread);
-        note_states(python, &interpreters, MOST_THREAD_STATES);
-    } else if (interpreters.count > 1) {
-        note_states(python, &interpreters, NEWEST_STATES);
     }
-    walk_thread(python, tid, stack);
     /* A callback from C gets a new state each time. */
-    if (!stack->frames.count && !is_thorough) {
-        note_states(python, &interpreters, NEWEST_STATES);
-        walk_thread(python, tid, stack);
-    }
+    note_states(python, &interpreters, is_thorough ? MOST_THREAD_STATES : NEWEST_STATES);
+    python->trusted_codes.count = 0;
+    walk_thread(python, tid, stack);
     VEC_FREE(&interpreters);
+}
+
+bool python_confirm_stack(struct interpreter *interpreter)
+{
+    struct python *python = (struct python *)interpreter;
+    if (!python->trusted_codes.count)
+        return true;
+    python->has_one_interpreter =
+        !WORD(python, WORD(python, python->runtime, runtime_interpreters), interpreter_next);
+    bool holds = python_confirm_codes(python) && python->has_one_interpreter;
+    python->trusted_codes.count = 0;
+    return holds;
 }

@@ -138,6 +138,7 @@ static void destroy(struct interpreter *interpreter)
     struct python *python = (struct python *)interpreter;
     dict_deinit(&python->codes);
     dict_deinit(&python->places);
+    VEC_FREE(&python->trusted_codes);
     dict_deinit(&python->threads);
     dict_deinit(&python->lock_names);
     free(python);
@@ -151,6 +152,7 @@ const struct interpreter_kind python_kind = {
     .create = create,
     .destroy = destroy,
     .read_stack = python_read_stack,
+    .confirm_stack = python_confirm_stack,
     .judge_futex = python_judge_futex,
     .name_thread = python_name_thread,
     .read_variables = python_read_variables,

@@ -38,9 +38,12 @@ struct python {
 
     /* code.c */
     struct dict codes, places;
+    bool is_hasty;
+    VEC(uint64_t) trusted_codes; /* in the last hasty reading */
 
     /* frames.c */
     struct dict threads;
+    bool has_one_interpreter; /* at the last look */
 
     /* locks.c */
     struct dict lock_names;
@@ -129,6 +132,9 @@ enum place_result {
 
 enum place_result python_place(struct python *python, uint64_t frame, uint64_t *place);
 
+/* Whether the trusted codes are still what they were. Those that are not are forgotten. */
+bool python_confirm_codes(struct python *python);
+
 /* The variables of a frame in the order of its slots, set or not. Its stack of values follows them. */
 void python_locals(struct python *python, uint64_t frame, python_items *items);
 uint64_t python_code_of(struct python *python, uint64_t frame);
@@ -142,8 +148,9 @@ void python_list_interpreters(struct python *python, python_states *interpreters
 /* Appends up to `most` of an interpreter's thread states, the newest first. */
 void python_list_threads(struct python *python, uint64_t interpreter, size_t most, python_states *states);
 
-void python_read_stack(struct interpreter *interpreter, pid_t tid, bool is_thorough,
+void python_read_stack(struct interpreter *interpreter, pid_t tid, enum script_reading reading,
                        struct script_stack *stack);
+bool python_confirm_stack(struct interpreter *interpreter);
 
 /* locks.c */
 
