@@ -73,6 +73,8 @@ struct interpreter {
      * the runtime linked in. The rest is machinery. */
     struct address_span loops[2], hosts[2];
     const struct memory *memory; /* the caller sets it for each call */
+    uint64_t loop_distance; /* and for a thorough reading, this: from the innermost loop's frame to the next,
+                               or 0 */
 };
 
 struct interpreter_kind {

@@ -136,6 +136,18 @@ size_t interpreter_count_loops(const struct interpreter *interpreter, const stru
     return count;
 }
 
+void interpreter_read_again(struct interpreter *interpreter, pid_t own_tid, const struct raw_frame *frames,
+                            size_t depth, struct script_stack *stack)
+{
+    uint64_t loops[2] = {0};
+    for (size_t i = 0, count = 0; i < depth && count < ARRAY_SIZE(loops); i++)
+        if (is_loop(interpreter, &frames[i]))
+            loops[count++] = frames[i].sp;
+    interpreter->loop_distance = loops[1] ? loops[1] - loops[0] : 0;
+    interpreter->kind->read_stack(interpreter, own_tid, READ_THOROUGHLY, stack);
+    interpreter->loop_distance = 0;
+}
+
 static bool is_machinery(const struct interpreter *interpreter, const struct raw_frame *frame)
 {
     return frame->module == interpreter->module && !is_within(interpreter, frame, interpreter->hosts[0]) &&
@@ -214,7 +226,7 @@ const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *inte
     interpreter->memory = memory;
     interpreter->kind->read_stack(interpreter, own_tid, READ_AS_USUAL, stack);
     if (!stack->frames.count && interpreter_count_loops(interpreter, frames, depth))
-        interpreter->kind->read_stack(interpreter, own_tid, READ_THOROUGHLY, stack);
+        interpreter_read_again(interpreter, own_tid, frames, depth, stack);
     return scripts_weave(scripts, interpreter, stack, frames, depth);
 }
 

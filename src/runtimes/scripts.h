@@ -33,6 +33,10 @@ bool scripts_notice(struct scripts *scripts, struct interpreter **interpreter, s
 size_t interpreter_count_loops(const struct interpreter *interpreter, const struct raw_frame *frames,
                                size_t depth);
 
+/* Reads a stack thoroughly, with the help of its native frames. */
+void interpreter_read_again(struct interpreter *interpreter, pid_t own_tid, const struct raw_frame *frames,
+                            size_t depth, struct script_stack *stack);
+
 /* All frames of both stacks in their order, with the machinery marked. A stack that runs bytecode, but whose
  * frames could not be read, gets one that says so. A script frame's `sp` is its record. They hold until the
  * next call. */

@@ -27,8 +27,12 @@ void scripting_read(struct sampler *sampler, struct watched_thread *thread, stru
         return;
     struct interpreter *interpreter =
         scripting_open(sampler, thread->process, thread->tid, &script->for_stack);
-    interpreter->kind->read_stack(interpreter, script->own_tid,
-                                  capture->script_reads++ ? READ_THOROUGHLY : READ_HASTILY, &script->stack);
+    if (capture->script_reads++)
+        interpreter_read_again(interpreter, script->own_tid, capture->unwound.frames, capture->unwound.depth,
+                               &script->stack);
+    else
+        interpreter->kind->read_stack(interpreter, script->own_tid, READ_HASTILY, &script->stack);
+    script->is_overdue |= !script->stack.frames.count;
 }
 
 void scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
@@ -58,8 +62,8 @@ void scripting_weave(struct sampler *sampler, struct watched_thread *thread, str
         capture->script_reads = capture->is_confirmed;
     }
 
-    /* A thread that is new to the interpreter takes a second, thorough reading. */
-    bool is_missing = capture->script_reads == 1 && !script->stack.frames.count && !script->stack.is_broken &&
+    /* A thread that is new to the interpreter, or is just entering it, takes a second, thorough reading. */
+    bool is_missing = capture->script_reads == 1 && !script->stack.frames.count &&
                       interpreter_count_loops(process->interpreter, native->frames, native->depth);
     script->is_overdue = capture->lacks_script = is_missing || (is_in_interpreter && !capture->script_reads);
     if (!capture->script_reads) {

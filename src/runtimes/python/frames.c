@@ -122,14 +122,16 @@ static bool walk_calls(struct python *python, uint64_t state, struct script_stac
 }
 
 /* In 3.11 and 3.12 a call of the interpreter publishes its record just before it fills it in. What the record
- * holds until then is left from an earlier call, and does not lead to the present caller. */
-static bool walk_cframes(struct python *python, uint64_t state, struct script_stack *stack)
+ * holds until then is left from an earlier call, and does not lead to the present caller. The call has no
+ * frames yet. */
+static bool walk_cframes_from(struct python *python, uint64_t cframe, struct script_stack *stack)
 {
-    uint64_t cframe = WORD(python, state, thread_cframe), caller;
-    for (size_t calls = 0; !is_full(stack) && (caller = WORD(python, cframe, cframe_previous));
+    for (uint64_t caller, calls = 0; !is_full(stack) && (caller = WORD(python, cframe, cframe_previous));
          calls++, cframe = caller) {
         size_t first = stack->frames.count;
         uint64_t frame = WORD(python, cframe, cframe_frame);
+        if (calls > MOST_SCRIPT_FRAMES)
+            return false;
         if (!frame) /* the root of a greenlet */
             continue;
         if (walk_call(python, &frame, cframe, stack) &&
@@ -140,6 +142,20 @@ static bool walk_cframes(struct python *python, uint64_t state, struct script_st
             return false;
     }
     return true;
+}
+
+/* If not even the link to its caller's record is there, that lies at the same place in the next native frame.
+ */
+static bool walk_cframes(struct python *python, uint64_t state, struct script_stack *stack)
+{
+    uint64_t cframe = WORD(python, state, thread_cframe), distance = python->base.loop_distance;
+    size_t first = stack->frames.count;
+    bool is_whole = walk_cframes_from(python, cframe, stack);
+    if ((is_whole && stack->frames.count > first) || !distance || !python->has_one_interpreter ||
+        WORD(python, cframe, cframe_previous) == cframe + distance)
+        return is_whole;
+    stack->frames.count = first;
+    return walk_cframes_from(python, cframe + distance, stack);
 }
 
 static void walk_thread(struct python *python, pid_t tid, struct script_stack *stack)

@@ -180,9 +180,10 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
      * coming stands for too much time to leave that to the next stack. */
     bool held = extent->hold_for || asked->of_sleeper || stop->in_wait || !extent->deepest ||
-                thread->script.is_overdue || noticed_ns - asked->asked_ns > LATE_STOP_NS;
+                noticed_ns - asked->asked_ns > LATE_STOP_NS;
     proc_reread_schedstat(thread->schedstat_fd, &after);
     capture_copy(sampler, thread, &capture);
+    held |= thread->script.is_overdue;
     if (held && capture_unwind_still(sampler, thread, &capture, false) && capture.copy.count > 1)
         extent->hold_for = STOPS_HELD;
     else if (extent->hold_for)
