@@ -12,6 +12,7 @@
 #include "base/strings.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "elf/elf_file.h"
 #include "elf/module_set.h"
 
 struct record {
@@ -302,4 +303,10 @@ const struct image *module_image(const struct module *module)
 Elf *module_begin_elf(const struct module *module)
 {
     return module->kind == MODULE_ELF ? elf_begin(module->fd, ELF_C_READ_MMAP, NULL) : NULL;
+}
+
+struct elf_file *module_open_elf(const struct module *module)
+{
+    return module->kind == MODULE_ELF ? elf_file_open(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path)
+                                      : NULL;
 }

@@ -70,6 +70,9 @@ struct location module_place(const struct module *module, uint64_t address);
  * the kind is MODULE_ELF. */
 Elf *module_begin_elf(const struct module *module);
 
+/* The same as a file, which the caller closes. */
+struct elf_file *module_open_elf(const struct module *module);
+
 /* Opens a path that the target named, inside `root_fd` (-1 for our own root), for reading. Only a
  * regular file is ever opened: a FIFO or a device gives -1 and EINVAL, without blocking or side effect. */
 int open_regular_file(int root_fd, const char *path);

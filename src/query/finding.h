@@ -34,6 +34,7 @@ struct finding_step {
     } link;
     struct profile_process process; /* of the first of its threads */
     const char *thread_name;
+    bool is_of_tasks; /* which stand in for its threads */
     const int32_t *tids;
     uint32_t thread_count, process_count;
 

@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "runtimes/libc/locks.h"
@@ -22,17 +21,12 @@ void scripts_deinit(struct scripts *scripts)
     VEC_FREE(&scripts->earlier.frames);
 }
 
-static struct elf_file *open_file(const struct module *module)
-{
-    return module->kind == MODULE_ELF ? elf_file_open(dup(module->fd), module->path) : NULL;
-}
-
 static struct module_role study(const struct module *module)
 {
     const char *name = text_base_name(module->path);
     struct module_role role = {true, fnmatch("@(libc.so|libc-|libpthread|ld-musl)*", name, FNM_EXTMATCH) == 0,
                                NULL};
-    struct elf_file *file = role.is_launcher ? NULL : open_file(module);
+    struct elf_file *file = role.is_launcher ? NULL : module_open_elf(module);
     for (size_t i = 0; file && i < ARRAY_SIZE(kinds); i++) {
         role.is_launcher |= module->is_executable && text_matches(kinds[i]->launcher, name);
         role.kind = kinds[i]->is_in(module, file) ? kinds[i] : role.kind;
@@ -64,7 +58,7 @@ static struct interpreter *create(struct scripts *scripts, struct space *space, 
         if (!code->executable || (wanted && code->module != wanted))
             continue;
         const struct interpreter_kind *kind = role_of(scripts, code->module)->kind;
-        struct elf_file *file = kind ? open_file(code->module) : NULL;
+        struct elf_file *file = kind ? module_open_elf(code->module) : NULL;
         if (!file)
             continue;
         const struct interpreter base = {

@@ -21,10 +21,11 @@ static PRINTF_LIKE(4, 5) void note_if(bool holds, struct profile *profile, const
  * routine, unless perf was asked for. */
 static const char *reason_for_stops(const struct sampler_progress *progress, enum engine asked)
 {
+    static const char switches[] = N_(
+        "Threads that switch very often are sampled by stops, which can shift their shares by some points.");
     static const char *const texts[STOP_REASON_COUNT] = {
         [STOPS_FOR_DEPTH] = N_("Threads whose stacks perf cannot copy whole are sampled by stops."),
-        [STOPS_FOR_SWITCHES] = N_("Threads that switch very often are sampled by stops, which can shift "
-                                  "their shares by some points."),
+        [STOPS_FOR_SWITCHES] = switches,
         [STOPS_FOR_ROOM] = N_("Threads for which perf has no room are sampled by stops."),
         [STOPS_FOR_SCRIPT] =
             N_("Threads that run a script are sampled by stops; --frames native needs none."),

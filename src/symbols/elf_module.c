@@ -70,7 +70,7 @@ static struct elf_names *lock_names(struct elf_module *self)
     pthread_mutex_lock(&self->quick);
     if (!self->is_open) {
         self->is_open = true;
-        self->binary = elf_file_open(fcntl(self->module->fd, F_DUPFD_CLOEXEC, 0), self->module->path);
+        self->binary = module_open_elf(self->module);
         if (self->binary && !elf_file_has_dwarf(self->binary))
             self->debug = debug_file_find(&self->search, self->binary);
     }

@@ -68,8 +68,7 @@ static void *load(void *argument)
     struct debug_frame *frame = argument;
 
     const struct module *module = frame->search.module;
-    struct elf_file *binary = elf_file_open(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path),
-                    *debug = NULL;
+    struct elf_file *binary = module_open_elf(module), *debug = NULL;
     if (binary && !load_from(frame, binary) && (debug = debug_file_find(&frame->search, binary)))
         load_from(frame, debug);
     elf_file_close(debug);

@@ -1,5 +1,5 @@
-"""The rows for Python, beside py-spy, Austin and CPython's own sampler. Those come from conda-forge, and a peer
-that is not in $TPROF_CONDA has no rows."""
+"""The rows for Python, beside py-spy, Austin and CPython's own sampler. Those come from conda-forge, and a
+peer that is not in $TPROF_CONDA has no rows."""
 
 import json
 import os

@@ -122,6 +122,10 @@ def test_a_recording_serves_every_choice_of_frames(run, tprof, python):
     folded = tprof.output("export", "--format=folded", "all.tprof")
     assert re.search(r"^<module>;work;(\S+;)*deflate\b", folded, re.M) and "PyEval" not in folded
     assert "PyEval" in tprof.output("export", "--format=folded", "--frames=native", "all.tprof")
+    tprof.refuses(1, "has no machine code", "report", "all.tprof", "--view=instructions", "--function=work")
+    assert not any(
+        "PyEval" in row["function"] for row in tprof.json("diff", "all.tprof", "all.tprof")["rows"]
+    )
     own = tprof.report("all.tprof", "--hide-libraries")["rows"]
     assert {Path(row["file"]).name for row in own} == {"shares.py"}
 
@@ -175,6 +179,18 @@ def test_in_a_container(run, tprof):
     (pid,) = Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text().split()
     wait_for(lambda: tprof.json("dump", "-p", pid)["deadlocks"], "the deadlock")
     assert tprof.json("explain", "-p", pid, "-d", 1)["findings"][0]["kind"] == "deadlock"
+
+
+@needs_root
+def test_a_script_cannot_name_a_file_that_its_user_may_not_read(start, tprof, folder):
+    (folder / "private").write_text("the password\n")
+    (folder / "private").chmod(0o600)
+    script = f"exec(compile('import time; print(flush=True); time.sleep(99)', '{folder}/private', 'exec'))"
+    target = start(SYSTEM, "-c", script, as_user=True, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    for command in ["dump"], ["report", "-d", 0.2, "--view=source", "--function=private:1"]:
+        text = tprof.output(*command, "-p", target.pid)
+        assert "private" in text and "the password" not in text
 
 
 def test_children_that_were_forked(run, tprof, python):
@@ -363,6 +379,9 @@ def test_tasks_have_their_true_shares(run, tprof, tasked):
     assert clients.at(target.place("rows")) == pytest.approx(clients.at(target.place("quick")), abs=2)
     assert clients.at(target.place("fetch")) > 90
     assert clients.at(target.place("slow"), "seconds") == pytest.approx(growth["slow"] / 1e9, rel=0.3)
+    assert re.match(
+        r"10 tasks spend \d+% .* awaiting.py:", tprof.json("explain", "tasks.tprof")["findings"][0]["text"]
+    )
     lanes = sorted(row["name"] for row in tprof.report("tasks.tprof", "--view=threads")["rows"])
     assert [name for name in lanes if name != "brief"] == [*["client"] * 10, "main"] and 12 <= len(lanes) < 15
 

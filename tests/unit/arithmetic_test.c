@@ -222,6 +222,32 @@ static void add_distinct_stacks(struct fixture *fixture, const char *leaf, unsig
     }
 }
 
+static void scripts_stay_exact_while_other_frames_are_shown(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->profile->limits = (struct limits){.nodes = 4096, .tallies = 512, .entries = 4096};
+    for (unsigned i = 0; i < 3000; i++) {
+        AUTO_FREE char *stack =
+            xasprintf("%%loop:1 $main:11 $f:%u %%op:%u%s", 21 + i % 3, 100 + i, i % 2 ? " zip:31" : "");
+        SPEND(fixture, stack, 1);
+        if (i % 100 == 0)
+            assert_null(find_row(ASK(fixture, VIEW_LINES, .frames = FRAMES_NATIVE), "$main", 0));
+    }
+    struct fixture *copy = save_and_load(fixture->profile);
+    for (struct fixture *each = fixture; each; each = each == copy ? NULL : copy) {
+        const struct table *mixed = ASK(each, VIEW_LINES),
+                           *script = ASK(each, VIEW_LINES, .frames = FRAMES_SCRIPT);
+        assert_true(!mixed->summary.estimated && script->summary.estimated);
+        assert_int_equal(mixed->row_count, 5);
+        assert_about(row_of(mixed, "$f", 22)->seconds, 1);
+        assert_about(row_of(mixed, "$f", 22)->self_seconds, 0.5);
+        assert_int_equal(script->row_count, 4);
+        assert_near(row_of(script, "$f", 22)->self_seconds, 1, 0.4);
+        assert_about(row_of(ASK(each, VIEW_LINES, .frames = FRAMES_NATIVE), "%loop", 1)->percent, 100);
+    }
+    fixture_destroy(copy);
+}
+
 static void merging_spares_frames_that_await_their_lines(void **state)
 {
     struct fixture *fixture = *state;
@@ -274,6 +300,7 @@ int main(void)
         FIXTURE_TEST(totals_agree_with_a_naive_count),
         FIXTURE_TEST(any_row_leads_to_its_samples),
         FIXTURE_TEST(totals_stay_exact_within_the_limits),
+        FIXTURE_TEST(scripts_stay_exact_while_other_frames_are_shown),
         FIXTURE_TEST(merging_spares_frames_that_await_their_lines),
         FIXTURE_TEST(thinning_is_fair),
         FIXTURE_TEST(deep_stacks_need_no_deep_recursion),

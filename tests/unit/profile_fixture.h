@@ -77,11 +77,15 @@ static inline int fixture_tear_down(void **state)
 #define FIXTURE_TEST(name) cmocka_unit_test_setup_teardown(name, fixture_set_up, fixture_tear_down)
 
 /* `work:12` is a line of work in app.c, which begins at line 10. `work:12/tiny:31` has a call inlined, and
- * `work:12'` is another address of the same line. A name that begins with _ is the C library's. */
+ * `work:12'` is another address of the same line. A name that begins with _ is the C library's, one with $ a
+ * script's, and one with % its interpreter's. */
 static inline frame_id fixture_frame(struct fixture *fixture, const char *text)
 {
     struct profile_frame frame = {.address = XXH3_64bits(text, strlen(text)),
-                                  .module = *text == '_' ? LIBC : APP};
+                                  .module = *text == '_' ? LIBC : APP,
+                                  .flags = FRAME_ROLE_UNIT * (*text == '$'   ? FRAME_OF_SCRIPT
+                                                              : *text == '%' ? FRAME_OF_MACHINERY
+                                                                             : FRAME_OF_NATIVE)};
     bool added;
     frame_id id = profile_put_frame(fixture->profile, &frame, &added);
     if (!added)

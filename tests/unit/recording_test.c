@@ -111,7 +111,7 @@ static struct example begin_example(const struct recorder_options *options, uint
     name_frames(profile, false);
     for (int32_t tid = pid; tid < pid + 2; tid++)
         profile_put_thread(profile,
-                           &(struct profile_thread){"example", pid, tid, 99, "worker", "/opt/server"});
+                           &(struct profile_thread){"example", pid, tid, 99, "worker", "/opt/server", false});
     profile_put_wait(profile, &(struct profile_wait){"futex", "pool->lock", WAIT_MUTEX, .owner = 1});
     profile_set_facts(profile, &example.facts);
     assert_null(recorder_create(example.file.path, profile, options, &example.recorder));

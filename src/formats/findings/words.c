@@ -92,6 +92,10 @@ static char *name_process(const struct finding_step *step, enum wordiness wordin
 
 static char *name_threads(const struct finding_step *step, enum wordiness wordiness)
 {
+    if (step->is_of_tasks)
+        return step->thread_count > 1
+                   ? xasprintf(ngettext("%u task", "%u tasks", step->thread_count), step->thread_count)
+                   : xasprintf(_("task %s"), step->thread_name);
     if (step->process_count > 1 && step->process_count == step->thread_count)
         return xasprintf(ngettext("%u process", "%u processes", step->process_count), step->process_count);
     if (step->thread_count > 1)

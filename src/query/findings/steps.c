@@ -30,6 +30,7 @@ void step_set_thread(struct explainer *explainer, struct finding_step *step, thr
         process ? *process : (struct profile_process){thread->host, thread->pid, "", .cgroup = ""};
     step->process.command = *step->process.command ? step->process.command : thread->name;
     step->thread_name = thread->name;
+    step->is_of_tasks = thread->is_task;
     step->tids =
         memcpy(table_allocate(explainer->inquiry, 1, sizeof thread->tid), &thread->tid, sizeof thread->tid);
     step->thread_count = step->process_count = 1;

@@ -126,8 +126,9 @@ static thread_id find_leader(const struct explainer *explainer)
 static bool holds_work_up(const struct explainer *explainer, thread_id id, thread_id leader)
 {
     const struct thread_sums *sums = &explainer->threads[id];
-    return sums->parked_ns || (!explainer->inquiry->selection->threads[id].idle &&
-                               (id == leader || sums->work_ns * BUSY_PART >= sums->watched_ns));
+    return sums->parked_ns || explainer->inquiry->selection->is_of_tasks ||
+           (!explainer->inquiry->selection->threads[id].idle &&
+            (id == leader || sums->work_ns * BUSY_PART >= sums->watched_ns));
 }
 
 void explainer_sort_time(struct explainer *explainer)

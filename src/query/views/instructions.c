@@ -178,6 +178,10 @@ struct error *make_instructions(struct inquiry *inquiry)
     line_set_widen(inquiry->profile, &lines);
     AUTO_FREE bool *has = lines.has, *frames = frames_with_lines(inquiry->profile, has);
     struct code_listing listing = {.profile = inquiry->profile, .lines = has, .has_subject = frames};
+    for (frame_id id = 0; id < inquiry->profile->frames.count; id++)
+        if (frames[id] && frame_role_of(profile_frame(inquiry->profile, id)) == FRAME_OF_SCRIPT)
+            return error_new(_("%s is a script's, and has no machine code"),
+                             inquiry->store->table.subject.function);
     list_subject(inquiry, &listing);
     if (!listing.rows.count) {
         inquiry_add_note(inquiry, _("The machine code of %s is not part of this profile."),

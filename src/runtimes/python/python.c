@@ -64,7 +64,7 @@ static struct python_symbols read_symbols(const struct module *module, const str
 {
     struct python_symbols found = {.from_entry = {module_image(module)->header.e_entry, INT64_MAX}};
     bool is_likely =
-        elf_file_section(file, ".PyRuntime").handle || strstr(text_base_name(module->path), "python");
+        elf_file_section(file, ".PyRuntime").handle || text_matches_path("libpython*", module->path);
     if (is_likely || module->is_executable)
         elf_file_each_symbol(file, SHT_DYNSYM, note_symbol, &found);
     if (is_likely || found.loops[0].size)

@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -28,7 +27,7 @@ static void find_layout(struct python *python, struct space *space)
         if (!code->executable || !module || module->kind != MODULE_ELF ||
             (module != python->base.module && !text_matches_path("_asyncio*", module->path)))
             continue;
-        struct elf_file *file = elf_file_open(dup(module->fd), module->path);
+        struct elf_file *file = module_open_elf(module);
         struct section section = file ? elf_file_section(file, ".AsyncioDebug") : (struct section){0};
         if (section.bytes.size >= sizeof python->tasks)
             memcpy(&python->tasks, section.bytes.data, sizeof python->tasks);

@@ -1,4 +1,4 @@
-"""Tasks that wait in measured shares, tasks that come and go, and with an argument one that blocks the loop."""
+"""Tasks that wait in measured shares, some that come and go, and with an argument one that blocks."""
 
 import asyncio
 import random
