@@ -20,6 +20,7 @@ enum {
     COPY_SIZE = 64 * 1024,
     LOOKS_FOR_SLEEP = 4, /* a thread that sleeps at one look in so many is waiting, not looping */
     LEAST_SAMPLES = 3,
+    WORKING_PART = 30, /* of the time */
     SAMPLES_FOR_VERDICT = 20,
     RECURRING_PERCENT = 50,
 };
@@ -52,6 +53,7 @@ struct watched {
     bool always_leaf;
     struct script_stack script, lasting_script; /* the latest, and its frames that every one has had */
     unsigned script_looks;
+    uint64_t first_run_ns; /* its time on a processor, when the watch began */
     size_t strangers; /* samples with another root: on a fiber, or in the middle of throwing an exception */
 };
 
@@ -76,6 +78,14 @@ static size_t read_recent(const struct memory *memory, uint64_t address, void *b
     return size;
 }
 
+static uint64_t run_ns_of(pid_t pid, pid_t tid)
+{
+    AUTO_CLOSE int fd = proc_open("%d/task/%d/schedstat", pid, tid);
+    struct proc_schedstat counts = {0};
+    proc_reread_schedstat(fd, &counts);
+    return counts.run_ns;
+}
+
 static void choose_threads(struct watch *watch, pid_t pid)
 {
     pid_list tids = {0};
@@ -88,6 +98,7 @@ static void choose_threads(struct watch *watch, pid_t pid)
             continue;
         struct watched *thread = xcalloc(1, sizeof *thread);
         thread->tid = *tid;
+        thread->first_run_ns = run_ns_of(pid, *tid);
         thread->return_fd = -1;
         thread->stack.memory.read = read_recent;
         thread->stack.live = live_memory_of(*tid);
@@ -330,6 +341,11 @@ static bool place_loop(struct watch *watch, const struct watched *thread, struct
     const struct script_stack *script = &thread->lasting_script;
     bool has_lasted = thread->addresses.count >= LEAST_SAMPLES &&
                       loop->watched_ns >= watch->duration_ns / 2 && !breakpoint_hits(thread->return_fd);
+    /* One that waits for its turn in the interpreter wakes often, only to look. */
+    if (thread->script_looks &&
+        (run_ns_of(watch->process.pid, thread->tid) - thread->first_run_ns) * WORKING_PART <
+            watch->duration_ns)
+        return false;
     if (script->frames.count && thread->script_looks >= LEAST_SAMPLES) {
         bool is_below = has_lasted && is_below_script(watch, thread);
         loop->or_above = (!is_below || loop->or_above) && script->frames.count > 1;

@@ -111,8 +111,9 @@ static void describe(struct locks *locks, size_t index, const struct lock *lock)
         dict_intern(&locks->held, &(struct held){lock->address, owner}, &added);
     if (added)
         VEC_PUSH(&threads[owner].holds,
-                 (struct wait_object){is_of_script ? wait->object.name
-                                                   : name_lock(locks, owner, lock, wait->object.name),
+                 (struct wait_object){!is_of_script ? name_lock(locks, owner, lock, wait->object.name)
+                                      : wait->object.address ? ""
+                                                             : wait->object.name,
                                       wait->object.address});
     if (!is_of_script)
         wait->object.name = name_wanted_lock(locks, index, lock);

@@ -55,12 +55,12 @@ static void add_values(struct surveyor *surveyor, struct surveyed_thread *thread
 {
     thread->values = thread->values ?: xcalloc(thread->stack.frames.count + 1, sizeof *thread->values);
     for (size_t i = 0; i < thread->stack.frames.count; i++) {
-        struct interpreter *interpreter = go_on(surveyor);
+        struct interpreter *interpreter = surveyor->survey->interpreter;
         const struct script_frame *frame = &thread->stack.frames.items[i];
         if (location_is_own_file(module_place(interpreter->scripts, frame->place).file) != of_own_code)
             continue;
         if (has_time(surveyor))
-            interpreter->kind->read_variables(interpreter, frame->record, NULL, 0, &thread->values[i]);
+            interpreter->kind->read_variables(go_on(surveyor), frame->record, NULL, 0, &thread->values[i]);
         else
             VEC_PUSH(&thread->values[i],
                      (struct variable){xstrdup("..."), xstrdup(""),
@@ -68,11 +68,17 @@ static void add_values(struct surveyor *surveyor, struct surveyed_thread *thread
     }
 }
 
-static void thread_deinit(struct surveyed_thread *thread)
+static void forget_values(struct surveyed_thread *thread)
 {
     for (size_t i = 0; thread->values && i < thread->stack.frames.count; i++)
         variable_list_deinit(&thread->values[i]);
     free(thread->values);
+    thread->values = NULL;
+}
+
+static void thread_deinit(struct surveyed_thread *thread)
+{
+    forget_values(thread);
     free(thread->name);
     VEC_FREE(&thread->stack.frames);
 }
@@ -94,39 +100,55 @@ static struct surveyed_thread read_thread(struct surveyor *surveyor, const struc
     return thread;
 }
 
+static uint64_t count_turns(int schedstat_fd)
+{
+    struct proc_schedstat counts = {0};
+    proc_reread_schedstat(schedstat_fd, &counts);
+    return counts.turns;
+}
+
 /* A thread that was not stopped may wake, as an event loop does all the time. What is read of it counts if it
- * has slept through that, in the call that its image has. */
+ * has slept through that, in the call that its image has. Its values take longer, and may have to be done
+ * without. */
 static struct surveyed_thread read_sleeper(struct surveyor *surveyor, const struct thread_image *image,
                                            bool with_values)
 {
     pid_t pid = surveyor->survey->interpreter->pid;
     AUTO_CLOSE int counts_fd = proc_open("%d/task/%d/schedstat", pid, image->tid);
-    for (uint64_t tries = 0, until_ns = clock_now_ns() + RESETTLING_NS;;
-         usleep(RESETTLING_NS / NS_PER_US / 200)) {
-        if (tries++ && clock_now_ns() > MIN(until_ns, surveyor->deadline_ns))
-            return (struct surveyed_thread){0};
-        struct proc_schedstat before = {0}, after = {0};
+    struct surveyed_thread kept = {0};
+    uint64_t until_ns = MIN(clock_now_ns() + RESETTLING_NS, surveyor->deadline_ns);
+    for (int tries = 0; !tries || clock_now_ns() < until_ns;
+         tries++, usleep(RESETTLING_NS / NS_PER_US / 200)) {
         struct proc_syscall call;
-        proc_reread_schedstat(counts_fd, &before);
+        uint64_t turns = count_turns(counts_fd);
         if (!proc_read_syscall(pid, image->tid, &call) || call.running || call.sp != image->call.sp ||
             call.pc != image->call.pc)
             continue;
         memory_cache_renew(surveyor->cache);
         struct surveyed_thread thread = read_thread(surveyor, image);
+        bool has_slept = count_turns(counts_fd) == turns;
+        thread_deinit(has_slept ? &kept : &thread);
+        if (!has_slept)
+            continue;
+        kept = thread;
         for (int round = 0; with_values && round < 2; round++)
-            add_values(surveyor, &thread, round == 0);
-        proc_reread_schedstat(counts_fd, &after);
-        if (before.turns == after.turns)
-            return thread;
-        thread_deinit(&thread);
+            add_values(surveyor, &kept, round == 0);
+        if (!with_values || count_turns(counts_fd) == turns)
+            return kept;
+        forget_values(&kept);
     }
+    struct surveyor late = *surveyor;
+    late.deadline_ns = 0;
+    for (int round = 0; with_values && round < 2; round++)
+        add_values(&late, &kept, round == 0);
+    return kept;
 }
 
 static void add_tasks(struct surveyor *surveyor)
 {
     struct survey *survey = surveyor->survey;
     task_list listed = {0};
-    survey->interpreter->kind->list_tasks(go_on(surveyor), survey->space, &listed);
+    scripts_list_tasks(go_on(surveyor), surveyor->cache, survey->space, &listed);
     VEC_EACH (address, &listed) {
         surveyor->blocks.count = 0;
         struct interpreter *interpreter = go_on(surveyor);

@@ -223,6 +223,12 @@ static inline bool frame_is_shown(const struct profile *profile, frame_id id)
     return frame_choice_has(profile->shown_frames, frame_role_of(&frame_at(profile, id)->identity));
 }
 
+/* Every choice shows a stack that has only native frames. */
+static inline bool frame_may_be_shown(const struct profile *profile, frame_id id)
+{
+    return frame_is_shown(profile, id) || frame_role_of(&frame_at(profile, id)->identity) == FRAME_OF_NATIVE;
+}
+
 /* Not of a root. */
 static inline struct chain node_chain(const struct profile *profile, node_id id)
 {

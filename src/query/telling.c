@@ -179,7 +179,7 @@ void teller_tell_frames(struct teller *teller, const frame_id *frames, size_t de
     enum sort best = SORT_ANY;
     teller->lines.count = 0;
     for (size_t i = 0; i < depth; i++)
-        if (frame_is_shown(teller->inquiry->profile, frames[i]))
+        if (frame_may_be_shown(teller->inquiry->profile, frames[i]))
             offer_chain(teller, frame_chain(teller->inquiry->profile, frames[i]), &best);
     if (teller->lines.count)
         tell_lines(teller, step);

@@ -120,7 +120,7 @@ static void list_modules(struct inquiry *inquiry, struct summary *summary)
     const char **names = table_allocate(inquiry, profile->modules.count, sizeof *names);
     AUTO_FREE bool *sampled = xcalloc(profile->modules.count + 1, sizeof *sampled);
     for (frame_id id = 0; id < profile->frames.count; id++)
-        sampled[profile_frame(profile, id)->module] |= frame_is_shown(profile, id);
+        sampled[profile_frame(profile, id)->module] |= frame_may_be_shown(profile, id);
 
     struct dict said = DICT_OF_KEYS(const char *);
     for (module_id id = 0; id < profile->modules.count; id++) {

@@ -41,9 +41,10 @@ struct script_wait {
      * what `owner_at` points to. */
     uint64_t owner_at, held_at, owner_offset;
     enum wait_kind kind;
-    pid_t owner; /* or 0 */
-    uint32_t is_for_work;
-    uint32_t is_global; /* the one lock of the whole runtime, whose waiters only wake to look again */
+    pid_t owner;             /* or 0 */
+    uint32_t has_local_name; /* which means nothing to other threads */
+    uint16_t is_for_work;
+    uint16_t is_global; /* the one lock of the whole runtime, whose waiters only wake to look again */
 };
 
 /* Reads the owner anew, or forgets all if the futex is no longer this lock's. */
@@ -98,7 +99,7 @@ struct interpreter_kind {
     void (*read_variables)(struct interpreter *interpreter, uint64_t record, const uint32_t *path,
                            size_t path_length, variable_list *variables);
 
-    /* False if it has none that could be listed, as before the program has loaded them. */
+    /* False if the list changed while it was read, so that some may be missing. */
     bool (*list_tasks)(struct interpreter *interpreter, struct space *space, task_list *tasks);
     enum task_state (*read_task)(struct interpreter *interpreter, uint64_t task, struct script_stack *stack);
     char *(*name_task)(struct interpreter *interpreter, uint64_t task);

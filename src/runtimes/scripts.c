@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
+#include "base/dict.h"
 #include "base/text.h"
 #include "runtimes/libc/locks.h"
 
@@ -103,10 +104,7 @@ bool scripts_notice(struct scripts *scripts, struct interpreter **interpreter, s
             *has_changed = true;
             break;
         }
-    for (size_t i = 0; *interpreter && !(*interpreter)->problem && i < depth; i++)
-        if (frames[i].module == (*interpreter)->module)
-            return true;
-    return false;
+    return *interpreter && !(*interpreter)->problem && interpreter_count_loops(*interpreter, frames, depth);
 }
 
 static bool is_within(const struct interpreter *interpreter, const struct raw_frame *frame,
@@ -229,6 +227,26 @@ static bool is_same_script(const struct script_stack *a, const struct script_sta
     return a->frames.count == b->frames.count &&
            (!a->frames.count ||
             memcmp(a->frames.items, b->frames.items, a->frames.count * sizeof *a->frames.items) == 0);
+}
+
+bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *cache, struct space *space,
+                        task_list *tasks)
+{
+    enum {
+        MOST_LISTINGS = 3
+    };
+    bool is_whole = interpreter->kind->list_tasks(interpreter, space, tasks);
+    for (int listings = 1; cache && !is_whole && listings < MOST_LISTINGS; listings++) {
+        memory_cache_renew(cache);
+        tasks->count = 0;
+        is_whole = interpreter->kind->list_tasks(interpreter, space, tasks);
+    }
+    struct dict met = DICT_OF_KEYS(uint64_t);
+    VEC_EACH (task, tasks)
+        tasks->items[dict_intern(&met, task, NULL)] = *task;
+    tasks->count = met.count;
+    dict_deinit(&met);
+    return is_whole;
 }
 
 enum task_state scripts_read_task(struct scripts *scripts, struct interpreter *interpreter,

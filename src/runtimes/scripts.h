@@ -24,7 +24,7 @@ struct interpreter *scripts_find(struct scripts *scripts, struct space *space, c
 /* Takes NULL too. */
 void interpreter_destroy(struct interpreter *interpreter);
 
-/* Finds or replaces `*interpreter`, if these native frames call for that. Returns whether they may have
+/* Finds or replaces `*interpreter`, if these native frames call for that. Returns whether they have
  * script frames among them, which only a stack that is read from now on can supply if it `has_changed`. */
 bool scripts_notice(struct scripts *scripts, struct interpreter **interpreter, struct space *space, pid_t pid,
                     const struct raw_frame *frames, size_t depth, bool *has_changed);
@@ -49,6 +49,10 @@ const raw_frames *scripts_weave(struct scripts *scripts, const struct interprete
 const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *interpreter,
                                const struct memory *memory, pid_t own_tid, struct script_stack *stack,
                                const struct raw_frame *frames, size_t depth);
+
+/* Lists each task once. False if some may be missing. `cache` is as below. */
+bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *cache, struct space *space,
+                        task_list *tasks);
 
 /* A task may be resumed while it is read, so its chain counts once two readings agree. The interpreter reads
  * from `cache`, which is NULL for a core file. */

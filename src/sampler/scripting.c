@@ -6,6 +6,10 @@
 #define LONGEST_SCRIPT_NAME_AGE_NS (2 * NS_PER_S)
 #define SHORTEST_SCRIPT_NAME_AGE_NS (20 * NS_PER_MS)
 
+enum {
+    MOST_EMPTY_READS = 500 /* then a thread is taken to have left the interpreter */
+};
+
 struct interpreter *scripting_open(struct sampler *sampler, const struct watched_process *process, pid_t tid,
                                    likely_blocks *likely)
 {
@@ -32,7 +36,8 @@ void scripting_read(struct sampler *sampler, struct watched_thread *thread, stru
                                &script->stack);
     else
         interpreter->kind->read_stack(interpreter, script->own_tid, READ_HASTILY, &script->stack);
-    script->is_overdue |= !script->stack.frames.count;
+    script->empty_reads = script->stack.frames.count ? 0 : script->empty_reads + 1;
+    script->is_overdue |= script->empty_reads == 1;
 }
 
 void scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
@@ -50,7 +55,7 @@ void scripting_weave(struct sampler *sampler, struct watched_thread *thread, str
     capture->script_reads = has_changed ? 0 : capture->script_reads;
     if (has_changed && process->interpreter && process->interpreter->problem)
         sampler->progress.script_problem = process->interpreter->problem;
-    script->is_wanted |= is_in_interpreter;
+    script->is_wanted = is_in_interpreter || (script->is_wanted && script->empty_reads < MOST_EMPTY_READS);
     script->is_wanted = has_script(thread);
     if (script->is_wanted && !script->own_tid)
         script->own_tid = proc_own_tid(thread->tid);

@@ -172,9 +172,10 @@ void sleeper_look(struct sampler *sampler, struct watched_thread *thread, const 
         sleeper_extend(sampler, thread, due_now(sampler, thread));
         return;
     }
-    /* A wait that our own stop broke looks new when it starts again, but its stack is known. */
-    bool has_resumed =
-        thread->place == PLACE_RESUMING && is_same_place && glance->counts.turns <= thread->seen.turns + 1;
+    /* A wait that our own stop broke looks new when it starts again, but its stack is known. The lines of a
+     * script may share one native stack. */
+    bool has_resumed = thread->place == PLACE_RESUMING && !thread->script.is_wanted && is_same_place &&
+                       glance->counts.turns <= thread->seen.turns + 1;
     bool was_new = thread->books.wait_is_new;
     thread->process->stirred = true;
     thread->place = PLACE_UNKNOWN;

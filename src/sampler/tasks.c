@@ -3,10 +3,13 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "sampler/engines/engine.h"
 #include "sampler/ledger.h"
 #include "sampler/scripting.h"
+#include "target/tracee.h"
 
 #define TASK_SPELL_NS (3 * NS_PER_MS)
+#define STOP_PATIENCE_NS (200 * NS_PER_US)
 #define LONG_ROUND_NS (500 * NS_PER_MS)
 
 enum {
@@ -102,7 +105,10 @@ static void begin_round(struct sampler *sampler, struct watched_process *process
     struct interpreter *interpreter = scripting_open(sampler, process, tid, &watch->for_list);
     struct dict before = watch->listed;
     task_list tasks = {0};
-    interpreter->kind->list_tasks(interpreter, process->space, &tasks);
+    bool is_whole = scripts_list_tasks(interpreter, sampler->cache, process->space, &tasks);
+    for (uint32_t i = 0; !is_whole && i < before.count; i++)
+        if (((struct listed_task *)dict_at(&before, i))->lane != NO_LANE)
+            VEC_PUSH(&tasks, ((struct listed_task *)dict_at(&before, i))->address);
     watch->listed = DICT_OF(struct listed_task, since_ns);
     for (size_t i = tasks.count; i > 1; i--) {
         uint64_t *drawn = &tasks.items[random_below(&sampler->random, i)], last = tasks.items[i - 1];
@@ -128,29 +134,42 @@ static void begin_round(struct sampler *sampler, struct watched_process *process
     watch->listed_ns = sampler->pace.done.ns;
 }
 
-/* A task that runs has the inner frames of its thread, and shares a sleep in which that blocks. */
-static enum thread_state borrow_frames(struct watched_process *process, raw_frames *frames)
+/* How many of the thread's present frames are those of the task with this outermost one; 0 if it runs
+ * another. */
+static size_t count_task_frames(const struct watched_thread *thread, const struct script_frame *root)
 {
-    const struct script_frame *root = process->tasks->stack.frames.items;
-    VEC_EACH (each, &process->threads) {
-        const struct watched_thread *thread = *each;
-        size_t inner = 0;
-        while (inner < thread->script.stack.frames.count &&
-               thread->script.stack.frames.items[inner].record != root->record)
-            inner++;
-        for (size_t i = 0, met = 0;
-             inner < thread->script.stack.frames.count && i < thread->books.frames.count; i++) {
-            const struct raw_frame *frame = &thread->books.frames.items[i];
-            if (frame->role != FRAME_OF_SCRIPT || met++ < inner)
-                continue;
-            if (frame->address != thread->script.stack.frames.items[inner].place)
-                break;
+    const struct script_stack *script = &thread->script.stack;
+    size_t inner = 0;
+    while (inner < script->frames.count && script->frames.items[inner].record != root->record)
+        inner++;
+    for (size_t i = 0, met = 0; inner < script->frames.count && i < thread->books.frames.count; i++) {
+        const struct raw_frame *frame = &thread->books.frames.items[i];
+        if (frame->role == FRAME_OF_SCRIPT && met++ == inner)
+            return module_place(frame->module, frame->address).function ==
+                           module_place(frame->module, root->place).function
+                       ? i + 1
+                       : 0;
+    }
+    return 0;
+}
+
+/* The thread whose sample at this tick was in the task, or NULL. `frames` then become that part of its stack.
+ */
+static const struct watched_thread *find_runner(const struct watched_process *process, enum task_state found,
+                                                raw_frames *frames)
+{
+    const struct script_stack *stack = &process->tasks->stack;
+    VEC_EACH (thread, &process->threads) {
+        size_t count = (*thread)->is_cold && found != TASK_RUNNING
+                           ? 0
+                           : count_task_frames(*thread, &stack->frames.items[stack->frames.count - 1]);
+        if (count) {
             frames->count = 0;
-            VEC_APPEND(frames, thread->books.frames.items, i + 1);
-            return thread->place == PLACE_ASLEEP ? thread->sleep.state : STATE_RUNNING;
+            VEC_APPEND(frames, (*thread)->books.frames.items, count);
+            return *thread;
         }
     }
-    return STATE_RUNNING;
+    return NULL;
 }
 
 static void sample_task(struct sampler *sampler, struct watched_process *process, pid_t tid,
@@ -164,20 +183,27 @@ static void sample_task(struct sampler *sampler, struct watched_process *process
     enum task_state found =
         scripts_read_task(&sampler->scripts, interpreter, sampler->cache, task->address, &watch->stack);
     raw_frames *frames = &watch->frames;
-    uint64_t since_ns = task->since_ns;
-    task->since_ns = sampler->pace.done.ns;
-    if (found == TASK_UNKNOWN)
+    if (found == TASK_UNKNOWN) {
+        leave_lane(watch, task);
         return;
+    }
     frames->count = 0;
     VEC_EACH (frame, &watch->stack.frames)
         VEC_PUSH(frames, (struct raw_frame){scripts, frame->place, .role = FRAME_OF_SCRIPT});
+    /* Only its thread's sample tells where a task runs. One that has begun to since then keeps its time for
+     * later. */
+    const struct watched_thread *runner = find_runner(process, found, frames);
+    if (found == TASK_RUNNING && !runner)
+        return;
+    uint64_t since_ns = task->since_ns;
+    task->since_ns = sampler->pace.done.ns;
     struct lane *lane = take_lane(sampler, process, task,
                                   module_place(scripts, frames->items[frames->count - 1].address).function);
     if (!lane)
         return;
-    enum thread_state state = found == TASK_RUNNING ? borrow_frames(process, frames)
-                              : found == TASK_NEW   ? STATE_QUEUED
-                                                    : STATE_ASLEEP;
+    enum thread_state state = found == TASK_NEW ? STATE_QUEUED : STATE_ASLEEP;
+    if (runner)
+        state = runner->place == PLACE_ASLEEP ? runner->sleep.state : STATE_RUNNING;
     uint64_t hash = ledger_hash_stack(frames->items, frames->count);
     if (hash != lane->stack_hash) {
         send_task(
@@ -188,21 +214,34 @@ static void sample_task(struct sampler *sampler, struct watched_process *process
     }
     lane->stack_hash = hash;
     const struct fed_sample sample = {since_ns, task->since_ns - since_ns, .count = 1, .state = state,
-                                      .has_wait = found == TASK_SUSPENDED};
+                                      .has_wait = !runner && found == TASK_SUSPENDED};
     send_task(sampler, lane, (struct feed_event){.kind = FEED_SAMPLE, .sample = sample});
+}
+
+/* Any stop may find that the process has become another program. */
+static bool has_tasks(const struct watched_process *process)
+{
+    return process->interpreter && !process->interpreter->problem && process->threads.count;
 }
 
 static void visit_process(struct sampler *sampler, struct watched_process *process)
 {
     struct task_watch *watch = process->tasks;
     pid_t tid = process->threads.items[0]->tid;
+    /* Nobody is left standing in a stop meanwhile. */
+    for (uint64_t until_ns = clock_now_ns() + STOP_PATIENCE_NS;
+         sampler->traced_count && clock_now_ns() < until_ns; stops_collect(sampler))
+        tracee_await(until_ns);
     uint64_t began_ns = clock_now_ns();
-    if (watch->next == watch->listed.count)
+    if (watch->next == watch->listed.count && has_tasks(process))
         begin_round(sampler, process, tid);
-    do
-        if (watch->next < watch->listed.count)
-            sample_task(sampler, process, tid, dict_at(&watch->listed, watch->next++));
-    while (watch->next < watch->listed.count && clock_now_ns() - began_ns < TASK_SPELL_NS);
+    for (size_t done = 0; watch->next < watch->listed.count && has_tasks(process) &&
+                          (!done || clock_now_ns() - began_ns < TASK_SPELL_NS);
+         done++) {
+        sample_task(sampler, process, tid, dict_at(&watch->listed, watch->next++));
+        if (sampler->traced_count)
+            stops_collect(sampler);
+    }
     uint64_t spent_ns = clock_now_ns() - began_ns;
     if (sampler->pace.done.ns - watch->listed_ns > LONG_ROUND_NS)
         sampler->progress.task_crowd = watch->listed.count;
@@ -214,7 +253,7 @@ void tasks_visit(struct sampler *sampler, uint64_t since_ns)
 {
     VEC_EACH (each, &sampler->processes) {
         struct watched_process *process = *each;
-        if (!process->interpreter || process->interpreter->problem || !process->threads.count)
+        if (!has_tasks(process))
             continue;
         if (!process->tasks) {
             const struct task_watch fresh = {.listed = DICT_OF(struct listed_task, since_ns),

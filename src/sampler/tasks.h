@@ -1,4 +1,4 @@
-/* Samples the tasks of an interpreter, suspended ones too. Nobody is stopped for it.
+/* Samples the tasks of an interpreter, suspended ones too. No further stop is made for it.
  *
  * A round lists a process's tasks and gives each one sample, which weighs as much as the time since its last
  * one. To the reader of the feed a task is a thread. Tasks come and go too fast for each to be one of its

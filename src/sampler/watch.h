@@ -51,8 +51,9 @@ struct identity {
 
 /* scripting.c: what the thread is to its process's interpreter. */
 struct scripting {
-    bool is_wanted;  /* it has been seen in the interpreter */
+    bool is_wanted;  /* it has lately been seen to run a script */
     bool is_overdue; /* the script's frames were lacking, so it is to be held until they have been read */
+    unsigned empty_reads; /* in a row */
     pid_t own_tid;
     struct script_stack stack; /* as last read */
     likely_blocks for_stack, for_confirming, for_sleep;

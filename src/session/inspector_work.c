@@ -235,9 +235,10 @@ static void step(struct work *work, const struct inspector_request *request)
 {
     const struct inspected_thread *thread = &work->inspection->threads.items[work->thread];
     struct step_job job = {.work = work, .request = request, .tid = thread->tid, .stop = new_stop()};
-    job.stop->remark = work->frame < thread->frames.count && thread->frames.items[work->frame].is_script
-                           ? _("Only native frames can be stepped; --frames native shows the interpreter's.")
-                           : stepper_refusal(work->process.pid);
+    job.stop->remark =
+        thread->stopped && work->frame < thread->frames.count && thread->frames.items[work->frame].is_script
+            ? _("Only native frames can be stepped; --frames native shows the interpreter's.")
+            : stepper_refusal(work->process.pid);
     if (job.stop->remark) {
         publish_stop(work, job.stop, job.tid, NULL);
         return;

@@ -190,6 +190,10 @@ struct source *source_load(const char *file, const struct source_map *maps, size
         return source;
     }
     struct source_search search = {source, origin};
+    if (*file == '<') { /* as an interpreter calls what it has read from elsewhere */
+        note_failure(source, xasprintf(_("%s is no file"), file));
+        return source;
+    }
     for (size_t i = 0; i < map_count; i++)
         if (try_map(&search, file, &maps[i]))
             return source;

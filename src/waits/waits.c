@@ -123,7 +123,8 @@ static void judge_for_script(struct waits *waits, const struct wait_call *call, 
     wait->kind = script->kind;
     wait->purpose = script->is_for_work ? PURPOSE_WORK : PURPOSE_UNKNOWN;
     wait->timed &= !script->is_global;
-    wait->object.address = script->name || script->kind != WAIT_MUTEX ? 0 : script->address;
+    wait->object.address =
+        (script->name && !script->has_local_name) || script->kind != WAIT_MUTEX ? 0 : script->address;
     phrase_add(&waits->name, "%s", script->name ?: "");
     wait->end = owner_of(waits, call, &(struct futex_verdict){.own_owner = script->owner});
     /* One that hands the global lock over waits until another has taken it. */
@@ -254,7 +255,7 @@ const char *waits_label(struct waits *waits, const struct wait *wait)
     if (wait->is_accepted && !strchr("/@", *name->text) &&
         strchr(name->text, ':')) /* the port is a passing one */
         phrase_cut(name, (size_t)(strrchr(name->text, ':') - name->text));
-    if (wait->object.address && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK))
+    if (!name->length && wait->object.address && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK))
         phrase_add(name, "%#" PRIx64, wait->object.address);
     if (!name->length || sockets_is_socket(name->text))
         return "";

@@ -79,7 +79,7 @@ for _ in range(3): threading.Thread(target=count).start()
 print(flush=True)"""
     target = start(stripped, "-c", script, stdout=subprocess.PIPE)
     target.process.stdout.readline()
-    explained = tprof.json("explain", "-p", target.pid, "-d", 1)
+    explained = tprof.json("explain", "-p", target.pid, "-d", 1, "--frames=native")
     assert explained["parked_percent"] == 0 and "python3" in explained["modules_without_lines"]
     assert "waiting for the mutex GIL" in explained["findings"][0]["text"]
 

@@ -34,7 +34,7 @@ def test_the_work_after_one_long_read_is_its_own(tprof):
 os.urandom(40 << 20)
 for _ in range(6): sum(range(5_000_000))
 time.sleep(0.3)"""
-    report = tprof.report("--engine=ptrace", "--view=functions", "--", *PYTHON, script)
+    report = tprof.report("--engine=ptrace", "--view=functions", "--frames=native", "--", *PYTHON, script)
     assert report.of("builtin_sum", "cpu_seconds") > 0.05 < report.of("os_urandom", "cpu_seconds")
     assert report.of("time_sleep", "wait_seconds") == pytest.approx(0.3, abs=0.1)
 

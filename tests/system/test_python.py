@@ -264,6 +264,26 @@ def test_a_deadlock(run, tprof, python):
     assert {row["name"] for row in rows} == {"MainThread", "the writer with a long name", "drucker-ä"}
 
 
+def test_a_lock_is_not_held_under_its_waiters_name_for_it(run, tprof, python):
+    one, other = tprof.json("dump", "-p", stuck(run, python, "private_locks", 2).pid)["threads"]
+    assert one["holds"] != other["holds"] and f"second ({one['holds'][0]})" in other["waiting_for"]["text"]
+
+
+def test_a_deadlock_through_the_lock_of_a_condition(run, tprof, python):
+    assert [
+        len(each) for each in tprof.json("dump", "-p", stuck(run, python, "notified", 2).pid)["deadlocks"]
+    ] == [2]
+
+
+def test_many_globals_are_counted(start, tprof):
+    script = (
+        "import time; globals().update({f'v{n}': n for n in range(300)}); print(flush=True); time.sleep(99)"
+    )
+    target = start(SYSTEM, "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    assert "... = 44 more" in tprof.output("dump", "-p", target.pid)
+
+
 @needs("gcore")
 def test_a_core_file(run, tprof, python, folder):
     target = stuck(run, python, "deadlock", 3)
@@ -280,7 +300,7 @@ def test_a_lock_has_waiters_but_no_owner(run, tprof, python):
     text = tprof.output("dump", "-p", target.pid)
     assert "cannot tell whether this is a deadlock: 2 threads" in text
     assert re.search(rf"and 1 more, \S*use at {target.place('guard')}", text)
-    assert "waits for mutex self.guard; no owner is recorded" in text
+    assert re.search(r"waits for mutex self.guard \(0x\w+\); no owner is recorded", text)
 
 
 def test_only_a_threads_own_queue_is_a_wait_for_work(run, tprof, python):
@@ -380,7 +400,7 @@ def test_tasks_have_their_true_shares(run, tprof, tasked):
     assert clients.at(target.place("fetch")) > 90
     assert clients.at(target.place("slow"), "seconds") == pytest.approx(growth["slow"] / 1e9, rel=0.3)
     assert re.match(
-        r"10 tasks spend \d+% .* awaiting.py:", tprof.json("explain", "tasks.tprof")["findings"][0]["text"]
+        r"1\d tasks spend \d+% .* awaiting.py:", tprof.json("explain", "tasks.tprof")["findings"][0]["text"]
     )
     lanes = sorted(row["name"] for row in tprof.report("tasks.tprof", "--view=threads")["rows"])
     assert [name for name in lanes if name != "brief"] == [*["client"] * 10, "main"] and 12 <= len(lanes) < 15
@@ -398,6 +418,20 @@ def test_a_task_that_blocks_its_loop(run, tprof, tasked):
     )
     assert sorted(task["state"] for task in tasks.values()) == ["running", *["suspended"] * 11]
     assert re.search(r"^Task client \d and \d more: suspended$", tprof.output("dump", "-p", target.pid), re.M)
+
+
+def test_a_task_that_runs_has_its_inner_frames(run, tprof, tasked):
+    target = run(tasked, "awaiting.py", "crunch")
+    report = tprof.report(
+        "--tasks", "--threads=cruncher", "--metric=cpu", "--view=functions", "-p", target.pid, "-d", 2
+    )
+    assert report.of("crunch") > 80 and report.of("crunch", "cpu_seconds") > 0.2
+
+
+def test_a_dump_has_the_frames_of_a_loop_that_keeps_waking(run, tprof, tasked):
+    target = run(tasked, "awaiting.py")
+    stacks = [names(tprof.json("dump", "-p", target.pid)["threads"][0]["frames"]) for _ in range(5)]
+    assert sum(stack[0] == "<module>" for stack in stacks) >= 4
 
 
 def test_a_crowd_of_tasks_keeps_its_time(start, tprof):

@@ -35,7 +35,11 @@ while True:
     text = json.dumps([{"n": str(n)} for n in range(2000)])
     sorted(re.findall(r"\\d+", text)), zlib.compress(text.encode()), hashlib.sha512(20 * text.encode())"""
     report = functions(
-        tprof, start_until_ready(start, "/usr/bin/python3", "-c", script).pid, "--engine", engine
+        tprof,
+        start_until_ready(start, "/usr/bin/python3", "-c", script).pid,
+        "--engine",
+        engine,
+        "--frames=native",
     )
     assert report.complete_percent > COMPLETE_PERCENT and report.of("Py_BytesMain") > COMPLETE_PERCENT
 

@@ -46,7 +46,7 @@ def writer(start):
 
 
 def test_a_dump_does_not_cut_a_blocked_write_short(tprof, writer):
-    (thread,) = tprof.json("dump", "-p", writer.pid)["threads"]
+    (thread,) = tprof.json("dump", "-p", writer.pid, "--frames=native")["threads"]
     assert (thread["syscall"], thread["waiting_for"]["kind"], thread["spared"]) == ("write", "pipe", True)
     assert thread["frames"][-1]["function"] == "_start"
     assert "optimised out" not in str(thread["frames"])
@@ -129,7 +129,7 @@ def test_locks_without_an_owner_are_not_cleared_of_deadlock(tprof, start):
     target.process.stdout.readline()
     target.wait_until_asleep()
     text = verdict(tprof, target.pid)
-    assert "1 thread waits for a lock that records no owner" in text and "the interpreter's" in text
+    assert "1 thread waits for a lock that records no owner" in text and "waits for mutex lock;" in text
     assert "secret" in tprof.output("dump", "-p", target.pid)
     assert "secret" not in tprof.output("dump", "-p", target.pid, "--no-values")
 

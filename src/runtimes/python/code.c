@@ -95,15 +95,28 @@ static int64_t line_in_entries(struct bytes table, int64_t offset)
     return line;
 }
 
-/* Before 3.9 a script is known by the path that was typed. */
-static char *whole_path(const struct python *python, const char *file)
+/* Before 3.9 a script is known by the path that was typed. The file system is asked once for each such path.
+ */
+static const char *whole_path(struct python *python, const char *file)
 {
-    char folder[PATH_MAX] = "";
+    struct known_path {
+        uint64_t hash;
+        const char *whole;
+    };
+    if (strchr("/<", *file) || !python->base.pid)
+        return file;
+    if (!python->paths.record_size)
+        python->paths = DICT_OF(struct known_path, whole);
+    struct known_path *known = dict_put(&python->paths, &(uint64_t){text_hash(file, 0)}, NULL);
+    if (known->whole)
+        return known->whole;
+    char folder[PATH_MAX];
+    proc_read_link(folder, "%d/cwd", python->base.pid);
     AUTO_FREE char *through_proc = xasprintf("/proc/%d/cwd/%s", python->base.pid, file);
-    if (*file && !strchr("/<", *file) && python->base.pid && access(through_proc, F_OK) == 0)
-        proc_read_link(folder, "%d/cwd", python->base.pid);
-    return concat(folder, *folder && folder[1] ? "/" : "",
-                  file + (*folder && strncmp(file, "./", 2) == 0 ? 2 : 0), NULL);
+    AUTO_FREE char *whole = xasprintf("%s/%s", strcmp(folder, "/") == 0 ? "" : folder,
+                                      file + (strncmp(file, "./", 2) == 0 ? 2 : 0));
+    return known->whole =
+               module_set_keep(python->base.modules, access(through_proc, F_OK) == 0 ? whole : file);
 }
 
 static uint64_t add_place(struct python *python, const struct known_code *code, const struct code_text *text,
@@ -114,7 +127,7 @@ static uint64_t add_place(struct python *python, const struct known_code *code, 
     int64_t line = first_line + (offset < 0           ? 0
                                  : python->minor < 11 ? line_in_pairs(table, offset, python->minor == 10)
                                                       : line_in_entries(table, offset));
-    AUTO_FREE char *file = whole_path(python, text->file);
+    const char *file = whole_path(python, text->file);
     return module_add_place(python->base.scripts, &(struct location){text->name, file, file,
                                                                      (uint32_t)(line > 0 ? line : first_line),
                                                                      (uint32_t)first_line});
@@ -208,6 +221,7 @@ enum place_result python_place(struct python *python, uint64_t frame, uint64_t *
         MAX(python->codes.count, python->places.count / 4) >= MOST_CACHED_CODES) {
         dict_deinit(&python->codes);
         dict_deinit(&python->places);
+        dict_deinit(&python->paths);
         python->codes = DICT_OF(struct known_code, parts);
         python->places = DICT_OF(struct known_place, place);
     }

@@ -2,9 +2,13 @@
 #include <fnmatch.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "runtimes/libc/locks.h"
 #include "runtimes/python/python.h"
+
+/* Another lock may get the address of one that was freed. */
+#define LOCK_NAME_AGE_NS NS_PER_S
 
 enum {
     MOST_STACK_VALUES = 32,
@@ -16,6 +20,7 @@ enum {
 struct known_lock_name {
     uint64_t address, place;
     const char *name;
+    bool is_local;
 };
 
 /* Whether the frame is of a function of the standard library. Before 3.11 a name has no class. */
@@ -123,12 +128,13 @@ static void name_among(struct python *python, const python_items *items, uint64_
             phrase_add(name, "%s%s%s", prefix, *prefix ? "." : "", python_item_name(python, item).text);
 }
 
-/* A global variable is the same for all who wait, so it is the best name. */
-static void name_in_frame(struct python *python, uint64_t frame, uint64_t lock, struct phrase *name)
+/* A global variable is the same for all who wait, so it is the best name. Returns whether it is one. */
+static bool name_in_frame(struct python *python, uint64_t frame, uint64_t lock, struct phrase *name)
 {
     python_items items = {0}, locals = {0};
     python_dict_items(python, WORD(python, frame, frame_globals), MOST_NAMES, &items);
     name_among(python, &items, lock, "", name);
+    bool is_global = name->length;
     python_locals(python, frame, &locals);
     for (size_t i = 0; !name->length && i < MIN(locals.count, MOST_STACK_VALUES); i++) {
         items.count = 0;
@@ -138,21 +144,26 @@ static void name_in_frame(struct python *python, uint64_t frame, uint64_t lock, 
     name_among(python, &locals, lock, "", name);
     VEC_FREE(&items);
     VEC_FREE(&locals);
+    return is_global;
 }
 
-static const char *name_lock(struct python *python, const struct script_stack *stack, uint64_t lock)
+static void name_lock(struct python *python, const struct script_stack *stack, struct script_wait *wait)
 {
-    if (!python->lock_names.record_size)
+    if (clock_now_ns() >= python->lock_names_until_ns || python->lock_names.count >= MOST_LOCK_NAMES) {
+        dict_deinit(&python->lock_names);
         python->lock_names = DICT_OF(struct known_lock_name, name);
-    const struct known_lock_name key = {lock, stack->frames.items[0].place, NULL};
-    struct known_lock_name *known = dict_get(&python->lock_names, &key);
-    if (known || python->lock_names.count >= MOST_LOCK_NAMES)
-        return known ? known->name : NULL;
+        python->lock_names_until_ns = clock_now_ns() + LOCK_NAME_AGE_NS;
+    }
+    bool added;
     struct phrase name = {0};
-    for (size_t i = 0; !name.length && i < MIN(stack->frames.count, MOST_NAMED_FRAMES); i++)
-        name_in_frame(python, stack->frames.items[i].record, lock, &name);
-    known = dict_put(&python->lock_names, &key, NULL);
-    return known->name = name.length ? module_set_keep(python->base.modules, name.text) : NULL;
+    struct known_lock_name *known =
+        dict_put(&python->lock_names, (uint64_t[]){wait->address, stack->frames.items[0].place}, &added);
+    for (size_t i = 0; added && !name.length && i < MIN(stack->frames.count, MOST_NAMED_FRAMES); i++)
+        known->is_local = !name_in_frame(python, stack->frames.items[i].record, wait->address, &name);
+    if (name.length)
+        known->name = module_set_keep(python->base.modules, name.text);
+    wait->name = known->name;
+    wait->has_local_name = known->is_local;
 }
 
 /* A queue is also how a pool of connections is waited for. Only a thread's own function takes work from one.
@@ -167,7 +178,9 @@ static bool takes_work(const struct python *python, const struct script_stack *s
 static struct script_wait judge_frames(struct python *python, const struct script_stack *stack,
                                        uint64_t futex)
 {
-    if (is_in(python, stack, 0, "threading.py", "wait"))
+    struct script_wait wait = find_lock(python, stack->frames.items[0].record, futex);
+    /* A condition that has been notified takes its own lock again. */
+    if (!wait.owner_at && is_in(python, stack, 0, "threading.py", "wait"))
         return (struct script_wait){self_of(python, stack, 0), .kind = WAIT_CONDITION,
                                     .is_for_work = takes_work(python, stack)};
     if (is_in(python, stack, 0, "concurrent/futures/thread.py", "_worker"))
@@ -178,8 +191,8 @@ static struct script_wait judge_frames(struct python *python, const struct scrip
         return (struct script_wait){
             futex, .kind = WAIT_JOIN,
             .owner = id_of_thread(python, python_attribute(python, self_of(python, stack, 0), "_ident"))};
-    struct script_wait wait = find_lock(python, stack->frames.items[0].record, futex);
-    wait.name = wait.address ? name_lock(python, stack, wait.address) : NULL;
+    if (wait.address)
+        name_lock(python, stack, &wait);
     return wait;
 }
 

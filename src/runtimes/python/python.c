@@ -138,6 +138,7 @@ static void destroy(struct interpreter *interpreter)
     struct python *python = (struct python *)interpreter;
     dict_deinit(&python->codes);
     dict_deinit(&python->places);
+    dict_deinit(&python->paths);
     VEC_FREE(&python->trusted_codes);
     dict_deinit(&python->threads);
     dict_deinit(&python->lock_names);

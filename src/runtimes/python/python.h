@@ -37,7 +37,7 @@ struct python {
     struct python_type static_types[61];
 
     /* code.c */
-    struct dict codes, places;
+    struct dict codes, places, paths;
     bool is_hasty;
     VEC(uint64_t) trusted_codes; /* in the last hasty reading */
 
@@ -47,7 +47,7 @@ struct python {
 
     /* locks.c */
     struct dict lock_names;
-    uint64_t active_threads;
+    uint64_t lock_names_until_ns, active_threads;
 
     /* tasks.c */
     struct task_layout {

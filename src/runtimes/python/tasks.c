@@ -35,31 +35,29 @@ static void find_layout(struct python *python, struct space *space)
     }
 }
 
-/* A node that is taken off its list meanwhile leads nowhere, and the list is then read again. */
-static void add_listed(struct python *python, uint64_t head, task_list *tasks)
+/* A node that is taken off its list meanwhile leads nowhere. */
+static bool add_listed(struct python *python, uint64_t head, task_list *tasks)
 {
-    size_t first = tasks->count;
-    uint64_t node = 0;
-    for (int tries = 0; tries < 3 && node != head; tries++) {
-        tasks->count = first;
-        for (node = python_read(python, head, sizeof head); node && node != head && tasks->count < MOST_TASKS;
-             node = python_read(python, node, sizeof node))
-            VEC_PUSH(tasks, node - python->tasks.node);
-    }
+    uint64_t node = python_read(python, head, sizeof head);
+    for (; node && node != head && tasks->count < MOST_TASKS; node = python_read(python, node, sizeof node))
+        VEC_PUSH(tasks, node - python->tasks.node);
+    return node;
 }
 
-static void list_by_threads(struct python *python, task_list *tasks)
+static bool list_by_threads(struct python *python, task_list *tasks)
 {
     python_states interpreters = {0}, threads = {0};
+    bool is_whole = true;
     python_list_interpreters(python, &interpreters);
     VEC_EACH (interpreter, &interpreters) {
-        add_listed(python, *interpreter + python->tasks.interpreter_tasks, tasks);
+        is_whole &= add_listed(python, *interpreter + python->tasks.interpreter_tasks, tasks);
         python_list_threads(python, *interpreter, MOST_THREAD_STATES, &threads);
     }
     VEC_EACH (thread, &threads)
-        add_listed(python, *thread + python->tasks.thread_tasks, tasks);
+        is_whole &= add_listed(python, *thread + python->tasks.thread_tasks, tasks);
     VEC_FREE(&interpreters);
     VEC_FREE(&threads);
+    return is_whole;
 }
 
 static void list_weak_set(struct python *python, task_list *tasks)
@@ -75,11 +73,11 @@ bool python_list_tasks(struct interpreter *interpreter, struct space *space, tas
 {
     struct python *python = (struct python *)interpreter;
     if (python->minor < FIRST_WITH_TASKS)
-        return false;
+        return true;
     if (!python->tasks.size && !python_is(python, python->task_set, "set")) {
         python->task_set = 0;
         if (clock_now_ns() < python->next_search_ns)
-            return false;
+            return true;
         python->next_search_ns = clock_now_ns() + SEARCH_INTERVAL_NS;
         if (python->minor >= FIRST_WITH_LISTS)
             find_layout(python, space);
@@ -90,11 +88,9 @@ bool python_list_tasks(struct interpreter *interpreter, struct space *space, tas
                                                python->minor == 11 ? "_all_tasks" : "_scheduled_tasks"),
                                  "data");
     }
-    if (python->tasks.size)
-        list_by_threads(python, tasks);
-    else if (python->task_set)
+    if (python->task_set)
         list_weak_set(python, tasks);
-    return python->tasks.size || python->task_set;
+    return !python->tasks.size || list_by_threads(python, tasks);
 }
 
 /* Before 3.14 no header says where a task keeps its coroutine, but it has only one, and its name follows. */

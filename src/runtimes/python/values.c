@@ -204,8 +204,8 @@ static void list_globals(struct python *python, uint64_t frame, python_items *it
     python_dict_items(python, WORD(python, frame, frame_globals), 16 * (size_t)MAX_CHILDREN, &globals);
     VEC_EACH (item, &globals) {
         struct python_type type = python_type_of(python, item->value);
-        if (items->count < MAX_CHILDREN && !(type.flags & TYPE_OF_TYPES) && !strstr(type.name, "function") &&
-            !is_named(&type, "module") && strncmp(python_item_name(python, item).text, "__", 2) != 0)
+        if (!(type.flags & TYPE_OF_TYPES) && !strstr(type.name, "function") && !is_named(&type, "module") &&
+            strncmp(python_item_name(python, item).text, "__", 2) != 0)
             VEC_PUSH(items, *item);
     }
     VEC_FREE(&globals);
@@ -239,6 +239,8 @@ void python_read_variables(struct interpreter *interpreter, uint64_t record, con
     struct python *python = (struct python *)interpreter;
     struct python_contents level = {.form = HOLDS_ATTRIBUTES};
     size_t arguments = list_variables(python, record, &level.items);
+    level.count = level.items.count;
+    level.items.count = MIN(level.count, MAX_CHILDREN);
     for (size_t i = 0; i < path_length; i++) {
         uint64_t object = path[i] < level.items.count ? level.items.items[path[i]].value : 0;
         struct python_type type = python_type_of(python, object);

@@ -1,4 +1,4 @@
-"""Tasks that wait in measured shares, some that come and go, and with an argument one that blocks."""
+"""Tasks that wait in measured shares, some that come and go, and by choice some that compute or block."""
 
 import asyncio
 import random
@@ -33,6 +33,20 @@ async def brief():
     await fetch(0.005)
 
 
+def crunch():
+    sum(range(10000))
+
+
+async def middle():
+    crunch()
+    await asyncio.sleep(0)
+
+
+async def cruncher():
+    while True:
+        await middle()
+
+
 async def blocker():
     await fetch(0.1)
     ready()
@@ -42,7 +56,9 @@ async def blocker():
 async def main():
     slots = slot(1, "slow"), slot(2, "quick")
     tasks = [asyncio.create_task(client(*slots), name=f"client {number}") for number in range(10)]
-    if sys.argv[1:]:
+    if sys.argv[1:] == ["crunch"]:
+        tasks += [asyncio.create_task(cruncher()) for _ in range(10)]
+    elif sys.argv[1:]:
         await asyncio.create_task(blocker())
     ready()
     while tasks:

@@ -38,6 +38,26 @@ def deadlock():
     writer.join()
 
 
+def private_locks():
+    barrier, locks = threading.Barrier(2), (threading.RLock(), threading.RLock())
+    spawn("one", take_both, *locks, barrier)
+    ready()
+    take_both(*reversed(locks), barrier)
+
+
+def notified():
+    def notify():
+        with news:
+            news.notify()
+            ink.acquire()
+
+    news = threading.Condition()
+    with ink, news:
+        spawn("notifier", notify)
+        ready()
+        news.wait()
+
+
 def ownerless():
     press = Press()
     for number in range(3):
@@ -64,8 +84,14 @@ def two_loops():
     spin()
 
 
+def doze():
+    while True:
+        time.sleep(0.01)
+
+
 def backtracking():
     pattern = re.compile("(a+)+b")
+    spawn("shut out", doze)
     ready()
     pattern.match("a" * 99)  # mark: match
 
