@@ -26,6 +26,7 @@ enum frame_role {
     FRAME_OF_NATIVE,
     FRAME_OF_SCRIPT,
     FRAME_OF_MACHINERY, /* the interpreter's own, on a stack that has frames of a script */
+    FRAME_OF_SERVICE,   /* the same, but called by a native library, for which it works; never own code */
     FRAME_ROLE_COUNT
 };
 

@@ -39,7 +39,7 @@ static void add_frames(struct inspection *inspection, inspected_frames *frames, 
                              .inlined_index = i,
                              .inlined = i + 1 < length,
                              .inferred = raw->inferred,
-                             .own = is_own(raw->module, &location),
+                             .own = raw->role != FRAME_OF_SERVICE && is_own(raw->module, &location),
                          });
     }
 }

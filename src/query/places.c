@@ -107,6 +107,11 @@ static void find_own_lines(struct places *places)
     VEC_RESIZE(&places->own_lines, profile->frames.count);
     for (frame_id id = 0; id < profile->frames.count; id++) {
         struct chain chain = frame_chain(profile, id);
+        for (uint32_t i = 0;
+             !*places->own_pattern && frame_role_of(profile_frame(profile, id)) == FRAME_OF_SERVICE &&
+             i < chain.length;
+             i++)
+            places->own.items[chain.lines[i]] = false;
         uint32_t i = 0;
         while (i < chain.length && !line_is_own(places, chain.lines[i]))
             i++;

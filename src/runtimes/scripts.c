@@ -184,6 +184,7 @@ const raw_frames *scripts_weave(struct scripts *scripts, const struct interprete
     bool has_script = is_unread || stack->frames.count;
     size_t launch = has_script ? find_launch(scripts, interpreter, frames, depth) : depth;
     scripts->woven.count = 0;
+    bool is_below_script = loops > 0;
     for (size_t i = 0; i < depth; i++) {
         struct raw_frame frame = frames[i];
         bool is_own = is_machinery(interpreter, &frame), runs = is_loop(interpreter, &frame);
@@ -197,6 +198,11 @@ const raw_frames *scripts_weave(struct scripts *scripts, const struct interprete
                                                      stack->frames.items[next].anchor ? is_own : runs))
             add_script_frame(scripts, interpreter, stack->frames.items[next++]);
         frame.role = has_script && (is_own || i >= launch) ? FRAME_OF_MACHINERY : FRAME_OF_NATIVE;
+        is_below_script &= !runs && !next;
+        if (is_below_script && frame.role == FRAME_OF_MACHINERY &&
+            !is_machinery(interpreter, &frames[i + 1]) && frames[i + 1].module &&
+            frames[i + 1].module->kind == MODULE_ELF)
+            frame.role = FRAME_OF_SERVICE;
         VEC_PUSH(&scripts->woven, frame);
     }
     while (next < stack->frames.count) /* the native stack was cut */

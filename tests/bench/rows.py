@@ -292,7 +292,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     live_screen: 5,
     python_lines: 5,
     python_first_row: 5,
-    python_peers: 5,
+    python_peers: 3,
     python_crowd: 5,
     jvm_lines: 5,
     perf_report: 1,

@@ -139,6 +139,15 @@ def test_native_frames_lie_between_those_of_the_script(run, tprof, python):
         assert any("ffi" in frame["module"] or "ctypes" in frame["module"] for frame in outer)
 
 
+def test_the_interpreter_is_shown_where_a_library_calls_it(start, tprof):
+    script = "import json; print(flush=True)\nwhile True: json.loads('[' + '1234.5, ' * 9999 + '0]')"
+    target = start(SYSTEM, "-c", script, stdout=subprocess.PIPE)
+    target.process.stdout.readline()
+    assert tprof.report("-p", target.pid, "-d", 0.5).of("PyFloat_FromString") > 10
+    rows = tprof.report("-p", target.pid, "-d", 0.5, "--hide-libraries")["rows"]
+    assert {row["file"] for row in rows} == {"<string>"}
+
+
 def test_a_deep_stack(run, tprof, python):
     for row in stacks_of(tprof, run(python, "knots.py", "deep"), "--frames=script", seconds=0.5):
         assert names(row["frames"]) == ["<module>", "deep", *["descend"] * 2001, "spin"]
