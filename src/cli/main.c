@@ -2,6 +2,8 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
+#include <sys/select.h>
+#include <unistd.h>
 
 #include "base/i18n.h"
 #include "cli/console.h"
@@ -24,6 +26,8 @@ static void prepare_process(void)
     occupy_closed_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    /* Once there are threads, each growth of the table of descriptors takes some 15 ms. */
+    close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FD_SETSIZE - 1));
     setlocale(LC_ALL, "");
     setlocale(LC_NUMERIC, "C");
     const char *catalogues = secure_getenv("TEXTDOMAINDIR");

@@ -107,7 +107,8 @@ bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread
 void capture_keep(struct sampler *sampler, struct watched_thread *thread, const struct capture *capture,
                   bool asleep)
 {
-    if (scripting_rename(sampler, thread))
+    /* A crowd is met before the first tick, and named at its first visits. */
+    if (sampler->is_ticking && scripting_rename(sampler, thread))
         ledger_name(sampler, thread);
     ledger_stack(sampler, thread, capture->frames, capture->depth, capture->cut);
     ledger_offer_snapshot(sampler, thread, &capture->registers, &capture->copy, asleep);

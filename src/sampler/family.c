@@ -268,6 +268,7 @@ static void drop_ended(thread_list *threads)
 static void process_destroy(struct watched_process *process)
 {
     close(process->task_fd);
+    VEC_FREE(&process->for_naming);
     task_watch_destroy(process->tasks);
     interpreter_destroy(process->interpreter);
     space_destroy(process->space);

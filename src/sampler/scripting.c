@@ -108,10 +108,11 @@ bool scripting_rename(struct sampler *sampler, struct watched_thread *thread)
         return false;
     script->next_naming_ns =
         now_ns + MIN(MAX(age_ns, SHORTEST_SCRIPT_NAME_AGE_NS), LONGEST_SCRIPT_NAME_AGE_NS);
-    likely_blocks none = {0};
-    struct interpreter *interpreter = scripting_open(sampler, thread->process, thread->tid, &none);
+
+    struct interpreter *interpreter =
+        scripting_open(sampler, thread->process, thread->tid, &thread->process->for_naming);
     char *name = interpreter->kind->name_thread(interpreter, script->own_tid, &script->stack);
-    VEC_FREE(&none);
+
     bool is_news = name && strcmp(name, script->name ?: "") != 0;
     free(is_news ? script->name : name);
     script->name = is_news ? name : script->name;

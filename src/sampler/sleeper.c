@@ -74,6 +74,8 @@ void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, stru
 {
     struct sleep *sleep = &thread->sleep;
     uint64_t now_ns = sampler->pace.done.ns;
+    if (!thread->script.next_naming_ns && scripting_rename(sampler, thread))
+        ledger_name(sampler, thread);
     if (!sleep->is_settled && now_ns - sleep->since_ns > LONG_SLEEP_NS && ledger_name(sampler, thread))
         sleeper_take_state(thread);
     if ((wait_call_may_have_owner(&sleep->call) || sleep->script.owner_at) &&

@@ -117,7 +117,8 @@ struct watched_process {
     int task_fd; /* its folder of threads, which no later process of that pid can take over */
     struct space *space;
     struct interpreter *interpreter; /* or NULL */
-    struct task_watch *tasks;        /* or NULL */
+    likely_blocks for_naming;
+    struct task_watch *tasks; /* or NULL */
     bool follows_children, is_32_bit, has_had_threads;
     bool is_guest;       /* it is watched only for the sake of the others */
     thread_list threads; /* by tid */

@@ -293,7 +293,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     python_lines: 5,
     python_first_row: 5,
     python_peers: 3,
-    python_crowd: 5,
+    python_crowd: 9,
     jvm_lines: 5,
     perf_report: 1,
     explain: 5,

@@ -148,6 +148,11 @@ def test_the_interpreter_is_shown_where_a_library_calls_it(start, tprof):
     assert {row["file"] for row in rows} == {"<string>"}
 
 
+def test_a_crowd_has_its_names(run, tprof):
+    rows = tprof.report("-p", run(SYSTEM, "brisk.py", 100).pid, "-d", 0.2, "--view=threads")["rows"]
+    assert {row["name"] for row in rows} == {"MainThread", *(f"idle {number}" for number in range(100))}
+
+
 def test_a_deep_stack(run, tprof, python):
     for row in stacks_of(tprof, run(python, "knots.py", "deep"), "--frames=script", seconds=0.5):
         assert names(row["frames"]) == ["<module>", "deep", *["descend"] * 2001, "spin"]

@@ -252,3 +252,13 @@ void python_locals(struct python *python, uint64_t frame, python_items *items)
         add_locals(python, frame, WORD(python, code, code_frees), items);
     }
 }
+
+uint64_t python_count_locals(struct python *python, uint64_t frame)
+{
+    uint64_t code = python_code_of(python, frame),
+             count = python_member(python, WORD(python, code, code_locals), 0);
+    if (python->minor < 11)
+        count += python_member(python, WORD(python, code, code_cells), 0) +
+                 python_member(python, WORD(python, code, code_frees), 0);
+    return count;
+}

@@ -106,9 +106,8 @@ static struct script_wait find_lock(struct python *python, uint64_t frame, uint6
     struct script_wait wait = {0};
     if (python->minor >= 13)
         wait = wait_for_lock(python, python_read(python, before, sizeof futex) - head, before);
-    python_items locals = {0};
-    python_locals(python, frame, &locals);
-    uint64_t values = frame + (uint64_t)python->at.frame_locals + locals.count * sizeof frame;
+    uint64_t values =
+        frame + (uint64_t)python->at.frame_locals + python_count_locals(python, frame) * sizeof frame;
     int32_t count = MIN(INT(python, python_code_of(python, frame), code_stack_size), MOST_STACK_VALUES);
     for (int32_t i = 0; !wait.address && i < count; i++) {
         uint64_t value = python_slot(python, values + (uint64_t)i * sizeof frame);
@@ -116,7 +115,6 @@ static struct script_wait find_lock(struct python *python, uint64_t frame, uint6
         if (python_member(python, lock, 0) == futex)
             wait = wait_for_lock(python, lock, lock + head);
     }
-    VEC_FREE(&locals);
     return wait;
 }
 

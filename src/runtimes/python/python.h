@@ -137,6 +137,7 @@ bool python_confirm_codes(struct python *python);
 
 /* The variables of a frame in the order of its slots, set or not. Its stack of values follows them. */
 void python_locals(struct python *python, uint64_t frame, python_items *items);
+uint64_t python_count_locals(struct python *python, uint64_t frame);
 uint64_t python_code_of(struct python *python, uint64_t frame);
 
 /* frames.c */
