@@ -99,15 +99,15 @@ static int64_t line_in_entries(struct bytes table, int64_t offset)
  */
 static const char *whole_path(struct python *python, const char *file)
 {
-    struct known_path {
+    struct script_path {
         uint64_t hash;
         const char *whole;
     };
     if (strchr("/<", *file) || !python->base.pid)
         return file;
     if (!python->paths.record_size)
-        python->paths = DICT_OF(struct known_path, whole);
-    struct known_path *known = dict_put(&python->paths, &(uint64_t){text_hash(file, 0)}, NULL);
+        python->paths = DICT_OF(struct script_path, whole);
+    struct script_path *known = dict_put(&python->paths, &(uint64_t){text_hash(file, 0)}, NULL);
     if (known->whole)
         return known->whole;
     char folder[PATH_MAX];
