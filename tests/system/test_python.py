@@ -73,7 +73,7 @@ def assert_true_shares(tprof, target):
     for mark, spent in growth.items():
         assert report.at(target.place(mark)) == pytest.approx(100 * spent / growth.total(), abs=7), mark
     assert len(growth) == 4 and report.complete_percent > 99.5
-    assert not any("PyEval" in row["function"] for row in report["rows"])
+    assert not any("EvalFrame" in row["function"] for row in report["rows"])
     return report
 
 
@@ -120,11 +120,11 @@ def test_a_recording_serves_every_choice_of_frames(run, tprof, python):
     assert native.of("_PyEval_EvalFrameDefault") > 0 and not native.at(target.place("pack"))
     assert tprof.report("all.tprof", "--focus=deflate").at(target.place("pack")) == pytest.approx(100)
     folded = tprof.output("export", "--format=folded", "all.tprof")
-    assert re.search(r"^<module>;work;(\S+;)*deflate\b", folded, re.M) and "PyEval" not in folded
-    assert "PyEval" in tprof.output("export", "--format=folded", "--frames=native", "all.tprof")
+    assert re.search(r"^<module>;work;(\S+;)*deflate\b", folded, re.M) and "EvalFrame" not in folded
+    assert "EvalFrame" in tprof.output("export", "--format=folded", "--frames=native", "all.tprof")
     tprof.refuses(1, "has no machine code", "report", "all.tprof", "--view=instructions", "--function=work")
     assert not any(
-        "PyEval" in row["function"] for row in tprof.json("diff", "all.tprof", "all.tprof")["rows"]
+        "EvalFrame" in row["function"] for row in tprof.json("diff", "all.tprof", "all.tprof")["rows"]
     )
     own = tprof.report("all.tprof", "--hide-libraries")["rows"]
     assert {Path(row["file"]).name for row in own} == {"shares.py"}
