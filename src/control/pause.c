@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/ptrace.h>
+#include <unistd.h>
 
 #include "base/i18n.h"
 #include "target/access.h"
@@ -257,8 +258,22 @@ pid_t pause_live_tid(const struct pause *pause)
     return pause->threads.count ? pause->threads.items[0].tid : 0;
 }
 
+#define WAKER_PATIENCE_NS (20 * NS_PER_MS)
+
+/* A spared thread that has woken shows no stack. An event loop is soon asleep again. */
+static void take_unstopped(const struct pause *pause, const struct paused_thread *thread, uint64_t until_ns,
+                           struct thread_image *image)
+{
+    thread_image_set_unstopped(image, pause->pid);
+    while (thread->spared && image->call.running && clock_now_ns() < until_ns) {
+        usleep(WAKER_PATIENCE_NS / NS_PER_US / 200);
+        thread_image_set_unstopped(image, pause->pid);
+    }
+}
+
 struct thread_image *pause_images(const struct pause *pause)
 {
+    uint64_t until_ns = clock_now_ns() + WAKER_PATIENCE_NS;
     struct thread_image *images = xcalloc(pause->threads.count, sizeof *images), *image = images;
     VEC_EACH (thread, &pause->threads) {
         image->tid = thread->tid;
@@ -268,7 +283,7 @@ struct thread_image *pause_images(const struct pause *pause)
             thread_image_set_registers(image, &thread->stop.cpu, thread->stop.in_wait);
             image->has_vectors = vectors_read(thread->tid, &image->vectors);
         } else {
-            thread_image_set_unstopped(image, pause->pid);
+            take_unstopped(pause, thread, until_ns, image);
             image->spared = thread->spared || tracee_is_finishing(thread->tid);
         }
         image++;

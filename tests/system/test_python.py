@@ -445,7 +445,7 @@ def test_a_task_that_runs_has_its_inner_frames(run, tprof, tasked):
 def test_a_dump_has_the_frames_of_a_loop_that_keeps_waking(run, tprof, tasked):
     target = run(tasked, "awaiting.py")
     stacks = [names(tprof.json("dump", "-p", target.pid)["threads"][0]["frames"]) for _ in range(5)]
-    assert sum(stack[0] == "<module>" for stack in stacks) >= 4
+    assert sum(stack[:1] == ["<module>"] for stack in stacks) >= 4
 
 
 def test_a_crowd_of_tasks_keeps_its_time(start, tprof):
