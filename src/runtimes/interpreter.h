@@ -21,10 +21,6 @@ struct script_stack {
     bool is_broken;                  /* it could not be read, and has no frames */
 };
 
-enum {
-    MOST_SCRIPT_FRAMES = 16384
-};
-
 enum script_reading {
     READ_HASTILY,  /* what hardly ever changes is taken from memory, and has to be confirmed */
     READ_AS_USUAL, /* it may miss a thread that is new to the runtime */

@@ -16,12 +16,6 @@ static bool register_value(unsigned name, const struct cpu *cpu, uint64_t next, 
     return *value || number < REGISTER_COUNT || name == X86_REG_INVALID || name == X86_REG_DS;
 }
 
-static uint64_t word_at(const struct memory *memory, uint64_t address)
-{
-    uint64_t word;
-    return memory_read(memory, address, &word, sizeof word) ? word : 0;
-}
-
 static uint64_t operand_value(const cs_x86_op *operand, const struct memory *memory, const struct cpu *cpu,
                               uint64_t next)
 {
@@ -34,8 +28,8 @@ static uint64_t operand_value(const cs_x86_op *operand, const struct memory *mem
         !register_value(operand->mem.base, cpu, next, &base) ||
         !register_value(operand->mem.index, cpu, next, &index))
         return 0;
-    return word_at(memory,
-                   segment + base + index * (uint64_t)operand->mem.scale + (uint64_t)operand->mem.disp);
+    return memory_word(memory,
+                       segment + base + index * (uint64_t)operand->mem.scale + (uint64_t)operand->mem.disp);
 }
 
 static bool is_taken(unsigned jump, const struct user_regs_struct *user)
@@ -75,7 +69,7 @@ uint64_t instruction_successor(struct decoder *decoder, const struct memory *mem
     case FLOW_SYSTEM_CALL:
         return cpu->user.rax == SYS_rt_sigreturn ? 0 : instruction.next;
     case FLOW_RETURN:
-        return word_at(memory, cpu->user.rsp);
+        return memory_word(memory, cpu->user.rsp);
     case FLOW_JUMP:
     case FLOW_CALL:
         if (!is_taken(decoder->decoded->id, &cpu->user))

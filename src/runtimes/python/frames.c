@@ -1,6 +1,7 @@
 /* Finds the states of a thread, and follows their frames. */
 #include <sys/param.h>
 
+#include "base/frame.h"
 #include "runtimes/libc/locks.h"
 #include "runtimes/python/python.h"
 
@@ -68,7 +69,7 @@ static bool add_frame(struct python *python, uint64_t frame, struct script_stack
 
 static bool is_full(const struct script_stack *stack)
 {
-    return stack->frames.count >= MOST_SCRIPT_FRAMES;
+    return stack->frames.count >= MAX_STACK_DEPTH;
 }
 
 /* Before 3.11 each frame has a call of the interpreter to itself. 3.10 keeps a record in each such call; the
@@ -82,7 +83,7 @@ static bool walk_frame_objects(struct python *python, uint64_t state, struct scr
             return false;
     python_states calls = {0};
     for (uint64_t at = python->minor == 10 ? WORD(python, state, thread_cframe) : 0;
-         at && calls.count <= MOST_SCRIPT_FRAMES; at = WORD(python, at, cframe_previous))
+         at && calls.count <= MAX_STACK_DEPTH; at = WORD(python, at, cframe_previous))
         VEC_PUSH(&calls, at);
     /* The outermost record is the state's own. */
     for (size_t i = stack->frames.count; calls.count > 1 && !is_full(stack) && i-- > first;) {
@@ -97,7 +98,7 @@ static bool walk_frame_objects(struct python *python, uint64_t state, struct scr
 static bool walk_call(struct python *python, uint64_t *frame, uint64_t cframe, struct script_stack *stack)
 {
     size_t first = stack->frames.count;
-    for (size_t steps = 0; *frame && steps < 2 * (size_t)MOST_SCRIPT_FRAMES; steps++) {
+    for (size_t steps = 0; *frame && steps < 2 * (size_t)MAX_STACK_DEPTH; steps++) {
         uint64_t at = *frame;
         bool is_entry = BYTE(python, at, frame_owner) >= python->at.least_entry_owner;
         *frame = WORD(python, at, frame_previous);
@@ -116,7 +117,7 @@ static bool walk_calls(struct python *python, uint64_t state, struct script_stac
 {
     uint64_t frame = WORD(python, state, thread_frame);
     for (size_t calls = 0; frame && !is_full(stack); calls++)
-        if (calls > MOST_SCRIPT_FRAMES || !walk_call(python, &frame, 0, stack))
+        if (calls > MAX_STACK_DEPTH || !walk_call(python, &frame, 0, stack))
             return false;
     return true;
 }
@@ -130,7 +131,7 @@ static bool walk_cframes_from(struct python *python, uint64_t cframe, struct scr
          calls++, cframe = caller) {
         size_t first = stack->frames.count;
         uint64_t frame = WORD(python, cframe, cframe_frame);
-        if (calls > MOST_SCRIPT_FRAMES)
+        if (calls > MAX_STACK_DEPTH)
             return false;
         if (!frame) /* the root of a greenlet */
             continue;
