@@ -5,6 +5,7 @@ import functools
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,11 @@ pytest.register_assert_rewrite("harness")
 
 from harness import AS_USER, PROGRAM, TARGETS, Target, Tprof, wait_for  # noqa: E402
 from harness.programs import compile_program  # noqa: E402
+
+# A shell ignores these in a background job, and nohup does too. Every child would inherit that.
+for ending in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(ending) == signal.SIG_IGN:
+        signal.signal(ending, signal.SIG_DFL)
 
 
 def open_folder(parent):
