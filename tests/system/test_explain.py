@@ -1,7 +1,5 @@
 """Findings, on programs with a planted trouble and on healthy ones."""
 
-import contextlib
-import os
 import re
 import signal
 import socket
@@ -10,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import needs, needs_root, wait_for
+from harness.limits import cgroup_with
 
 ALARMS = {"deadlock", "loop", "lock"}
 
@@ -217,32 +216,6 @@ def test_a_loop_that_sleeps_is_a_finding_unless_it_keeps_house(tprof, trouble):
     assert tprof.json("dump", "-p", trouble("pool", 100).pid)["loops"] == []
 
 
-@contextlib.contextmanager
-def cgroup_with(target, controller, *settings):
-    """A new cgroup, of whichever version has the file of one of the settings."""
-    for mount in f"/sys/fs/cgroup/{controller}", "/sys/fs/cgroup/unified", "/sys/fs/cgroup":
-        folder = Path(mount, f"tprof-test-{target.pid}")
-        if not os.access(f"{mount}/cgroup.procs", os.W_OK):
-            continue
-        folder.mkdir()
-        known = [(folder / name, on, off) for name, on, off in settings if (folder / name).exists()]
-        if not known:
-            folder.rmdir()
-            continue
-        file, on, off = known[0]
-        try:
-            (folder / "cgroup.procs").write_text(str(target.pid))
-            file.write_text(on)
-            yield f"/{folder.name}"
-        finally:
-            file.write_text(off)
-            target.process.kill()
-            target.process.wait()
-            folder.rmdir()
-        return
-    pytest.skip(f"no cgroup with {controller} can be made")
-
-
 @needs_root
 def test_a_cpu_limit_is_named(tprof, trouble):
     target = trouble("computes")
@@ -300,11 +273,15 @@ def test_the_first_screen_has_the_answer_and_enter_walks_to_it(tprof, trouble):
     target = trouble("client", 1)
     screen = tprof.screen("-p", target.pid, columns=80, rows=24)
     screen.wait_for(r"(?s)\d+% CPU · \d+ MB · 1 thread.*waiting for a\s+reply.*F\s+samples")
-    heading = re.compile(r"^.?Percent .* Ran Waited ", re.M)
-    height = screen.text()[: heading.search(screen.text()).start()].count("\n")
+
+    def height_of_header():
+        heading = screen.wait_for(r"^.?Percent .* Ran Waited ")
+        return heading.string[: heading.start()].count("\n")
+
+    height = height_of_header()
     screen.keys("F")
     screen.wait_for(rf"is\s+sleeping,\s+at\s+{target.place('hog')}")
-    assert screen.text()[: heading.search(screen.text()).start()].count("\n") == height
+    assert height_of_header() == height
     screen.keys("E")
     screen.wait_for(r"mutex\s+ledger_lock")
     screen.keys("Down", "Down")
