@@ -124,6 +124,7 @@ check_PROGRAMS = \
 	tests/unit/diff_test \
 	tests/unit/findings_test \
 	tests/unit/fuzz_test \
+	tests/unit/go_test \
 	tests/unit/inspect_test \
 	tests/unit/jit_test \
 	tests/unit/launch_test \
@@ -163,7 +164,8 @@ check-local: check-TESTS po/tprof.pot
 	$(RUN_PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 # These spend long on a figure or a timeout, in code that other tests run too. The sanitizers leave them out.
 LENGTHY_TESTS = (test_accuracy and not pool) or test_brief_work or test_long_sleeps or silent_server or endless \
-	or gdb_sees_the_same
+	or gdb_sees_the_same or gos_own or brief_goroutines or calls_to_c or lines_have_their_true \
+	or java_without_frame or fix_in_a_server or diff_finds_a_fix
 check-asan:
 	+$(call build_copy,asan,CFLAGS='$(SANITIZING) -fsanitize=address -fsanitize=undefined') && \
 		$(MAKE) check PYTEST_FLAGS="-k 'not ($(LENGTHY_TESTS))'"
@@ -306,6 +308,7 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/formats/dump/json.c \
 	src/formats/dump/report.h \
+	src/formats/dump/tasks.c \
 	src/formats/dump/text.c src/formats/dump/text.h \
 	src/formats/dump/verdict.c
 
@@ -349,7 +352,8 @@ libtprof_a_SOURCES += \
 	src/inspect/inspection.c src/inspect/inspection.h \
 	src/inspect/locks.c \
 	src/inspect/subject.h \
-	src/inspect/survey.c src/inspect/survey.h
+	src/inspect/survey.c src/inspect/survey.h \
+	src/inspect/tasks.c
 
 libtprof_a_SOURCES += \
 	src/profile/attachments.c \
@@ -422,6 +426,12 @@ libtprof_a_SOURCES += \
 	src/runtimes/scripts.c src/runtimes/scripts.h
 
 libtprof_a_SOURCES += \
+	src/runtimes/go/go.h \
+	src/runtimes/go/goroutines.c \
+	src/runtimes/go/layout.c \
+	src/runtimes/go/stacks.c \
+	src/runtimes/go/waits.c \
+	src/runtimes/task.h \
 	src/runtimes/go/rules.c src/runtimes/go/rules.h \
 	src/runtimes/go/table.c src/runtimes/go/table.h
 
@@ -448,6 +458,7 @@ libtprof_a_SOURCES += \
 	src/sampler/crowd.c src/sampler/crowd.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/feed.c src/sampler/feed.h \
+	src/sampler/lanes.c src/sampler/lanes.h \
 	src/sampler/ledger.c src/sampler/ledger.h \
 	src/sampler/look.c src/sampler/look.h \
 	src/sampler/options.c src/sampler/options.h \

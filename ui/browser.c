@@ -38,6 +38,7 @@ static void ask_for_findings(struct browser *browser)
 {
     struct query query = *browser->scope;
     query.view = VIEW_FINDINGS;
+    query.prefers_goroutines = !query.threads;
     query.subject = (struct selector){0};
     query.sort = query.filter = NULL;
     session_watch(browser->session, FINDINGS_SLOT, browser->options->diff ? NULL : &query);

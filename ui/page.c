@@ -42,6 +42,7 @@ void page_ask(struct page *page)
     query.own = scope->own;
     query.frames = scope->frames;
     query.tasks = scope->tasks;
+    query.prefers_goroutines = !scope->threads && (query.view == VIEW_FINDINGS || page->is_from_findings);
     query.hide_libraries = browser->hide_libraries;
     query.filter = page->filter;
     query.sort = settings->sort == COLUMN_NONE ? NULL : column_get(settings->sort)->name;
@@ -414,6 +415,8 @@ struct page *page_open(struct browser *browser, enum view_id view, const struct 
         page->origin_line = from->place.line;
         page->all_threads = from->samples.kind == SELECT_THREAD ||
                             (page->below && (page->below->all_threads || page->below->shows_any_thread));
+        page->is_from_findings =
+            page->below && (page->below->is_from_findings || page->below->query.view == VIEW_FINDINGS);
         page->query.from_ns = from->to_ns || !page->below ? from->from_ns : page->below->query.from_ns;
         page->query.to_ns = from->to_ns || !page->below ? from->to_ns : page->below->query.to_ns;
     }

@@ -62,6 +62,7 @@ struct page {
     char *filter;          /* or NULL */
     bool all_threads;      /* it is about one thread, which may be out of scope */
     bool shows_any_thread; /* so the same holds for the pages that are opened from it */
+    bool is_from_findings; /* so it counts what they count */
 
     struct table *table; /* or NULL */
     char *problem;       /* why there is none, or NULL */

@@ -31,6 +31,8 @@ static const struct {
     [WAIT_SOCKET] = {.name = N_("socket")},
     [WAIT_FILE_LOCK] = {.name = N_("file lock")},
     [WAIT_FROZEN] = {.name = N_("frozen")},
+    [WAIT_CHANNEL] = {.name = N_("channel"), .sync = true, .passive = true},
+    [WAIT_GROUP] = {.name = N_("wait group"), .sync = true, .passive = true},
 };
 
 const char *thread_state_name(enum thread_state state)

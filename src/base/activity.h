@@ -4,6 +4,20 @@
 
 #include <stdbool.h>
 
+/* A task's kind stands for tasks of one function, one after another. */
+enum thread_kind {
+    THREAD_PLAIN,
+    THREAD_TASK,
+    THREAD_GOROUTINE,
+    THREAD_CARRIER, /* a thread that runs goroutines */
+    THREAD_KIND_COUNT
+};
+
+static inline bool thread_kind_is_task(enum thread_kind kind)
+{
+    return kind == THREAD_TASK || kind == THREAD_GOROUTINE;
+}
+
 enum thread_state {
     STATE_RUNNING, /* on a processor, in the kernel too */
     STATE_QUEUED,  /* ready to run, and waiting for a processor */
@@ -32,19 +46,27 @@ enum wait_kind {
     WAIT_PIPE,
     WAIT_SOCKET,
     WAIT_FILE_LOCK,
-    WAIT_FROZEN, /* its cgroup is */
+    WAIT_FROZEN,  /* its cgroup is */
+    WAIT_CHANNEL, /* Go's. A select has USE_OTHER, or USE_NONE if it is empty */
+    WAIT_GROUP,   /* for goroutines to end */
     WAIT_KIND_COUNT
 };
 
 /* What the evidence says that a wait is for. From PURPOSE_WORK on, it is parked. */
 enum wait_purpose {
     PURPOSE_UNKNOWN,
-    PURPOSE_REPLY, /* on a connection that this side has opened */
+    PURPOSE_REPLY,    /* on a connection that this side has opened */
+    PURPOSE_PROGRESS, /* whatever it is for, it holds a job up */
     PURPOSE_WORK,
     PURPOSE_WORK_OR_REPLY, /* for work, and on such a connection too */
     PURPOSE_PRESUMED_WORK, /* from its kind alone, in a recording that has no evidence */
     PURPOSE_COUNT
 };
+
+static inline bool wait_purpose_is_urgent(enum wait_purpose purpose)
+{
+    return purpose == PURPOSE_REPLY || purpose == PURPOSE_PROGRESS;
+}
 
 /* What a thread that sleeps in a system call waits to do with a file. */
 enum call_use {

@@ -135,7 +135,7 @@ static const struct option_info options[OPTION_COUNT] = {
     [OPTION_THREADS] = {.name = "threads", .value = "T", .kind = VALUE_TEXT, .commands = SELECTING,
         .help = N_("active, all, or ids and name patterns between commas (default: active)")},
     [OPTION_TASKS] = {.name = "tasks", .commands = SELECTING | RECORD,
-        .help = N_("sample asyncio's tasks, suspended ones too, in place of threads")},
+        .help = N_("sample goroutines or asyncio's tasks, waiting ones too, in place of threads")},
     [OPTION_PARKED] = {.name = "parked", .value = "P", .kind = VALUE_CHOICE, .list_choices = list_parked,
         .commands = WEIGHING,
         .help = N_("the samples that wait for work (default: show; in a comparison, hide)")},

@@ -163,6 +163,7 @@ static void make_query(struct request *request)
         .sort = options[OPTION_SORT].text,
         .reverse = options[OPTION_REVERSE].text,
     };
+    request->query.prefers_goroutines = request->query.view == VIEW_FINDINGS && !request->query.threads;
     if (!request->on_screen && option_fits(OPTION_TOP, request->arguments->command))
         request->query.top = options[OPTION_TOP].text ? options[OPTION_TOP].integer : DEFAULT_TOP;
 }
@@ -212,7 +213,8 @@ static void make_session_options(struct request *request)
                     /* On the screen, a key may yet ask for the script. */
                     .native_only = request->query.frames == FRAMES_NATIVE && !request->query.tasks &&
                                    (!request->on_screen || options[OPTION_ENGINE].choice == ENGINE_PERF),
-                    .tasks = request->query.tasks},
+                    .tasks = request->query.tasks,
+                    .goroutines = request->on_screen || request->query.prefers_goroutines},
         .frames = request->query.frames,
         .symbols = {.debug_dirs = options[OPTION_DEBUG_DIR].texts.items,
                     .debug_dir_count = options[OPTION_DEBUG_DIR].texts.count,

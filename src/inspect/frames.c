@@ -1,5 +1,4 @@
 /* The frames of an inspection's threads and tasks, and which of them tell the most. */
-#include "base/i18n.h"
 #include "inspect/subject.h"
 
 enum {
@@ -51,29 +50,27 @@ static bool is_packaged(const struct inspected_frame *frame)
 }
 
 /* In a static program the frames of libc count as its own too, but they have no lines. */
-static size_t find_telling_frame(const struct inspected_thread *thread)
+static size_t find_telling_frame(const inspected_frames *frames)
 {
     size_t first_own = NO_INDEX, first_script = NO_INDEX;
-    for (size_t i = 0; i < thread->frames.count; i++) {
-        if (thread->frames.items[i].own && thread->frames.items[i].location.line)
+    for (size_t i = 0; i < frames->count; i++) {
+        if (frames->items[i].own && frames->items[i].location.line)
             return i;
-        if ((thread->frames.items[i].own || is_packaged(&thread->frames.items[i])) && first_own == NO_INDEX)
+        if ((frames->items[i].own || is_packaged(&frames->items[i])) && first_own == NO_INDEX)
             first_own = i;
-        if (thread->frames.items[i].is_script && first_script == NO_INDEX)
+        if (frames->items[i].is_script && first_script == NO_INDEX)
             first_script = i;
     }
     return first_own != NO_INDEX ? first_own : first_script != NO_INDEX ? first_script : 0;
 }
 
 /* The values of libraries' frames tell little, unless the program's own have none to show. */
-static void mark_telling_frames(struct inspected_thread *thread)
+static void mark_telling_frames(const inspected_frames *all, size_t telling_frame)
 {
-    struct inspected_frame *frames = thread->frames.items;
-    bool has_own_lines = thread->frames.count && frames[thread->telling_frame].own &&
-                         frames[thread->telling_frame].location.line;
-    for (size_t first = 0, end = 0; first < thread->frames.count; first = end) {
-        while (end < thread->frames.count &&
-               frames[end].location.function == frames[first].location.function &&
+    struct inspected_frame *frames = all->items;
+    bool has_own_lines = all->count && frames[telling_frame].own && frames[telling_frame].location.line;
+    for (size_t first = 0, end = 0; first < all->count; first = end) {
+        while (end < all->count && frames[end].location.function == frames[first].location.function &&
                frames[end].location.line == frames[first].location.line)
             end++;
         bool is_deep = end - first > 2 * REPEATS_SHOWN + 1;
@@ -110,25 +107,16 @@ void inspection_add_frames(struct inspection *inspection, const struct subject *
         next.physical += !next.is_script && next.physical + 1 < native.count;
     }
     VEC_FREE(&native);
-    thread->telling_frame = find_telling_frame(thread);
-    mark_telling_frames(thread);
+    thread->telling_frame = find_telling_frame(&thread->frames);
+    mark_telling_frames(&thread->frames, thread->telling_frame);
 }
 
-void inspection_add_tasks(struct inspection *inspection, const struct subject *subject)
+void inspection_add_task_frames(struct inspection *inspection, const struct subject *subject,
+                                struct task_group *group, const raw_frames *frames)
 {
-    static const char *const states[] = {
-        [TASK_NEW] = N_("new"), [TASK_SUSPENDED] = N_("suspended"), [TASK_RUNNING] = N_("running")};
-    if (!subject->survey)
-        return;
-    VEC_EACH (surveyed, &subject->survey->tasks) {
-        struct inspected_task task = {
-            strings_intern(&inspection->strings, surveyed->name), states[surveyed->state], {0}};
-        VEC_EACH (frame, &surveyed->stack.frames)
-            add_frames(
-                inspection, &task.frames, subject->symbols,
-                &(struct raw_frame){.module = subject->survey->interpreter->scripts, .address = frame->place},
-                (struct inspected_frame){.is_script = true});
-        VEC_PUSH(&inspection->tasks, task);
-    }
-    inspection->unread_tasks = subject->survey->unread_tasks;
+    VEC_EACH (frame, frames)
+        add_frames(inspection, &group->frames, subject->symbols, frame,
+                   (struct inspected_frame){.is_script = frame->role == FRAME_OF_SCRIPT});
+    group->telling_frame = find_telling_frame(&group->frames);
+    mark_telling_frames(&group->frames, group->telling_frame);
 }

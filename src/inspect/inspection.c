@@ -219,17 +219,18 @@ struct inspection *inspection_create(const struct subject *subject)
     AUTO_FREE struct lock *locks = xcalloc(subject->thread_count, sizeof *locks);
     for (size_t i = 0; i < subject->thread_count; i++)
         locks[i] = add_thread(inspection, subject, &waits, &subject->threads[i]);
-    waits_deinit(&waits);
     if (subject->awaits_downloads)
         symbols_await_downloads(subject->symbols);
     for (size_t i = 0; i < subject->thread_count; i++)
         inspection_add_frames(inspection, subject, i);
-    inspection_add_tasks(inspection, subject);
+    inspection_add_tasks(inspection, subject, &waits);
+    waits_deinit(&waits);
     if (subject->survey && subject->survey->interpreter && subject->survey->interpreter->problem)
         VEC_PUSH(&inspection->runtime_notes,
                  strings_intern(&inspection->strings, subject->survey->interpreter->problem));
     for (size_t i = 0; i < runtime_count; i++)
-        if (runtimes[i].mark && has_function(inspection, runtimes[i].mark))
+        if (runtimes[i].mark && !(runtimes[i].is_of_tasks && subject->survey && subject->survey->native) &&
+            has_function(inspection, runtimes[i].mark))
             VEC_PUSH(&inspection->runtime_notes, _(runtimes[i].note));
     inspection_name_locks(inspection, subject, locks);
     find_deadlocks(inspection);
@@ -248,8 +249,9 @@ void inspection_destroy(struct inspection *inspection)
         VEC_FREE(&thread->beyond);
     }
     VEC_FREE(&inspection->threads);
-    VEC_EACH (task, &inspection->tasks)
-        VEC_FREE(&task->frames);
+    VEC_EACH (group, &inspection->task_groups)
+        VEC_FREE(&group->frames);
+    VEC_FREE(&inspection->task_groups);
     VEC_FREE(&inspection->tasks);
     VEC_EACH (circle, &inspection->circles)
         VEC_FREE(circle);

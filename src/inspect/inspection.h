@@ -31,11 +31,21 @@ struct inspected_frame {
 
 typedef VEC(struct inspected_frame) inspected_frames;
 
-/* A task of an interpreter, such as one of asyncio. */
+/* Tasks that are in the same place, in the same way. */
+struct task_group {
+    const char *state;       /* its name in JSON; passed through _, its word */
+    struct wait wait;        /* it has no object if each of them has one of its own */
+    inspected_frames frames; /* innermost first; the last may be the statement that began them */
+    size_t telling_frame;
+    bool cut;
+    size_t first, count; /* of the inspection's tasks */
+};
+
+/* A goroutine, or a task of asyncio. */
 struct inspected_task {
     const char *name;
-    const char *state;       /* its name in JSON; passed through _, its word */
-    inspected_frames frames; /* innermost first */
+    struct wait wait;
+    size_t group;
 };
 
 /* A thread of another process, which was not stopped. */
@@ -80,6 +90,8 @@ struct inspection {
     VEC(followed_threads) circles;        /* in a dump: the same, of those that span processes */
     size_t telling_thread;                /* one in a deadlock, else one that crashed, else one that runs */
     VEC(struct inspected_task) tasks;     /* in a dump */
+    VEC(struct task_group) task_groups;   /* the most telling first */
+    bool has_goroutines;                  /* which then are its tasks */
     size_t unread_tasks;
     VEC(const char *) runtime_notes; /* translated: what is not shown of the runtimes that it has */
     struct strings strings;

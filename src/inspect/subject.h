@@ -43,10 +43,15 @@ struct stack_view inspection_stack(const struct inspection *inspection, const st
 void inspection_follow(struct inspection *inspection, const struct subject *subject,
                        struct module_set *modules);
 
-/* For inspection_create: gives threads[index], which has been unwound, its frames; and the inspection its
- * tasks. */
+/* For inspection_create: gives threads[index], which has been unwound, its frames. */
 void inspection_add_frames(struct inspection *inspection, const struct subject *subject, size_t index);
-void inspection_add_tasks(struct inspection *inspection, const struct subject *subject);
+
+/* The same for a group of tasks. */
+void inspection_add_task_frames(struct inspection *inspection, const struct subject *subject,
+                                struct task_group *group, const raw_frames *frames);
+
+/* For inspection_create, once the threads are there: fills `tasks` and `task_groups`. */
+void inspection_add_tasks(struct inspection *inspection, const struct subject *subject, struct waits *waits);
 
 /* For inspection_create, once the frames are there: gives each wait on a futex its owner among the threads
  * and its lock's name in the source, and each owner its `holds`. `wanted` has one entry for each thread. */

@@ -10,6 +10,7 @@
 #include "target/memory_cache.h"
 
 #define EXTRA_NS (250 * NS_PER_MS)
+#define GOROUTINES_NS (5 * NS_PER_MS)
 #define RESETTLING_NS (20 * NS_PER_MS)
 
 /* Reads through a cache that is emptied now and then, since a survey has no bound on its size. */
@@ -23,13 +24,21 @@ struct surveyor {
 };
 
 struct survey *survey_create(struct module_set *modules, struct space *space, const struct memory *memory,
-                             pid_t pid)
+                             pid_t pid, unsigned extras)
 {
     struct survey *survey = xcalloc(1, sizeof *survey);
     survey->space = space;
     survey->memory = memory;
+    survey->extras = extras;
     survey->scripts.modules = modules;
     survey->interpreter = scripts_find(&survey->scripts, space, memory, pid);
+    if (extras & SURVEY_TASKS)
+        survey->native = scripts_find_native(&survey->scripts, space, memory, pid, NULL);
+    /* A script's tasks matter more than the goroutines of a library that it has loaded. */
+    if (survey->native && survey->interpreter && !survey->native->module->is_executable) {
+        interpreter_destroy(survey->native);
+        survey->native = NULL;
+    }
     return survey;
 }
 
@@ -144,6 +153,18 @@ static struct surveyed_thread read_sleeper(struct surveyor *surveyor, const stru
     return kept;
 }
 
+static void add_task(struct survey *survey, struct interpreter *runtime, struct memory_cache *cache,
+                     uint64_t address)
+{
+    struct task task = {0};
+    runtime->kind->read_task(runtime, cache, address, 0, &task);
+    if (task.state > TASK_UNCHANGED)
+        VEC_PUSH(&survey->tasks,
+                 (struct surveyed_task){runtime->kind->name_task(runtime, address, &task), task});
+    else
+        VEC_FREE(&task.frames);
+}
+
 static void add_tasks(struct surveyor *surveyor)
 {
     struct survey *survey = surveyor->survey;
@@ -151,25 +172,38 @@ static void add_tasks(struct surveyor *surveyor)
     scripts_list_tasks(go_on(surveyor), surveyor->cache, survey->space, &listed);
     VEC_EACH (address, &listed) {
         surveyor->blocks.count = 0;
-        struct interpreter *interpreter = go_on(surveyor);
-        struct surveyed_task task = {0};
         if (has_time(surveyor))
-            task.state =
-                scripts_read_task(&survey->scripts, interpreter, surveyor->cache, *address, &task.stack);
+            add_task(survey, go_on(surveyor), surveyor->cache, *address);
         else
-            survey->unread_tasks++;
-        if (task.state == TASK_UNKNOWN) {
-            VEC_FREE(&task.stack.frames);
-            continue;
-        }
-        task.name = interpreter->kind->name_task(interpreter, *address);
-        VEC_PUSH(&survey->tasks, task);
+            VEC_PUSH(&survey->unread_tasks, *address);
     }
     VEC_FREE(&listed);
 }
 
-void survey_take(struct survey *survey, const struct thread_image *images, size_t count, unsigned extras)
+static void add_goroutines(struct survey *survey, uint64_t until_ns)
 {
+    task_list *unread = &survey->unread_tasks;
+    size_t done = 0;
+    while (done < unread->count && clock_now_ns() < until_ns)
+        add_task(survey, survey->native, NULL, unread->items[done++]);
+    unread->count -= done;
+    if (done)
+        memmove(unread->items, unread->items + done, unread->count * sizeof *unread->items);
+}
+
+void survey_finish(struct survey *survey)
+{
+    if (survey->native)
+        add_goroutines(survey, UINT64_MAX);
+}
+
+void survey_take(struct survey *survey, const struct thread_image *images, size_t count)
+{
+    unsigned extras = survey->extras;
+    if (survey->native && !survey->native->problem) {
+        scripts_list_tasks(survey->native, NULL, survey->space, &survey->unread_tasks);
+        add_goroutines(survey, clock_now_ns() + GOROUTINES_NS);
+    }
     if (!survey->interpreter || survey->interpreter->problem || !count)
         return;
     struct surveyor surveyor = {survey, survey->interpreter->pid ? memory_cache_create() : NULL,
@@ -186,7 +220,7 @@ void survey_take(struct survey *survey, const struct thread_image *images, size_
             if (images[i].stopped)
                 add_values(&surveyor, &survey->threads.items[i], round == 0);
     surveyor.deadline_ns = clock_now_ns() + EXTRA_NS;
-    if (extras & SURVEY_TASKS)
+    if (extras & SURVEY_TASKS && !survey->native)
         add_tasks(&surveyor);
     survey->interpreter->memory = survey->memory;
     VEC_FREE(&surveyor.blocks);
@@ -219,11 +253,13 @@ void survey_destroy(struct survey *survey)
         thread_deinit(thread);
     VEC_EACH (task, &survey->tasks) {
         free(task->name);
-        VEC_FREE(&task->stack.frames);
+        VEC_FREE(&task->task.frames);
     }
     VEC_FREE(&survey->threads);
     VEC_FREE(&survey->tasks);
+    VEC_FREE(&survey->unread_tasks);
     interpreter_destroy(survey->interpreter);
+    interpreter_destroy(survey->native);
     scripts_deinit(&survey->scripts);
     free(survey);
 }

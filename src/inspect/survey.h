@@ -14,19 +14,20 @@ struct surveyed_thread {
 
 struct surveyed_task {
     char *name;
-    enum task_state state;
-    struct script_stack stack;
+    struct task task;
 };
 
 struct survey {
     struct space *space;
     const struct memory *memory;
+    unsigned extras;
     struct scripts scripts;
     struct interpreter *interpreter; /* or NULL */
     VEC(struct surveyed_thread)
-    threads; /* one for each image; none without an interpreter that can be read */
+    threads;                    /* one for each image; none without an interpreter that can be read */
+    struct interpreter *native; /* or NULL; it is looked for only if tasks are wanted */
     VEC(struct surveyed_task) tasks;
-    size_t unread_tasks; /* for which there was no time */
+    task_list unread_tasks; /* for which there was no time */
 };
 
 enum survey_extra {
@@ -36,10 +37,13 @@ enum survey_extra {
 
 /* Looks for the interpreter, which is best done before the process is stopped. `pid` is 0 for a core file. */
 struct survey *survey_create(struct module_set *modules, struct space *space, const struct memory *memory,
-                             pid_t pid);
+                             pid_t pid, unsigned extras);
 
 /* Once for each survey. Of a live process, the extras are given a quarter of a second each. */
-void survey_take(struct survey *survey, const struct thread_image *images, size_t count, unsigned extras);
+void survey_take(struct survey *survey, const struct thread_image *images, size_t count);
+
+/* Reads the goroutines for which the pause had no time. They need none. */
+void survey_finish(struct survey *survey);
 
 /* As variables_read, for a frame of a thread's script. Unless they were taken, they are read now.
  */

@@ -37,6 +37,7 @@ struct run_facts {
     double late_percent; /* of the time watched, when ticks were missed */
     bool untimed;        /* an import without times: weights are only in proportion */
     bool launched;       /* the runs were watched from their start: they are no window on something longer */
+    bool has_all_goroutines; /* beside the threads that run them. It is not saved */
     /* What the weights count, such as "page-faults" in "count" or "alloc_space" in "bytes"; "" for time. */
     const char *quantity, *unit;
 };
@@ -45,6 +46,8 @@ static inline bool facts_have_seconds(const struct run_facts *facts)
 {
     return !facts->untimed || facts->watched_ns;
 }
+
+#define NOTE_OF_TASKS "tasks" /* the topic of the note that offers them */
 
 void profile_set_facts(struct profile *profile, const struct run_facts *facts);
 const struct run_facts *profile_facts(const struct profile *profile);
@@ -105,7 +108,7 @@ struct profile_thread {
     uint64_t start; /* in any unit; tells reused ids apart */
     const char *name;
     const char *executable; /* its path */
-    bool is_task;           /* it stands for tasks of one kind, one after another; `tid` only numbers it */
+    enum thread_kind kind;  /* `tid` only numbers a task */
 };
 
 /* Adds the thread, or updates the one of the same identity. */

@@ -34,7 +34,7 @@ struct finding_step {
     } link;
     struct profile_process process; /* of the first of its threads */
     const char *thread_name;
-    bool is_of_tasks; /* which stand in for its threads */
+    enum thread_kind kind; /* tasks may stand in for its threads */
     const int32_t *tids;
     uint32_t thread_count, process_count;
 

@@ -60,7 +60,8 @@ struct query {
     /* Which samples count. */
     const char *threads; /* NULL or "active", "all", or ids and name patterns between commas */
     bool hide_parked;
-    bool tasks; /* in place of threads. A profile of tasks alone shows them in any case */
+    bool tasks;              /* in place of threads. A profile of tasks alone shows them in any case */
+    bool prefers_goroutines; /* to the threads that run them, where the profile has both */
     uint32_t first_epoch;
     uint64_t from_ns, to_ns; /* to_ns 0: no end */
     uint64_t last_ns;        /* if not 0, the range is this much before the end */

@@ -24,8 +24,8 @@ static void add_up_threads(struct selection *selection)
         use->queued_ns += tally->state == STATE_QUEUED ? amount->weight_ns : 0;
         use->running_ns += tally->state == STATE_RUNNING ? amount->weight_ns : 0;
         const struct profile_wait *wait = profile_wait(profile, tally->wait);
-        if (tally->state != STATE_ASLEEP || wait->purpose == PURPOSE_REPLY || wait->kind == WAIT_MUTEX ||
-            wait->kind == WAIT_RWLOCK || wait->kind == WAIT_FILE_LOCK)
+        if (tally->state != STATE_ASLEEP || wait_purpose_is_urgent(wait->purpose) ||
+            wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_FILE_LOCK)
             continue;
         use->slept_ns += amount->weight_ns;
         if (wait->kind == WAIT_SIGNAL || wait_kind_is_passive(wait->kind) || wait->purpose >= PURPOSE_WORK)
@@ -41,7 +41,8 @@ static bool is_idle(const struct selection *selection, thread_id id)
     const struct run_facts *facts = &selection->profile->facts;
     double needed_ns =
         idle_share * (double)(use->watched_ns - MIN(use->queued_ns, use->watched_ns / QUEUED_PART));
-    if (!use->watched_ns || selection->is_of_tasks || (double)use->slept_ns < needed_ns)
+    if (!use->watched_ns || profile_thread(selection->profile, id)->kind == THREAD_TASK ||
+        (double)use->slept_ns < needed_ns)
         return false;
     uint64_t run_ns = MIN(selection->watched_ns, facts->watched_ns / MAX(facts->runs, 1));
     bool was_there = !facts->launched && thread_at(selection->profile, id)->first_ns <=
@@ -82,7 +83,9 @@ struct error *selection_choose_threads(struct selection *selection)
 
     const char *wanted = selection->query->threads ?: "active";
     if (strcmp(wanted, "active") == 0 || strcmp(wanted, "all") == 0) {
-        choose_active(selection, strcmp(wanted, "all") == 0);
+        /* Tasks are asked for to see where they wait. */
+        choose_active(selection,
+                      strcmp(wanted, "all") == 0 || (selection->is_of_tasks && selection_is_open(selection)));
         return NULL;
     }
     AUTO_FREE char *words = xstrdup(wanted);

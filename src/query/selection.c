@@ -144,6 +144,11 @@ static bool selects_the_same(const struct query *a, const struct query *b)
     return same;
 }
 
+static bool takes_goroutines(const struct profile *profile, const struct query *query)
+{
+    return query->prefers_goroutines && !query->tasks && profile->facts.has_all_goroutines;
+}
+
 static struct selection *selection_create(const struct profile *profile, const struct query *query)
 {
     struct selection *selection = xmalloc(sizeof *selection);
@@ -153,11 +158,12 @@ static struct selection *selection_create(const struct profile *profile, const s
         .revision = profile->revision,
         .shares = xcalloc(profile->tallies.count + 1, sizeof *selection->shares),
         .threads = xcalloc(profile->threads.count + 1, sizeof *selection->threads),
-
+        .is_of_goroutines = takes_goroutines(profile, query),
     };
     bool has_samples[2] = {false, false}; /* of threads, and of tasks */
     for (thread_id id = 0; id < profile->threads.count; id++)
-        has_samples[profile_thread(profile, id)->is_task] |= thread_at(profile, id)->first_ns != UINT64_MAX;
+        has_samples[thread_kind_is_task(profile_thread(profile, id)->kind)] |=
+            thread_at(profile, id)->first_ns != UINT64_MAX;
     selection->is_of_tasks = query->tasks || (has_samples[true] && !has_samples[false]);
     return selection;
 }
@@ -166,7 +172,8 @@ struct error *selection_get(struct profile *profile, const struct query *query, 
 {
     store_show_frames(profile, query->frames);
     struct selection *selection = *result = caches_of(profile)->selection;
-    if (selection && selection->revision == profile->revision && selects_the_same(selection->query, query))
+    if (selection && selection->revision == profile->revision && selects_the_same(selection->query, query) &&
+        selection->is_of_goroutines == takes_goroutines(profile, query))
         return NULL;
     selection_destroy(selection);
     *result = caches_of(profile)->selection = NULL;

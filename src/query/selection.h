@@ -37,6 +37,7 @@ struct selection {
     struct range range; /* if it is clipped, the selection is made from the log */
     uint64_t watched_ns;
     bool is_of_tasks;
+    bool is_of_goroutines;       /* and of the threads that run none */
     struct share *shares;        /* for each tally */
     const struct blocks *blocks; /* the profile's */
     struct thread_use *threads;
@@ -63,10 +64,12 @@ static inline bool selection_is_open(const struct selection *selection)
     return !selection->query->threads;
 }
 
-/* Threads and tasks are never counted together. */
+/* A task is never counted together with the thread that runs it. */
 static inline bool selection_has_kind(const struct selection *selection, thread_id id)
 {
-    return profile_thread(selection->profile, id)->is_task == selection->is_of_tasks;
+    enum thread_kind kind = profile_thread(selection->profile, id)->kind;
+    return selection->is_of_goroutines ? kind == THREAD_GOROUTINE || kind == THREAD_PLAIN
+                                       : thread_kind_is_task(kind) == selection->is_of_tasks;
 }
 
 static inline bool share_counts(const struct share *share)

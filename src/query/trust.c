@@ -187,12 +187,13 @@ static void list_module_notes(struct inquiry *inquiry)
 static void list_notes(struct inquiry *inquiry)
 {
     VEC_EACH (note, &inquiry->profile->notes)
-        if (note->text)
+        if (note->text && !(inquiry->selection->is_of_goroutines && strcmp(note->topic, NOTE_OF_TASKS) == 0))
             VEC_PUSH(&inquiry->store->notes, note->text);
     list_module_notes(inquiry);
     if (inquiry->query->tasks && !inquiry->store->table.summary.threads)
-        inquiry_add_note(inquiry, "%s",
-                         _("No task was sampled. tprof reads those of asyncio, from Python 3.11 on."));
+        inquiry_add_note(
+            inquiry, "%s",
+            _("No task was sampled. tprof reads goroutines, and asyncio's tasks from Python 3.11 on."));
     if (inquiry->selection->unmatched)
         inquiry_add_note(inquiry, _("No sample passes through %s."), inquiry->selection->unmatched);
 }
@@ -211,7 +212,7 @@ void inquiry_sum_up(struct inquiry *inquiry)
         .parked_percent = 100 * (double)selection->parked_ns / (double)MAX(selection->scope_wall_ns, 1),
         .estimated =
             inquiry->profile->stacks_merged || (selection->range.clipped && inquiry->profile->log_thinned),
-        .is_of_tasks = selection->is_of_tasks,
+        .is_of_tasks = selection->is_of_tasks || selection->is_of_goroutines,
         .parked_hidden = inquiry->query->hide_parked,
         .too_short = (double)selection->kept.count < enough_samples,
     };

@@ -54,7 +54,9 @@ static void find_loops(struct reader_of_turns *reader, const bool *wanted)
     const struct profile *profile = reader->profile;
     for (tally_id id = 0; id < profile->tallies.count; id++) {
         const struct tally *tally = tally_at(profile, id);
-        if (!wanted[tally->thread] || !tally_is_parked(profile, tally))
+        /* Where one task follows another, nothing tells their turns apart. */
+        if (!wanted[tally->thread] || !tally_is_parked(profile, tally) ||
+            thread_kind_is_task(profile_thread(profile, tally->thread)->kind))
             continue;
         uint64_t line = teller_wait_line(reader->stalls->teller, tally->node);
         reader->loop_of[id] = dict_intern(&reader->stalls->loops, &line, NULL) + 1;

@@ -1,12 +1,14 @@
-/* The runtime of one process, where its frames are not those of the native stack. Each language implements
- * `struct interpreter_kind`. Any memory is safe: every length and chain is bounded. One thread at a time may
- * use an interpreter. Thread ids here are those of the target's own pid namespace. */
+/* The runtime of one process, where it has frames or tasks that the threads' stacks do not show. Each
+ * language implements `struct interpreter_kind`. Any memory is safe: every length and chain is bounded. One
+ * thread at a time may use an interpreter. Thread ids here are those of the target's own pid namespace. */
 #pragma once
 
 #include "base/activity.h"
 #include "base/memory.h"
 #include "base/variable.h"
 #include "elf/elf_file.h"
+#include "runtimes/task.h"
+#include "target/memory_cache.h"
 #include "target/space.h"
 
 struct script_frame {
@@ -46,18 +48,7 @@ struct script_wait {
 /* Reads the owner anew, or forgets all if the futex is no longer this lock's. */
 void script_wait_refresh(struct script_wait *wait, const struct memory *memory, uint64_t futex);
 
-enum task_state {
-    TASK_UNKNOWN, /* it has ended, or could not be read */
-    TASK_NEW,
-    TASK_SUSPENDED,
-    TASK_RUNNING, /* on some thread; it then has only its outermost frame */
-};
-
 typedef VEC(uint64_t) task_list;
-
-struct address_span {
-    uint64_t start, size;
-};
 
 struct interpreter {
     const struct interpreter_kind *kind;
@@ -77,6 +68,7 @@ struct interpreter {
 struct interpreter_kind {
     const char *module_path;           /* of its scripts */
     const char *launcher, *event_loop; /* patterns of its executable's name, and of a file that runs tasks */
+    bool is_native; /* it runs machine code, so it has tasks but no stacks, names or values to add */
     bool (*is_in)(const struct module *module, const struct elf_file *file);
     /* Returns its own larger struct, which begins with a copy of `base`. */
     struct interpreter *(*create)(const struct interpreter *base, const struct elf_file *file);
@@ -97,8 +89,14 @@ struct interpreter_kind {
 
     /* False if the list changed while it was read, so that some may be missing. */
     bool (*list_tasks)(struct interpreter *interpreter, struct space *space, task_list *tasks);
-    enum task_state (*read_task)(struct interpreter *interpreter, uint64_t task, struct script_stack *stack);
-    char *(*name_task)(struct interpreter *interpreter, uint64_t task);
+    /* Into a task that has been reset. `cache` is the one that `memory` is of, or NULL. `known_stamp` may be
+     * 0. */
+    void (*read_task)(struct interpreter *interpreter, struct memory_cache *cache, uint64_t address,
+                      uint64_t known_stamp, struct task *task);
+    /* The `function` of a task that began with this frame, or NULL. */
+    const char *(*name_root)(struct interpreter *interpreter, const struct raw_frame *frame);
+    /* The caller frees it. */
+    char *(*name_task)(struct interpreter *interpreter, uint64_t address, const struct task *task);
 };
 
-extern const struct interpreter_kind python_kind;
+extern const struct interpreter_kind python_kind, go_kind;

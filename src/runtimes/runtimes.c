@@ -27,10 +27,10 @@ const struct runtime runtimes[] = {
            {"*std::*RwLock*::@(read|write)*", .kind = WAIT_RWLOCK},
            {"*std::*Condvar*::wait*", .kind = WAIT_CONDITION})},
     {LOCKS({"@(take_gil|drop_gil|_PyRuntime)", .runtime_lock = "GIL"})},
-    {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's."), NULL},
+    {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's."), .locks = NULL},
     {"runtime.mstart",
-     N_("Goroutines that wait are on no thread, and are not shown; `dlv attach` lists them."),
-     LOCKS({"runtime.note?(t)sleep*", .kind = WAIT_CONDITION, .is_for_work = true})},
+     N_("Goroutines that wait are on no thread, and are not shown; `tprof dump` lists them."),
+     LOCKS({"runtime.note?(t)sleep*", .kind = WAIT_CONDITION, .is_for_work = true}), true},
     {"JavaThread::thread_main_inner", N_("`jstack` shows who holds the locks of Java."),
      LOCKS({"ObjectMonitor::@(EnterI|ReenterI|enter)*", .runtime_lock = "Java monitor"})},
 };

@@ -18,6 +18,7 @@ struct runtime {
     const char *mark; /* a function that is on some stack of a process that has this runtime; or NULL */
     const char *note; /* what a dump cannot show of it; passed through _ */
     const struct lock_clue *locks; /* up to one without a function; or NULL */
+    bool is_of_tasks;              /* the note is needless where they are listed */
 };
 
 extern const struct runtime runtimes[];

@@ -7,30 +7,31 @@
 #include "base/text.h"
 #include "runtimes/libc/locks.h"
 
-static const struct interpreter_kind *const kinds[] = {&python_kind};
+static const struct interpreter_kind *const kinds[] = {&python_kind, &go_kind};
 
 struct module_role {
     bool is_known;
-    bool is_launcher;                    /* it only starts threads, or an interpreter */
-    const struct interpreter_kind *kind; /* that it holds, or NULL */
+    bool is_launcher;                        /* it only starts threads, or an interpreter */
+    const struct interpreter_kind *kinds[2]; /* that it holds, or NULL: of scripts, and a native one */
 };
 
 void scripts_deinit(struct scripts *scripts)
 {
     VEC_FREE(&scripts->roles);
     VEC_FREE(&scripts->woven);
-    VEC_FREE(&scripts->earlier.frames);
 }
 
 static struct module_role study(const struct module *module)
 {
     const char *name = text_base_name(module->path);
-    struct module_role role = {true, fnmatch("@(libc.so|libc-|libpthread|ld-musl)*", name, FNM_EXTMATCH) == 0,
-                               NULL};
+    struct module_role role = {
+        true, fnmatch("@(libc.so|libc-|libpthread|ld-musl)*", name, FNM_EXTMATCH) == 0, {NULL}};
     struct elf_file *file = role.is_launcher ? NULL : module_open_elf(module);
     for (size_t i = 0; file && i < ARRAY_SIZE(kinds); i++) {
-        role.is_launcher |= module->is_executable && text_matches(kinds[i]->launcher, name);
-        role.kind = kinds[i]->is_in(module, file) ? kinds[i] : role.kind;
+        role.is_launcher |=
+            module->is_executable && kinds[i]->launcher && text_matches(kinds[i]->launcher, name);
+        if (kinds[i]->is_in(module, file))
+            role.kinds[kinds[i]->is_native] = kinds[i];
     }
     elf_file_close(file);
     return role;
@@ -51,14 +52,14 @@ static const struct module_role *role_of(struct scripts *scripts, const struct m
 
 /* The module may be mapped once more, but not as code. */
 static struct interpreter *create(struct scripts *scripts, struct space *space, const struct memory *memory,
-                                  pid_t pid, const struct module *wanted)
+                                  pid_t pid, const struct module *wanted, bool is_native)
 {
     size_t count;
     const struct mapping *mappings = space_mappings(space, &count);
     for (const struct mapping *code = mappings; code < mappings + count; code++) {
         if (!code->executable || (wanted && code->module != wanted))
             continue;
-        const struct interpreter_kind *kind = role_of(scripts, code->module)->kind;
+        const struct interpreter_kind *kind = role_of(scripts, code->module)->kinds[is_native];
         struct elf_file *file = kind ? module_open_elf(code->module) : NULL;
         if (!file)
             continue;
@@ -75,7 +76,15 @@ static struct interpreter *create(struct scripts *scripts, struct space *space, 
 struct interpreter *scripts_find(struct scripts *scripts, struct space *space, const struct memory *memory,
                                  pid_t pid)
 {
-    return create(scripts, space, memory, pid, NULL);
+    return create(scripts, space, memory, pid, NULL, false);
+}
+
+struct interpreter *scripts_find_native(struct scripts *scripts, struct space *space,
+                                        const struct memory *memory, pid_t pid, const struct module *module)
+{
+    return !module || role_of(scripts, module)->kinds[true]
+               ? create(scripts, space, memory, pid, module, true)
+               : NULL;
 }
 
 void interpreter_destroy(struct interpreter *interpreter)
@@ -84,7 +93,7 @@ void interpreter_destroy(struct interpreter *interpreter)
         interpreter->kind->destroy(interpreter);
 }
 
-static bool is_in_place(const struct interpreter *interpreter, const struct space *space)
+bool interpreter_is_in_place(const struct interpreter *interpreter, const struct space *space)
 {
     const struct mapping *code = space_peek(space, interpreter->bias + interpreter->loops[0].start);
     return code && code->module == interpreter->module && code->bias == interpreter->bias;
@@ -93,14 +102,15 @@ static bool is_in_place(const struct interpreter *interpreter, const struct spac
 bool scripts_notice(struct scripts *scripts, struct interpreter **interpreter, struct space *space, pid_t pid,
                     const struct raw_frame *frames, size_t depth, bool *has_changed)
 {
-    *has_changed = *interpreter && !is_in_place(*interpreter, space);
+    *has_changed = *interpreter && !interpreter_is_in_place(*interpreter, space);
     if (*has_changed) {
         interpreter_destroy(*interpreter);
         *interpreter = NULL;
     }
     for (size_t i = 0; !*interpreter && i < depth; i++)
-        if ((!i || frames[i].module != frames[i - 1].module) && role_of(scripts, frames[i].module)->kind) {
-            *interpreter = create(scripts, space, space_memory(space), pid, frames[i].module);
+        if ((!i || frames[i].module != frames[i - 1].module) &&
+            role_of(scripts, frames[i].module)->kinds[false]) {
+            *interpreter = create(scripts, space, space_memory(space), pid, frames[i].module, false);
             *has_changed = true;
             break;
         }
@@ -228,13 +238,6 @@ const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *inte
     return scripts_weave(scripts, interpreter, stack, frames, depth);
 }
 
-static bool is_same_script(const struct script_stack *a, const struct script_stack *b)
-{
-    return a->frames.count == b->frames.count &&
-           (!a->frames.count ||
-            memcmp(a->frames.items, b->frames.items, a->frames.count * sizeof *a->frames.items) == 0);
-}
-
 bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *cache, struct space *space,
                         task_list *tasks)
 {
@@ -242,6 +245,8 @@ bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *ca
         MOST_LISTINGS = 3
     };
     bool is_whole = interpreter->kind->list_tasks(interpreter, space, tasks);
+    if (interpreter->kind->is_native)
+        return is_whole;
     for (int listings = 1; cache && !is_whole && listings < MOST_LISTINGS; listings++) {
         memory_cache_renew(cache);
         tasks->count = 0;
@@ -255,30 +260,26 @@ bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *ca
     return is_whole;
 }
 
-enum task_state scripts_read_task(struct scripts *scripts, struct interpreter *interpreter,
-                                  struct memory_cache *cache, uint64_t task, struct script_stack *stack)
+bool scripts_find_task(struct interpreter *interpreter, struct task *task, const struct raw_frame *frames,
+                       size_t depth)
 {
-    enum {
-        MOST_READS = 4
-    };
-    enum task_state state = interpreter->kind->read_task(interpreter, task, stack);
-    for (int reads = 1; cache && state != TASK_RUNNING; reads++) {
-        enum task_state before = state;
-        scripts->earlier.frames.count = 0;
-        VEC_APPEND(&scripts->earlier.frames, stack->frames.items, stack->frames.count);
-        memory_cache_renew(cache);
-        state = reads < MOST_READS ? interpreter->kind->read_task(interpreter, task, stack) : TASK_UNKNOWN;
-        if (state == before && (!state || is_same_script(stack, &scripts->earlier)))
-            break;
+    for (; depth; depth--) {
+        const struct raw_frame *frame = &frames[depth - 1];
+        if (frame->sp - task->span.start >= task->span.size)
+            continue;
+        if (interpreter->kind->name_root(interpreter, frame) != task->function)
+            return false;
+        task_take_frames(task, frames, depth);
+        return true;
     }
-    return state;
+    return false;
 }
 
 bool scripts_run_tasks(const struct module *module, const char *file)
 {
     for (size_t i = 0; module->kind == MODULE_SCRIPT && i < ARRAY_SIZE(kinds); i++)
         if (strcmp(module->path, kinds[i]->module_path) == 0)
-            return text_matches_path(kinds[i]->event_loop, file);
+            return kinds[i]->event_loop && text_matches_path(kinds[i]->event_loop, file);
     return false;
 }
 

@@ -3,14 +3,12 @@
 
 #include "base/frame.h"
 #include "runtimes/interpreter.h"
-#include "target/memory_cache.h"
 
 /* What is known of each module, for any number of processes. Set `modules`, and zero the rest. One thread at
  * a time may use it. */
 struct scripts {
     struct module_set *modules;
     VEC(struct module_role) roles; /* by index */
-    struct script_stack earlier;
     raw_frames woven;
     bool has_gap; /* they lack script frames that could not be read */
 };
@@ -20,6 +18,13 @@ void scripts_deinit(struct scripts *scripts);
 /* The interpreter of a process, which reads from `memory` at first; or NULL. `pid` is 0 for a core file. */
 struct interpreter *scripts_find(struct scripts *scripts, struct space *space, const struct memory *memory,
                                  pid_t pid);
+
+/* The same for a native runtime, in this module alone unless that is NULL. */
+struct interpreter *scripts_find_native(struct scripts *scripts, struct space *space,
+                                        const struct memory *memory, pid_t pid, const struct module *module);
+
+/* False once the process has become another program. */
+bool interpreter_is_in_place(const struct interpreter *interpreter, const struct space *space);
 
 /* Takes NULL too. */
 void interpreter_destroy(struct interpreter *interpreter);
@@ -50,14 +55,13 @@ const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *inte
                                const struct memory *memory, pid_t own_tid, struct script_stack *stack,
                                const struct raw_frame *frames, size_t depth);
 
-/* Lists each task once. False if some may be missing. `cache` is as below. */
+/* Lists each task once. False if some may be missing. `cache` is as for read_task. */
 bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *cache, struct space *space,
                         task_list *tasks);
 
-/* A task may be resumed while it is read, so its chain counts once two readings agree. The interpreter reads
- * from `cache`, which is NULL for a core file. */
-enum task_state scripts_read_task(struct scripts *scripts, struct interpreter *interpreter,
-                                  struct memory_cache *cache, uint64_t task, struct script_stack *stack);
+/* Whether a thread with these frames runs the task, which then gets those that are its own. */
+bool scripts_find_task(struct interpreter *interpreter, struct task *task, const struct raw_frame *frames,
+                       size_t depth);
 
 /* Whether a module is one of scripts, and this file of it runs tasks. */
 bool scripts_run_tasks(const struct module *module, const char *file);

@@ -32,7 +32,7 @@ struct fed_thread {
     char command[COMMAND_SIZE]; /* of a main thread */
     bool has_execed;            /* it is no mere fork */
     bool is_guest;
-    bool is_task; /* as in struct profile_thread */
+    enum thread_kind kind;
 };
 
 struct fed_stack {
@@ -67,6 +67,7 @@ struct feed_event {
         FEED_THREAD, /* it is new, or has another name or executable */
         FEED_STACK,
         FEED_WAIT,
+        FEED_SAME_WAIT, /* a task has that of the thread that runs it */
         FEED_SNAPSHOT,
         FEED_SAMPLE,
         FEED_THREAD_END, /* its key may be given to another */
@@ -75,7 +76,8 @@ struct feed_event {
     union {
         struct fed_thread *thread;
         struct fed_stack stack;
-        size_t wait;                   /* in the batch's waits */
+        size_t wait; /* in the batch's waits */
+        uint32_t other_key;
         struct raw_snapshot *snapshot; /* the reader may take it, leaving NULL */
         struct fed_sample sample;
     };
@@ -104,9 +106,11 @@ struct sampler_progress {
     pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
     const char *script_problem; /* why an interpreter cannot be read, or NULL; it lives with the modules */
     uint64_t stops_for[STOP_REASON_COUNT];
-    uint32_t task_crowd;    /* so many tasks were too many to read often, or 0 */
-    uint64_t brief_threads; /* that were met at one tick only */
-    bool is_last;           /* the duration is over, or every process has ended */
+    uint32_t task_crowd;     /* so many tasks were too many to read often, or 0 */
+    bool lacks_lanes;        /* some tasks are left out for it */
+    bool has_all_goroutines; /* there are some, and each has been read */
+    uint64_t brief_threads;  /* that were met at one tick only */
+    bool is_last;            /* the duration is over, or every process has ended */
 };
 
 struct batch {

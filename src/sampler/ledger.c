@@ -91,8 +91,12 @@ void ledger_stack(struct sampler *sampler, struct watched_thread *thread, const 
         kept++;
     thread->books.last_is_open = false;
     thread->place = PLACE_UNKNOWN;
-    if (kept == depth && kept == known->count && cut == thread->books.cut)
+    if (kept == depth && kept == known->count && cut == thread->books.cut) {
+        /* They may be those of another task. */
+        for (size_t i = 0; sampler->task_processes && i < depth; i++)
+            known->items[i].sp = frames[i].sp;
         return;
+    }
     struct fed_stack stack = {sampler->batch->frames.count, (uint32_t)(depth - kept), (uint32_t)kept, cut};
     VEC_APPEND(&sampler->batch->frames, frames, stack.fresh);
     send(sampler, thread, (struct feed_event){.kind = FEED_STACK, .stack = stack});

@@ -174,7 +174,7 @@ static void tick(struct sampler *sampler)
     sampler->is_calm = sampler->hot.count > 0;
     look_at_hot(sampler);
     crowd_visit(sampler, sampler->pace.done.ns - before.ns);
-    if (atomic_load(&sampler->wants_tasks))
+    if (sampler->setup.options.goroutines || atomic_load(&sampler->wants_tasks))
         tasks_visit(sampler, before.ns);
     family_bury(sampler);
     pace_plan(&sampler->pace, sampler->is_calm);
@@ -252,6 +252,10 @@ static void let_go(struct sampler *sampler)
         priority_take_turns();
     crowd_finish(sampler);
     let_hot_go(sampler, hot_count);
+    if (sampler->task_processes) {
+        priority_take_turns();
+        tasks_finish(sampler);
+    }
     family_bury(sampler);
 }
 

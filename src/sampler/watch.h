@@ -99,6 +99,7 @@ struct watched_thread {
         PLACE_RESUMING, /* likewise, and it then goes back into a wait that the stop broke */
     } place;
     struct proc_schedstat seen;
+    struct proc_schedstat weighed; /* lanes.c: that, when it last ran a task */
     struct sleep sleep;
     struct stack_extent extent;
     struct scripting script;
@@ -119,6 +120,7 @@ struct watched_process {
     struct interpreter *interpreter; /* or NULL */
     likely_blocks for_naming;
     struct task_watch *tasks; /* or NULL */
+    uint64_t tasks_rest_ns;   /* until when they are left alone; monotonic */
     bool follows_children, is_32_bit, has_had_threads;
     bool is_guest;       /* it is watched only for the sake of the others */
     thread_list threads; /* by tid */
@@ -170,6 +172,7 @@ struct sampler {
     size_t cold_cursor;
     int64_t visit_allowance_ns;
     uint64_t visiting_ns;  /* since the last review */
+    size_t task_processes; /* those whose tasks are sampled */
     uint64_t cold_work_ns; /* the work that visits have found, which fades with time */
     bool any_ended;
     uint64_t processor_switch_hz; /* the hot threads' switches for each processor, at the last review */

@@ -41,6 +41,7 @@ static struct error *conclude(struct collector *collector, struct error *error, 
         dump_destroy(&collector->dump);
         return error;
     }
+    survey_finish(collector->subject.survey);
     collector->dump.inspection = inspection_create(&collector->subject);
     inspection_follow(collector->dump.inspection, &collector->subject, collector->modules);
     *dump = &collector->dump;
@@ -79,10 +80,7 @@ static void copy_process(struct pause *pause, void *context)
     collector->subject.thread_count = pause->threads.count;
     memory_copy_init(&collector->copy, pause->pid, tid, collector->space, collector->images,
                      pause->threads.count);
-    survey_take(collector->subject.survey, collector->images, pause->threads.count,
-                SURVEY_TASKS | (collector->options->with_values && collector->options->frames != FRAMES_NATIVE
-                                    ? SURVEY_VALUES
-                                    : 0));
+    survey_take(collector->subject.survey, collector->images, pause->threads.count);
     collector->dump.stopped_ns = clock_now_ns() - pause->began_ns;
 }
 
@@ -108,8 +106,9 @@ static struct error *collect(const struct session_options *options, pid_t pid, s
     collector->live_space = space_create(collector->modules, pid);
     space_reload(collector->live_space); /* so that the modules are not opened during the pause */
 
-    subject->survey =
-        survey_create(collector->modules, collector->live_space, space_memory(collector->live_space), pid);
+    subject->survey = survey_create(
+        collector->modules, collector->live_space, space_memory(collector->live_space), pid,
+        SURVEY_TASKS | (options->with_values && options->frames != FRAMES_NATIVE ? SURVEY_VALUES : 0));
     struct error *error = pause_run(pid, STOP_UNNOTICED, copy_process, collector);
     if (!error && !collector->images)
         error = error_new(_("process %d has ended; dump one that is still there"), pid);
@@ -152,10 +151,9 @@ struct error *dump_core(const struct session_options *options, const char *path,
         collector->subject =
             subject_of_core(collector->core, collector->subject.symbols, collector->subject.unwinder);
         collector->subject.frames = options->frames;
-        collector->subject.survey =
-            survey_create(collector->modules, collector->core->space, collector->core->memory, 0);
-        survey_take(collector->subject.survey, collector->core->threads, collector->core->thread_count,
-                    SURVEY_TASKS);
+        collector->subject.survey = survey_create(collector->modules, collector->core->space,
+                                                  collector->core->memory, 0, SURVEY_TASKS);
+        survey_take(collector->subject.survey, collector->core->threads, collector->core->thread_count);
         snprintf(collector->command, sizeof collector->command, "%s", collector->core->command);
         take_command(collector);
         collector->dump.from_core = true;

@@ -66,7 +66,7 @@ static void describe(struct session *session, struct known_thread *thread, const
         !fed->new_waits)
         return;
     thread->wait = far_ends_put_wait(session, &found, waits_label(&intake->waits, &found));
-    thread->may_deadlock = wait_may_deadlock(&found);
+    thread->may_deadlock = !thread_kind_is_task(thread->kind) && wait_may_deadlock(&found);
     /* A new thread can take a lock before the sampler lists it. */
     thread->is_described = (found.end.party != END_THREAD && found.end.party != END_ITSELF) ||
                            profile_wait(session->profile, thread->wait)->owner != NO_THREAD;

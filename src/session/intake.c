@@ -146,9 +146,12 @@ frame_id intake_frame(struct session *session, const struct raw_frame *raw)
 
 static void take_thread(struct session *session, struct known_thread *thread, const struct fed_thread *fed)
 {
-    thread->is_task = fed->is_task;
-    thread->process = fed->is_task ? dict_intern(&session->intake.processes, &(int64_t){fed->pid}, NULL)
-                                   : vitals_take_thread(session, fed, !thread->tid);
+    bool is_task = thread_kind_is_task(fed->kind);
+    if (thread->kind != THREAD_CARRIER ||
+        strcmp(profile_thread(session->profile, thread->id)->executable, fed->executable) != 0)
+        thread->kind = fed->kind;
+    thread->process = is_task ? dict_intern(&session->intake.processes, &(int64_t){fed->pid}, NULL)
+                              : vitals_take_thread(session, fed, !thread->tid);
     thread->pid = fed->pid;
     thread->tid = fed->tid;
     thread->id = profile_put_thread(session->profile, &(struct profile_thread){
@@ -158,13 +161,10 @@ static void take_thread(struct session *session, struct known_thread *thread, co
                                                           .start = fed->start_ticks,
                                                           .name = fed->name,
                                                           .executable = fed->executable,
-                                                          .is_task = fed->is_task,
+                                                          .kind = thread->kind,
                                                       });
-    if (fed->is_task) {
-        thread->wait = profile_put_wait(
-            session->profile, &(struct profile_wait){"await", .kind = WAIT_OTHER, .owner = NO_THREAD});
+    if (is_task)
         return;
-    }
     ((struct thread_by_tid *)dict_put(&session->intake.thread_ids, &fed->tid, NULL))->id = thread->id;
     if (fed->has_execed)
         counts_note_exec(session, fed->pid, fed->executable);
@@ -179,6 +179,20 @@ static void take_thread(struct session *session, struct known_thread *thread, co
         (vec)->count = (fresh) + (kept); \
     } while (0)
 
+/* Every stack of a thread that runs goroutines begins in Go's runtime. */
+static void notice_carrier(struct session *session, struct known_thread *thread)
+{
+    struct location chain[MAX_INLINE_DEPTH];
+    size_t length =
+        profile_frame_chain(session->profile, thread->frames.items[thread->frames.count - 1], chain);
+    if (!length || strncmp(chain[length - 1].function, "runtime.", strlen("runtime.")) != 0)
+        return;
+    struct profile_thread details = *profile_thread(session->profile, thread->id);
+    details.kind = thread->kind = THREAD_CARRIER;
+    profile_put_thread(session->profile, &details);
+    session->intake.has_goroutines = true;
+}
+
 static void take_stack(struct session *session, struct known_thread *thread, const struct batch *batch,
                        const struct fed_stack *stack)
 {
@@ -188,6 +202,8 @@ static void take_stack(struct session *session, struct known_thread *thread, con
         thread->raw_frames.items[i] = batch->frames.items[stack->first + i];
         thread->frames.items[i] = intake_frame(session, &thread->raw_frames.items[i]);
     }
+    if (thread->kind == THREAD_PLAIN && !stack->kept && stack->fresh)
+        notice_carrier(session, thread);
     thread->cut = stack->cut;
     thread->is_described = false;
 }
@@ -229,7 +245,8 @@ static void deliver(struct session *session, const struct sample *sample)
 
 static void take_sample(struct session *session, struct known_thread *thread, const struct fed_sample *fed)
 {
-    if (!fed->weight_ns || (session->recorder && session->options.sampler.tasks && !thread->is_task))
+    if (!fed->weight_ns ||
+        (session->recorder && session->options.sampler.tasks && !thread_kind_is_task(thread->kind)))
         return;
     thread->is_waiting = fed->has_wait && thread->call;
     if (thread->is_waiting)
@@ -240,7 +257,7 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         .count = fed->count,
         .new_waits = fed->new_waits,
         .thread = thread->id,
-        .wait = thread->is_waiting || (thread->is_task && fed->has_wait) ? thread->wait : NO_WAIT,
+        .wait = thread->is_waiting ? thread->wait : NO_WAIT,
         .state = fed->state,
         .cut = thread->cut,
         .frames = thread->frames.items,
@@ -287,6 +304,9 @@ static void take_event(struct session *session, const struct batch *batch, struc
     case FEED_WAIT:
         take_wait(thread, &batch->waits.items[event->wait]);
         break;
+    case FEED_SAME_WAIT:
+        take_wait(thread, session->intake.threads.items[event->other_key].call);
+        break;
     case FEED_SNAPSHOT:
         thread->snapshot = event->snapshot;
         event->snapshot = NULL;
@@ -312,6 +332,17 @@ static void mark_clock(struct session *session)
     profile_add_clock_mark(session->profile, (struct clock_mark){time_ns, unix_ns});
 }
 
+static const char *offer_tasks(struct session *session)
+{
+    if (atomic_load(&session->takes_tasks) || session->intake.progress.script_problem)
+        return NULL;
+    if (session->intake.has_goroutines)
+        return _("Goroutines that wait are on no thread; --tasks, or A on the screen, shows them.");
+    return session->intake.has_event_loop
+               ? _("It runs an event loop; --tasks, or A on the screen, shows where its tasks wait.")
+               : NULL;
+}
+
 static void update_facts(struct session *session)
 {
     const struct sampler_progress *progress = &session->intake.progress;
@@ -322,6 +353,7 @@ static void update_facts(struct session *session)
     mark_clock(session);
     facts->engine = engine_name(engine);
     facts->watched_ns = progress->watched_ns;
+    facts->has_all_goroutines = progress->has_all_goroutines && !progress->script_problem;
     if (progress->watched_ns) {
         facts->rate_hz = (double)progress->ticks / clock_seconds(progress->watched_ns);
         facts->loss_percent = 100 * (double)progress->lost_ns / (double)progress->watched_ns;
@@ -330,11 +362,7 @@ static void update_facts(struct session *session)
     profile_set_facts(session->profile, facts);
     troubles_note(session->profile, progress, session->options.sampler.engine,
                   session->intake.has_leak_sanitizer);
-    profile_set_note(
-        session->profile, "tasks",
-        session->intake.has_event_loop && !atomic_load(&session->takes_tasks)
-            ? _("It runs an event loop; --tasks, or A on the screen, shows where its tasks wait.")
-            : NULL);
+    profile_set_note(session->profile, NOTE_OF_TASKS, offer_tasks(session));
     session->version++;
 }
 

@@ -31,7 +31,8 @@ struct known_thread {
     uint64_t described_ns;
     wait_id wait;
     bool may_deadlock;
-    bool is_waiting, is_task;
+    bool is_waiting;
+    enum thread_kind kind;
     struct raw_snapshot *snapshot; /* for its next sample */
 };
 
@@ -123,7 +124,7 @@ struct intake {
     struct deadlock_watch deadlock_watch;
     uint64_t marked_origin_ns;
     struct sampler_progress progress;
-    bool has_leak_sanitizer, has_event_loop;
+    bool has_leak_sanitizer, has_event_loop, has_goroutines;
     uint64_t samples;
     uint32_t epoch;
     bool frozen;

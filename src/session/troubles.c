@@ -53,6 +53,8 @@ void troubles_note(struct profile *profile, const struct sampler_progress *progr
             progress->demoted_pid);
     note_if(progress->stalled_ns, profile, "stalled", _("%.1f s went unwatched while tprof was held up"),
             clock_seconds(progress->stalled_ns));
+    note_if(progress->lacks_lanes, profile, "lanes", "%s",
+            _("A process has too many tasks, and some are left out"));
     note_if(progress->task_crowd, profile, "task crowd",
             _("%u tasks are read in turn, so their seconds fall short, and brief tasks are missed"),
             progress->task_crowd);

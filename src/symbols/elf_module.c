@@ -162,12 +162,17 @@ bool elf_module_is_worth_awaiting(struct elf_module *self)
     return self->is_downloading;
 }
 
+static bool has_own_lines(const struct elf_module *self)
+{
+    return self->names && elf_names_have_lines(self->names);
+}
+
 static void unlock_info(struct elf_module *self)
 {
     pthread_mutex_lock(&self->quick);
     if (self->held == self->info && !*self->cancelled) {
         self->was_read = true;
-        self->status.has_lines = self->held && debug_info_open(self->held);
+        self->status.has_lines = self->held ? debug_info_open(self->held) != NULL : has_own_lines(self);
         self->problem = self->held ? debug_info_problem(self->held) : NULL;
     }
     pthread_mutex_unlock(&self->quick);
@@ -220,13 +225,18 @@ size_t elf_module_locate(struct elf_module *self, uint64_t address, struct locat
 {
     struct debug_info *info = lock_info(self);
     struct named_range symbol = find_symbol(self, address);
-    if (!info) {
-        chain[0] = (struct location){.function = symbol.name, .file = "", .function_file = ""};
-        return 1;
+    size_t count = 1;
+    chain[0] = (struct location){.function = symbol.name, .file = "", .function_file = ""};
+    if (info) {
+        count = debug_info_locate(info, address, &symbol, chain);
+        unlock_info(self);
     }
-    size_t count = debug_info_locate(info, address, &symbol, chain);
-    unlock_info(self);
-    return count;
+    if (chain->line)
+        return count;
+    struct elf_names *names = lock_names(self);
+    size_t of_go = names ? elf_names_locate(names, address, chain) : 0;
+    unlock_names(self);
+    return of_go ?: count;
 }
 
 static void find_symbols(struct elf_module *self, const char *pattern, function_symbols *found)
@@ -282,6 +292,10 @@ bool elf_module_code(struct elf_module *self, uint64_t address, struct code *cod
         debug_info_add_spans(info, code);
         unlock_info(self);
     }
+    if (!code->spans.count) {
+        elf_names_add_spans(lock_names(self), code);
+        unlock_names(self);
+    }
     return true;
 }
 
@@ -319,7 +333,9 @@ static const char *write_note(struct elf_module *self)
         return self->module->problem;
     /* The vDSO comes with the kernel, and nobody expects its lines. */
     if (!self->info)
-        return strcmp(self->module->path, "[vdso]") == 0 ? NULL : explain_no_lines(self, news);
+        return strcmp(self->module->path, "[vdso]") == 0 || has_own_lines(self)
+                   ? NULL
+                   : explain_no_lines(self, news);
     const char *shared = missing_shared_file(self);
     if (!shared)
         return NULL;

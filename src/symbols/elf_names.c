@@ -27,6 +27,7 @@ struct elf_names {
     struct elf_file *embedded;
     struct strings *pool;
     bool is_go, is_complete;
+    struct go_table go_table;
     struct symbol_table functions, variables;
     range_table stubs; /* the sections of the PLT; a value is the size of an entry */
     range_table unwind_entries;
@@ -66,14 +67,14 @@ struct elf_names *elf_names_create(const struct elf_file *binary, const struct e
         .embedded = debug ? NULL : elf_file_open_embedded(binary),
         .pool = pool,
         .is_go = elf_file_section(binary, ".go.buildinfo").handle,
+        .go_table = go_table_of(binary),
         .slots = DICT_OF(struct import_slot, raw_name),
     };
     names->is_complete = debug || names->embedded || elf_file_section(binary, ".symtab").bytes.size;
     add_files(names, &names->functions, SYMBOL_FUNCTION);
     if (!names->is_complete) {
-        struct go_table go_table = go_table_of(binary);
-        symbol_table_add_go(&names->functions, &go_table);
-        names->is_complete = go_table.function_count;
+        symbol_table_add_go(&names->functions, &names->go_table);
+        names->is_complete = names->go_table.function_count;
     }
     symbol_table_sort(&names->functions);
     find_stubs(names);
@@ -96,6 +97,29 @@ void elf_names_destroy(struct elf_names *names)
 bool elf_names_are_complete(const struct elf_names *names)
 {
     return names->is_complete;
+}
+
+bool elf_names_have_lines(const struct elf_names *names)
+{
+    return names->go_table.details.size;
+}
+
+void elf_names_add_spans(struct elf_names *names, struct code *code)
+{
+    go_add_spans(&names->go_table, code);
+    VEC_EACH (span, &code->spans)
+        span->file = strings_intern(names->pool, span->file);
+}
+
+size_t elf_names_locate(struct elf_names *names, uint64_t address, struct location chain[MAX_INLINE_DEPTH])
+{
+    size_t count = go_locate(&names->go_table, address, chain);
+    for (struct location *location = chain; location < chain + count; location++) {
+        location->function = strings_intern(names->pool, location->function);
+        location->file = strings_intern(names->pool, location->file);
+        location->function_file = strings_intern(names->pool, location->function_file);
+    }
+    return count;
 }
 
 static const char *name_of(struct elf_names *names, struct symbol *symbol)

@@ -32,3 +32,8 @@ bool elf_names_code(struct elf_names *names, uint64_t address, struct code *code
 
 /* Whether there are symbols for more than what is exported. */
 bool elf_names_are_complete(const struct elf_names *names);
+
+/* A Go program has lines without debug information too. The chain is empty for any other code. */
+bool elf_names_have_lines(const struct elf_names *names);
+void elf_names_add_spans(struct elf_names *names, struct code *code);
+size_t elf_names_locate(struct elf_names *names, uint64_t address, struct location chain[MAX_INLINE_DEPTH]);

@@ -154,17 +154,10 @@ struct symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr
 
 void symbol_table_add_go(struct symbol_table *symbols, const struct go_table *table)
 {
-    struct reader index = reader_of(table->functions, 0);
-    uint32_t start = read_u32(&index);
-    for (uint64_t i = 0; i < table->function_count && !index.failed; i++) {
-        struct reader function = reader_of(table->functions, read_u32(&index));
-        uint32_t end = read_u32(&index);
-        read_u32(&function); /* its start again */
-        const char *name = string_at(table->names, read_u32(&function));
-        if (*name && start < end)
-            VEC_PUSH(
-                &symbols->symbols,
-                (struct symbol){.raw_name = name, .address = table->text_start + start, .size = end - start});
-        start = end;
-    }
+    struct go_function function;
+    for (uint64_t i = 0; go_function_number(table, i, &function); i++)
+        if (*function.name && function.start < function.end)
+            VEC_PUSH(&symbols->symbols, (struct symbol){.raw_name = function.name,
+                                                        .address = function.start,
+                                                        .size = function.end - function.start});
 }

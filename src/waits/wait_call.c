@@ -72,6 +72,15 @@ static void read_select(struct wait_call *call, const struct memory *memory)
             add_polled(call, fd, FD_ISSET(fd, &sets[0]), FD_ISSET(fd, &sets[1]));
 }
 
+/* NULL unless the address lies in a module's data. */
+static const struct module *find_global(const struct mapping *mapping, uint64_t address, uint64_t *in_module)
+{
+    if (!mapping || !mapping->module || mapping->module->kind != MODULE_ELF)
+        return NULL;
+    *in_module = address - mapping->bias;
+    return mapping->module;
+}
+
 static void read_futex(struct wait_call *call, uint64_t sp, const struct memory *memory, struct space *space)
 {
     enum {
@@ -91,11 +100,7 @@ static void read_futex(struct wait_call *call, uint64_t sp, const struct memory 
     futex->in_thread_block = !(call->arguments[1] & FUTEX_PRIVATE_FLAG) &&
                              libc_is_thread_block(memory, address - THREAD_BLOCK_ID_OFFSET);
 
-    const struct mapping *mapping = space ? space_find(space, address) : NULL;
-    if (mapping && mapping->module && mapping->module->kind == MODULE_ELF) {
-        futex->module = mapping->module;
-        futex->module_address = address - mapping->bias;
-    }
+    futex->module = find_global(space ? space_find(space, address) : NULL, address, &futex->module_address);
 }
 
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
@@ -127,6 +132,25 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
         bool has_path = *call->target == '/' || *call->target == '.';
         call->is_fifo = has_path && S_ISFIFO(proc_read_descriptor(tid, call->fd).type);
     }
+}
+
+struct wait_call wait_call_of_task(pid_t pid, pid_t tid, const struct task_wait *wait, struct space *space,
+                                   bool is_live)
+{
+    static const long calls[USE_COUNT] = {[USE_READ] = SYS_read,
+                                          [USE_WRITE] = SYS_write,
+                                          [USE_ACCEPT] = SYS_accept4,
+                                          [USE_CONNECT] = SYS_connect};
+    struct wait_call call = {pid, tid, -1, .fd = -1, .is_of_task = true, .task.wait = *wait};
+    if (wait->fd >= 0)
+        wait_call_read(&call, pid, tid,
+                       &(struct proc_syscall){.number = calls[wait->use], .arguments[0] = (uint64_t)wait->fd},
+                       space_memory(space), space, is_live);
+    else
+        call.task.module =
+            find_global(space_peek(space, wait->address), wait->address, &call.task.module_address);
+    call.purpose = wait->purpose;
+    return call;
 }
 
 void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE])

@@ -30,17 +30,26 @@ struct futex_evidence {
     struct script_wait script; /* for the caller to add, if the thread has an interpreter */
 };
 
+struct task_evidence {
+    const struct module *module; /* as for a futex */
+    uint64_t module_address;
+    struct task_wait wait;
+};
+
 struct wait_call {
     pid_t pid, tid;
     long number; /* -1 outside a system call. For restart_syscall, the call restarted where that is known */
     uint64_t arguments[6];
-    int fd;                /* the one descriptor that it waits on, or -1 */
-    bool is_fifo;          /* `fd` is a named pipe */
-    bool is_over;          /* the evidence was taken after the wait, so a lock may have changed hands */
-    uint16_t polled_count; /* of poll and select; one more than are kept, if there are more */
+    int fd;                    /* the one descriptor that it waits on, or -1 */
+    bool is_fifo;              /* `fd` is a named pipe */
+    bool is_over;              /* the evidence was taken after the wait, so a lock may have changed hands */
+    enum wait_purpose purpose; /* if a task's runtime knows it */
+    bool is_of_task;           /* which waits in its runtime, and for no descriptor */
+    uint16_t polled_count;     /* of poll and select; one more than are kept, if there are more */
     struct polled polled[MOST_POLLED];
     union {
-        struct futex_evidence futex;   /* of SYS_futex */
+        struct futex_evidence futex; /* of SYS_futex */
+        struct task_evidence task;
         char target[WAIT_TARGET_SIZE]; /* the link of `fd` in /proc, or the path being opened, or "" */
     };
 };
@@ -54,6 +63,11 @@ void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struc
 /* The same from any memory, as of a core file. Descriptors are looked up only if the thread `is_live`. */
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
                     const struct memory *memory, struct space *space, bool is_live);
+
+/* A task that waits for a descriptor counts as being in the system call that would block. `tid` is any
+ * thread. */
+struct wait_call wait_call_of_task(pid_t pid, pid_t tid, const struct task_wait *wait, struct space *space,
+                                   bool is_live);
 
 /* What a descriptor of a live thread leads to, or "". Of a long path it keeps the end. */
 void wait_call_read_link(pid_t tid, int fd, char target[WAIT_TARGET_SIZE]);

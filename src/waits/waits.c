@@ -59,17 +59,17 @@ static const struct clue *clue_of(struct waits *waits, const struct raw_frame *f
     return clue;
 }
 
-static void name_lock(struct waits *waits, const struct wait_call *call, uint32_t futex_offset,
-                      struct wait *wait)
+/* The word that is waited on lies `inset` bytes within the lock, and at `in_module` if `module` has it. */
+static void name_lock(struct waits *waits, uint64_t word, uint32_t inset, const struct module *module,
+                      uint64_t in_module, struct wait *wait)
 {
     struct lock *lock = &waits->lock;
-    *lock = (struct lock){.address = call->arguments[0] - futex_offset};
+    *lock = (struct lock){.address = word - inset};
     if (wait->kind == WAIT_JOIN)
         return;
-    if (call->futex.module)
-        lock->global =
-            symbols_variable(waits->symbols, call->futex.module, call->futex.module_address, &lock->offset);
-    lock->offset = lock->offset > futex_offset ? lock->offset - futex_offset : 0;
+    if (module)
+        lock->global = symbols_variable(waits->symbols, module, in_module, &lock->offset);
+    lock->offset = lock->offset > inset ? lock->offset - inset : 0;
     if (lock->global)
         phrase_add(&waits->name, lock->offset ? "%s+%" PRIu64 : "%s", lock->global, lock->offset);
     else
@@ -157,7 +157,8 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
     struct futex_verdict verdict = libc_judge_futex(&futex);
     wait->kind = verdict.kind;
     if (!verdict.is_refused)
-        name_lock(waits, call, verdict.offset, wait);
+        name_lock(waits, call->arguments[0], verdict.offset, call->futex.module, call->futex.module_address,
+                  wait);
     /* A stripped runtime may still export the variable that its lock is in. */
     if (!runtime_lock && verdict.kind == WAIT_CONDITION && waits->lock.global)
         runtime_lock = runtimes_lock_clue(waits->lock.global).runtime_lock;
@@ -234,6 +235,15 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
         at >= 0 && (row->arguments[at] == 'm' ? (int)call->arguments[at] >= 0 : call->arguments[at] != 0);
     wait.object.name = waits->name.text;
     phrase_cut(&waits->name, 0);
+    if (call->is_of_task) {
+        const struct task_evidence *task = &call->task;
+        wait.syscall = task->wait.call;
+        wait.kind = task->wait.kind;
+        wait.use = task->wait.use;
+        wait.purpose = call->purpose;
+        name_lock(waits, task->wait.address, 0, task->module, task->module_address, &wait);
+        return wait;
+    }
     if (call->number == SYS_futex) {
         if (call->futex.script.address)
             judge_for_script(waits, call, &wait);
@@ -246,6 +256,9 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
     phrase_add(&waits->name, "%.*s", WAIT_TARGET_SIZE, call->target);
     if (!waits->is_of_core)
         find_far_end(waits, call, &wait);
+    /* That a job is held up is less than the descriptor may tell. */
+    if (call->purpose && (call->purpose != PURPOSE_PROGRESS || !wait.purpose))
+        wait.purpose = call->purpose;
     return wait;
 }
 
@@ -255,7 +268,11 @@ const char *waits_label(struct waits *waits, const struct wait *wait)
     if (wait->is_accepted && !strchr("/@", *name->text) &&
         strchr(name->text, ':')) /* the port is a passing one */
         phrase_cut(name, (size_t)(strrchr(name->text, ':') - name->text));
-    if (!name->length && wait->object.address && (wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK))
+    /* Most channels that one goroutine receives from are its own. */
+    bool is_shared =
+        wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK ||
+        (wait->kind == WAIT_CHANNEL && (wait->use == USE_WRITE || wait->purpose == PURPOSE_WORK));
+    if (!name->length && wait->object.address && is_shared)
         phrase_add(name, "%#" PRIx64, wait->object.address);
     if (!name->length || sockets_is_socket(name->text))
         return "";

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from harness import BUILT, PROGRAM, Target
+from go_rows import go_first_row, goroutines
 from measure import Bench, Command, Figures, Row
 from python_rows import python_crowd, python_first_row, python_peers
 
@@ -294,6 +295,8 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     python_first_row: 5,
     python_peers: 3,
     python_crowd: 9,
+    goroutines: 3,
+    go_first_row: 5,
     jvm_lines: 5,
     perf_report: 1,
     explain: 5,

@@ -123,10 +123,14 @@ static void print_thread(FILE *out, const struct dump *dump, size_t index,
 static void print_end(FILE *out, const struct dump *dump)
 {
     fputs("\n],\n\"tasks\": [", out);
-    VEC_EACH (task, &dump->inspection->tasks)
+    VEC_EACH (task, &dump->inspection->tasks) {
+        const struct task_group *group = &dump->inspection->task_groups.items[task->group];
+        const struct inspected_thread waiter = {.wait = task->wait, .call = "", .owner_index = NO_INDEX};
         print_after(out, task == dump->inspection->tasks.items ? "\n" : ",\n",
-                    json_pack("{so ss so}", "name", report_json_string(task->name), "state", task->state,
-                              "frames", frames_json(&task->frames, NULL)));
+                    json_pack("{so ss so sb so}", "name", report_json_string(task->name), "state",
+                              group->state, "waiting_for", wait_json(&waiter), "cut", group->cut, "frames",
+                              frames_json(&group->frames, NULL)));
+    }
     print_after(out, "], \"unread_tasks\": ", json_integer((json_int_t)dump->inspection->unread_tasks));
 }
 

@@ -1,7 +1,6 @@
 #include "formats/dump/text.h"
 
 #include "base/clock.h"
-#include "base/dict.h"
 #include "base/i18n.h"
 #include "base/text.h"
 
@@ -67,25 +66,27 @@ static void print_variables(FILE *out, const variable_list *variables)
     }
 }
 
-static void print_stack(FILE *out, const struct inspected_thread *thread, const struct frame_details *details)
+void dump_print_stack(FILE *out, const inspected_frames *frames, const struct frame_details *details,
+                      bool cut)
 {
-    for (size_t i = 0; i < thread->frames.count; i++) {
-        size_t hidden = thread->frames.items[i].repeats;
+    for (size_t i = 0; i < frames->count; i++) {
+        size_t hidden = frames->items[i].repeats;
         if (hidden)
             dump_print_line(out, DUMP_INDENT,
                             ngettext("... %zu more frame on the same line",
                                      "... %zu more frames on the same line", hidden),
                             hidden);
         i += hidden;
-        const struct inspected_frame *frame = &thread->frames.items[i];
+        const struct inspected_frame *frame = &frames->items[i];
         AUTO_FREE char *place = dump_describe_place(&frame->location, frame->module_path);
         dump_print_line(out, DUMP_INDENT, "#%-2zu %s%s%s", i, place, frame->inlined ? _(" (inlined)") : "",
                         frame->inferred ? _(" (inferred)") : "");
-        if (details[i].source)
+        if (details && details[i].source)
             print_source(out, details[i].source);
-        print_variables(out, &details[i].variables);
+        if (details)
+            print_variables(out, &details[i].variables);
     }
-    if (thread->cut)
+    if (cut)
         dump_print_line(out, DUMP_INDENT, "%s", _("... the stack could not be followed further"));
 }
 
@@ -119,64 +120,13 @@ static void print_group(FILE *out, const struct dump *dump, size_t index, const 
     dump_print_holds(out, DUMP_INDENT, thread);
     if (*thread->call)
         dump_print_line(out, DUMP_INDENT, "%s", thread->call);
-    print_stack(out, thread, details);
-}
-
-struct task_group {
-    uint64_t hash;
-    const struct inspected_task *first;
-    size_t count;
-};
-
-static int compare_task_groups(const void *first, const void *second)
-{
-    const struct task_group *a = first, *b = second;
-    return COMPARE(b->count, a->count) ?: COMPARE(a->first, b->first);
-}
-
-static void print_task_group(FILE *out, const struct task_group *group)
-{
-    const struct inspected_task *task = group->first;
-    size_t others = group->count - 1;
-    fputc('\n', out);
-    if (others)
-        dump_print_line(out, 0, ngettext("Task %s and %zu more: %s", "Task %s and %zu more: %s", others),
-                        task->name, others, _(task->state));
-    else
-        dump_print_line(out, 0, _("Task %s: %s"), task->name, _(task->state));
-    for (size_t i = 0; i < task->frames.count; i++) {
-        AUTO_FREE char *place = dump_describe_place(&task->frames.items[i].location, "");
-        dump_print_line(out, DUMP_INDENT, "#%-2zu %s", i, place);
-    }
-}
-
-static void print_tasks(FILE *out, const struct inspection *inspection)
-{
-    struct dict groups = DICT_OF(struct task_group, first);
-    VEC_EACH (task, &inspection->tasks) {
-        uint64_t hash = text_hash(task->state, 0);
-        VEC_EACH (frame, &task->frames)
-            hash = text_hash(frame->location.file, hash + frame->location.line);
-        struct task_group *group = dict_put(&groups, &hash, NULL);
-        group->first = group->first ?: task;
-        group->count++;
-    }
-    if (groups.count)
-        qsort(groups.records, groups.count, groups.record_size, compare_task_groups);
-    for (uint32_t i = 0; i < groups.count; i++)
-        print_task_group(out, dict_at(&groups, i));
-    dict_deinit(&groups);
-    if (inspection->unread_tasks)
-        dump_print_line(out, 0,
-                        ngettext("%zu more task was not read, to keep the pause short.",
-                                 "%zu more tasks were not read, to keep the pause short.",
-                                 inspection->unread_tasks),
-                        inspection->unread_tasks);
+    dump_print_stack(out, &thread->frames, details, thread->cut);
 }
 
 static void print_ending(FILE *out, const struct dump *dump)
 {
-    print_tasks(out, dump->inspection);
+    if (!dump->inspection->has_goroutines)
+        dump_print_tasks(out, dump->inspection);
     fputs(dump->notes.count ? "\n" : "", out);
     VEC_EACH (note, &dump->notes)
         dump_print_line(out, 0, "%s: %s", text_base_name(note->path), note->text);
@@ -196,6 +146,9 @@ static void print_beginning(FILE *out, const struct dump *dump)
         dump_print_line(
             out, 0, ngettext("%zu thread, stopped for %.1f ms", "%zu threads, stopped for %.1f ms", count),
             count, (double)dump->stopped_ns / NS_PER_MS);
+    /* They tell more than the threads, which only run them. */
+    if (inspection->has_goroutines)
+        dump_print_tasks(out, inspection);
 }
 
 const struct dump_writer dump_as_text = {true, print_beginning, print_group, print_ending, "\n", "\n", "",

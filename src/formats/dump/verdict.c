@@ -120,7 +120,9 @@ static bool may_hide_deadlock(const struct wait *wait)
 static void print_overview(FILE *out, const struct dump *dump)
 {
     const struct inspection *inspection = dump->inspection;
-    size_t unknown = 0, stopped = 0;
+    size_t unknown = 0, stopped = 0, locked_out = 0;
+    VEC_EACH (group, &inspection->task_groups)
+        locked_out += may_hide_deadlock(&group->wait) ? group->count : 0;
     VEC_EACH (thread, &inspection->threads) {
         unknown += may_hide_deadlock(&thread->wait);
         stopped += thread->state == STATE_STOPPED;
@@ -130,6 +132,15 @@ static void print_overview(FILE *out, const struct dump *dump)
                         dump->frozen_cgroup);
     else if (stopped == inspection->threads.count && !dump->from_core)
         dump_print_line(out, 0, _("Stopped by a signal: `kill -CONT %d` lets it go on."), inspection->pid);
+    else if (locked_out)
+        dump_print_line(
+            out, 0,
+            ngettext("tprof cannot tell whether this is a deadlock: %zu goroutine waits for a lock "
+                     "that records no owner.",
+                     "tprof cannot tell whether this is a deadlock: %zu goroutines wait for locks "
+                     "that record no owner.",
+                     locked_out),
+            locked_out);
     else if (unknown)
         dump_print_line(out, 0,
                         ngettext("tprof cannot tell whether this is a deadlock: %zu thread waits for a lock "
@@ -138,10 +149,17 @@ static void print_overview(FILE *out, const struct dump *dump)
                                  "that record no owner.",
                                  unknown),
                         unknown);
+    else if (inspection->has_goroutines)
+        dump_print_line(out, 0, "%s", _("No goroutine waits for a lock. What they do:"));
     else if (dump->from_core)
         dump_print_line(out, 0, "%s", _("No deadlock was found. What the threads were doing:"));
     else
         dump_print_line(out, 0, "%s", _("No deadlock or loop was found. What the threads do:"));
+    if (inspection->has_goroutines) {
+        dump_sum_up_goroutines(out, inspection, MOST_SUMMARIES);
+        if (!unknown)
+            return;
+    }
     for (size_t i = 0; i < inspection->groups.count && i < MOST_SUMMARIES; i++) {
         const thread_indexes *group = &inspection->groups.items[i];
         print_summary(out, &inspection->threads.items[group->items[0]], group->count - 1);

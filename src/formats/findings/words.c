@@ -33,6 +33,10 @@ static const struct {
     {WAIT_RWLOCK, ANY, ANY, OF_OBJECT, N_("waiting for an rwlock")},
     {ANY, ANY, PURPOSE_WORK, OF_OBJECT, N_("waiting for work")},
     {ANY, ANY, PURPOSE_WORK_OR_REPLY, OF_EITHER, N_("waiting for work, or for a reply from %s")},
+    {WAIT_CHANNEL, USE_WRITE, ANY, OF_OBJECT, N_("waiting to send on the channel %s")},
+    {WAIT_CHANNEL, USE_WRITE, ANY, OF_OBJECT, N_("waiting to send on a channel")},
+    {WAIT_CHANNEL, USE_READ, ANY, OF_OBJECT, N_("waiting to receive from the channel %s")},
+    {WAIT_CHANNEL, USE_READ, ANY, OF_OBJECT, N_("waiting to receive from a channel")},
     {ANY, USE_CONNECT, ANY, OF_OBJECT, N_("waiting to connect to %s")},
     {WAIT_PIPE, USE_WRITE, ANY, OF_PEER, N_("waiting to write to a pipe to %s")},
     {WAIT_PIPE, ANY, ANY, OF_PEER, N_("waiting to read a pipe from %s")},
@@ -43,6 +47,9 @@ static const struct {
     {WAIT_CHILD, ANY, ANY, OF_PEER, N_("waiting for its child, %s")},
     {WAIT_CHILD, ANY, ANY, OF_PEER, N_("waiting for a child")},
     {WAIT_JOIN, ANY, ANY, OF_OBJECT, N_("waiting for a thread to end")},
+    {WAIT_GROUP, ANY, ANY, OF_OBJECT, N_("waiting for a wait group")},
+    {WAIT_CHANNEL, USE_NONE, ANY, OF_OBJECT, N_("waiting for ever, in an empty select")},
+    {WAIT_CHANNEL, ANY, ANY, OF_OBJECT, N_("waiting in a select")},
     {WAIT_POLL, ANY, ANY, OF_PEER, N_("waiting for %s")},
     {WAIT_CONDITION, ANY, ANY, OF_OBJECT, N_("waiting on the condition %s")},
     {WAIT_CONDITION, ANY, ANY, OF_OBJECT, N_("waiting on a condition")},
@@ -92,7 +99,12 @@ static char *name_process(const struct finding_step *step, enum wordiness wordin
 
 static char *name_threads(const struct finding_step *step, enum wordiness wordiness)
 {
-    if (step->is_of_tasks)
+    if (step->kind == THREAD_GOROUTINE)
+        return step->thread_count > 1
+                   ? xasprintf(ngettext("%u goroutine", "%u goroutines", step->thread_count),
+                               step->thread_count)
+                   : xasprintf(_("goroutine %s"), text_base_name(step->thread_name));
+    if (step->kind == THREAD_TASK)
         return step->thread_count > 1
                    ? xasprintf(ngettext("%u task", "%u tasks", step->thread_count), step->thread_count)
                    : xasprintf(_("task %s"), step->thread_name);
@@ -276,6 +288,12 @@ static char *say_why_starved(const struct finding *finding, const struct profile
                         100 * process->limit);
     if (!process->processors)
         return xstrdup("");
+    /* They may wait for the kernel, or for one of the runtime's threads. */
+    if (finding->steps[finding->step_count - 1].kind == THREAD_GOROUTINE)
+        return sentence(ngettext("The process gets %.0f%% CPU, and may use %u processor.",
+                                 "The process gets %.0f%% CPU, and may use %u processors.",
+                                 process->processors),
+                        100 * finding->processors_used, process->processors);
     if (finding->processors_used >= most_of * process->processors)
         return sentence(ngettext("More of its threads are ready than its %u processor can run.",
                                  "More of its threads are ready than its %u processors can run.",
@@ -300,6 +318,11 @@ char *finding_closing_words(const struct finding *finding, enum audience reader)
     if (finding->kind == FINDING_LOOP)
         return sentence(_("It woke about %lu times and came back there: a loop that sleeps."),
                         (unsigned long)last->waits);
+    if (finding->kind == FINDING_IDLE && finding->count && last->kind == THREAD_GOROUTINE)
+        return sentence(ngettext("tprof cannot tell whether %u more goroutine is idle too, or blocked.",
+                                 "tprof cannot tell whether %u more goroutines are idle too, or blocked.",
+                                 finding->count),
+                        finding->count);
     if (finding->kind == FINDING_IDLE && finding->count)
         return sentence(ngettext("tprof cannot tell whether %u more thread is idle too, or blocked.",
                                  "tprof cannot tell whether %u more threads are idle too, or blocked.",

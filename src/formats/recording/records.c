@@ -83,7 +83,7 @@ void record_thread(struct wire *wire, struct profile_thread *thread)
     wire_u64(wire, &thread->start);
     wire_text(wire, &thread->name);
     wire_text(wire, &thread->executable);
-    thread->is_task = later_below(wire, thread->is_task, 2);
+    thread->kind = later_below(wire, thread->kind, THREAD_KIND_COUNT);
 }
 
 void record_wait(struct wire *wire, struct profile_wait *wait)

@@ -55,7 +55,10 @@ static void write_left_out(FILE *out, const struct summary *summary)
                        *function = text_shorten_name(name, WIDEST_COMMAND);
         AUTO_FREE char *place = place_format(&group->place);
         fputs(i ? "; " : _("Left out: "), out);
-        fprintf(out, ngettext("%u thread in %s", "%u threads in %s", group->holds), group->holds, function);
+        fprintf(out,
+                summary->is_of_tasks ? ngettext("%u task in %s", "%u tasks in %s", group->holds)
+                                     : ngettext("%u thread in %s", "%u threads in %s", group->holds),
+                group->holds, function);
         fprintf(out, *place ? " (%s)" : "%s", place);
     }
     if (summary->left_out_count)

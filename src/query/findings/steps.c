@@ -12,14 +12,14 @@ struct activity_key activity_key_of(struct explainer *explainer, tally_id id)
     const struct tally *tally = tally_at(explainer->profile, id);
     const struct profile_wait *wait = wait_of_tally(explainer->profile, id);
     bool has_site = !tally_is_runnable(tally) && tally->state != STATE_STOPPED;
-    bool is_lock = wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK;
+    bool is_lock = wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_CHANNEL;
     /* Locks without a name may be as many as the objects that they guard. */
     return (struct activity_key){(uint8_t)tally->state,
                                  (uint8_t)wait->kind,
                                  (uint8_t)wait->use,
                                  (uint8_t)(wait->purpose >= PURPOSE_WORK ? wait->purpose : 0),
                                  has_site ? teller_wait_line(&explainer->teller, tally->node) : NO_ID,
-                                 is_lock && *wait->object != '0' ? wait->object : NULL};
+                                 is_lock && *wait->object && *wait->object != '0' ? wait->object : NULL};
 }
 
 void step_set_thread(struct explainer *explainer, struct finding_step *step, thread_id id)
@@ -30,7 +30,7 @@ void step_set_thread(struct explainer *explainer, struct finding_step *step, thr
         process ? *process : (struct profile_process){thread->host, thread->pid, "", .cgroup = ""};
     step->process.command = *step->process.command ? step->process.command : thread->name;
     step->thread_name = thread->name;
-    step->is_of_tasks = thread->is_task;
+    step->kind = thread->kind;
     step->tids =
         memcpy(table_allocate(explainer->inquiry, 1, sizeof thread->tid), &thread->tid, sizeof thread->tid);
     step->thread_count = step->process_count = 1;

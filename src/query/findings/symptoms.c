@@ -221,6 +221,14 @@ static bool is_notable(const struct explainer *explainer, const struct symptom *
         finding->steps[finding->step_count - 1].wait.peer == finding->steps[0].process.pid &&
         finding->percent < nearly_all_percent)
         return false;
+    /* Goroutines are so many that the waits of some would drown out all that runs. */
+    if (finding->kind == FINDING_CPU && finding->steps[0].kind == THREAD_GOROUTINE &&
+        2 * symptom->weight_ns >= explainer->inquiry->selection->watched_ns)
+        return true;
+    /* In a crowd each may have been read only once, but a queue is evidence in itself. */
+    if (finding->kind == FINDING_LOCK && finding->steps[0].kind == THREAD_GOROUTINE &&
+        finding->steps[0].thread_count > 1)
+        return finding->percent >= least_alarming_percent;
     return (is_first && !alarms) ||
            (finding->percent >= (alarms ? least_alarming_percent : least_percent) &&
             (finding->percent >= nearly_all_percent || count_samples(explainer, symptom) >= LEAST_SAMPLES));
@@ -247,19 +255,34 @@ static void add_symptoms(struct explainer *explainer, enum bearing_on_work beari
     VEC_FREE(&symptoms);
 }
 
+/* It is usual to have more goroutines ready than processors, and the cause is what runs meanwhile. */
+static bool is_usual_queue(const struct finding *finding)
+{
+    const struct finding_step *step = finding->steps;
+    return step->state == STATE_QUEUED && step->kind == THREAD_GOROUTINE && !step->process.throttled_ns;
+}
+
 static int weightiest_first(const void *first, const void *second)
 {
     const struct finding *a = first, *b = second;
-    return COMPARE(b->kind == FINDING_DEADLOCK, a->kind == FINDING_DEADLOCK) ?: COMPARE(b->percent, a->percent) ?: COMPARE(b->kind, a->kind);
+    return COMPARE(b->kind == FINDING_DEADLOCK, a->kind == FINDING_DEADLOCK) ?: COMPARE(is_usual_queue(a), is_usual_queue(b)) ?: COMPARE(b->percent, a->percent) ?: COMPARE(b->kind, a->kind);
 }
 
 static bool has_main_thread(const struct finding *finding)
 {
     const struct finding_step *step = finding->steps;
     for (uint32_t i = 0; i < step->thread_count; i++)
-        if (step->tids[i] == step->process.pid)
+        if (step->kind == THREAD_GOROUTINE ? strcmp(step->thread_name, "main.main") == 0
+                                           : step->tids[i] == step->process.pid)
             return true;
     return false;
+}
+
+/* Such a wait is no cause: it lasts as long as others have work, or for ever. */
+static bool is_aside(const struct profile_wait *wait)
+{
+    return wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN || wait->kind == WAIT_GROUP ||
+           (wait->kind == WAIT_CHANNEL && wait->use == USE_NONE);
 }
 
 /* Where nothing runs: the lower, the likelier that it is what the user is after. Every runtime has helper
@@ -271,7 +294,7 @@ static int rank_in_quiet(const struct finding *finding)
         return finding->kind == FINDING_IDLE ? 3 : 0;
     if (leads_elsewhere(finding->steps) || wait->purpose == PURPOSE_WORK_OR_REPLY)
         return 1;
-    if (wait->kind == WAIT_SIGNAL || wait->kind == WAIT_JOIN)
+    if (is_aside(wait))
         return 5;
     bool is_usual = wait_kind_is_passive(wait->kind) || wait->kind == WAIT_SLEEP || wait->kind == WAIT_FILE;
     bool is_helper = (wait->kind == WAIT_SEMAPHORE || wait->kind == WAIT_PIPE) && !has_main_thread(finding);
@@ -289,11 +312,9 @@ static void join_idle(finding_list *findings)
     struct finding *idle = NULL;
     size_t kept = 0;
     VEC_EACH (finding, findings) {
-        const struct finding_step *step = finding->steps;
-        bool is_aside = step->wait.kind == WAIT_SIGNAL || step->wait.kind == WAIT_JOIN;
         if (idle && finding->kind == FINDING_IDLE) {
             idle->percent += finding->percent;
-        } else if (!idle || !is_aside) {
+        } else if (!idle || !is_aside(&finding->steps[0].wait)) {
             findings->items[kept++] = *finding;
             idle = finding->kind == FINDING_IDLE ? &findings->items[kept - 1] : idle;
         }

@@ -71,7 +71,7 @@ static enum bearing_on_work bearing_of(const struct explainer *explainer, tally_
         return TIME_AT_WORK;
     if (wait->purpose == PURPOSE_WORK || wait->purpose == PURPOSE_WORK_OR_REPLY)
         return TIME_PARKED;
-    if (wait->purpose == PURPOSE_REPLY || wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK ||
+    if (wait_purpose_is_urgent(wait->purpose) || wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK ||
         wait->kind == WAIT_FILE_LOCK)
         return TIME_AT_WORK;
     const struct process_threads *peer = explainer_peer(explainer, id);
@@ -126,7 +126,7 @@ static thread_id find_leader(const struct explainer *explainer)
 static bool holds_work_up(const struct explainer *explainer, thread_id id, thread_id leader)
 {
     const struct thread_sums *sums = &explainer->threads[id];
-    return sums->parked_ns || explainer->inquiry->selection->is_of_tasks ||
+    return sums->parked_ns || profile_thread(explainer->profile, id)->kind == THREAD_TASK ||
            (!explainer->inquiry->selection->threads[id].idle &&
             (id == leader || sums->work_ns * BUSY_PART >= sums->watched_ns));
 }

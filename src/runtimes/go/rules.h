@@ -6,3 +6,6 @@
 
 /* The rule for the instruction at `address`; RULE_NONE if it is not Go's. */
 struct rule go_rule(const struct go_table *table, uint64_t address);
+
+/* Whether a signal enters this function, so that no call lies before its return address. */
+bool go_interrupts(const struct go_function *function);

@@ -159,5 +159,6 @@ const struct interpreter_kind python_kind = {
     .read_variables = python_read_variables,
     .list_tasks = python_list_tasks,
     .read_task = python_read_task,
+    .name_root = python_name_root,
     .name_task = python_name_task,
 };

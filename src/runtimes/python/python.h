@@ -167,5 +167,7 @@ void python_read_variables(struct interpreter *interpreter, uint64_t record, con
 /* tasks.c */
 
 bool python_list_tasks(struct interpreter *interpreter, struct space *space, task_list *tasks);
-enum task_state python_read_task(struct interpreter *interpreter, uint64_t task, struct script_stack *stack);
-char *python_name_task(struct interpreter *interpreter, uint64_t task);
+void python_read_task(struct interpreter *interpreter, struct memory_cache *cache, uint64_t address,
+                      uint64_t known_stamp, struct task *task);
+const char *python_name_root(struct interpreter *interpreter, const struct raw_frame *frame);
+char *python_name_task(struct interpreter *interpreter, uint64_t address, const struct task *task);

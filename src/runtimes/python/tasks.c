@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@ enum {
     MOST_TASKS = 1 << 16,
     MOST_TASK_WORDS = 32,
     MOST_AWAITS = 1024,
+    MOST_READS = 4,
     FIRST_WITH_TASKS = 11,
     FIRST_WITH_LISTS = 14,
 };
@@ -144,37 +146,72 @@ static enum task_state state_of(struct python *python, uint64_t generator)
                                                                                     : TASK_UNKNOWN;
 }
 
-enum task_state python_read_task(struct interpreter *interpreter, uint64_t task, struct script_stack *stack)
+/* Outermost first. */
+static enum task_state read_awaits(struct python *python, uint64_t address, struct task *task)
 {
-    struct python *python = (struct python *)interpreter;
-    uint64_t generator = generator_of(python, coroutine_of(python, task));
+    uint64_t generator = generator_of(python, coroutine_of(python, address));
     enum task_state state = generator ? state_of(python, generator) : TASK_UNKNOWN;
-    stack->frames.count = 0;
-    while (state && generator && stack->frames.count < MOST_AWAITS) {
-        struct script_frame frame = {.record = generator + (uint64_t)python->at.generator_frame};
+    task->frames.count = 0;
+    task->stamp = state;
+    while (state && generator && task->frames.count < MOST_AWAITS) {
+        struct raw_frame frame = {python->base.scripts,
+                                  .sp = generator + (uint64_t)python->at.generator_frame,
+                                  .role = FRAME_OF_SCRIPT};
         if (state_of(python, generator) != state ||
-            python_place(python, frame.record, &frame.place) != PLACE_FOUND)
+            python_place(python, frame.sp, &frame.address) != PLACE_FOUND)
             return TASK_UNKNOWN;
-        VEC_PUSH(&stack->frames, frame);
+        VEC_PUSH(&task->frames, frame);
+        task->stamp =
+            XXH3_64bits_withSeed((uint64_t[]){frame.address, frame.sp}, 2 * sizeof address, task->stamp);
         /* A plain generator may have any value on top, such as what it iterates over. */
         generator = state == TASK_SUSPENDED && !python_is(python, generator, "generator")
-                        ? awaited_by(python, frame.record)
+                        ? awaited_by(python, frame.sp)
                         : 0;
-    }
-    for (size_t inner = 0, outer = stack->frames.count; inner + 1 < outer; inner++) {
-        struct script_frame frame = stack->frames.items[--outer];
-        stack->frames.items[outer] = stack->frames.items[inner];
-        stack->frames.items[inner] = frame;
     }
     return state;
 }
 
-char *python_name_task(struct interpreter *interpreter, uint64_t task)
+/* A task may be resumed while it is read, so its chain counts once two readings agree. */
+void python_read_task(struct interpreter *interpreter, struct memory_cache *cache, uint64_t address,
+                      uint64_t known_stamp, struct task *task)
 {
+    (void)known_stamp;
+    struct python *python = (struct python *)interpreter;
+    task->state = read_awaits(python, address, task);
+    for (int reads = 1; cache && task->state != TASK_RUNNING; reads++) {
+        const struct task before = *task;
+        memory_cache_renew(cache);
+        task->state = reads < MOST_READS ? read_awaits(python, address, task) : TASK_UNKNOWN;
+        if (task->state == before.state && (!task->state || task->stamp == before.stamp))
+            break;
+    }
+    if (!task->state)
+        return;
+    struct raw_frame *frames = task->frames.items;
+    task->function = python_name_root(interpreter, frames);
+    task->span = (struct address_span){frames->sp, 1};
+    task->is_outline = task->state == TASK_RUNNING;
+    task->wait = (struct task_wait){"await", .kind = WAIT_OTHER, .fd = -1};
+    for (size_t inner = 0, outer = task->frames.count; inner + 1 < outer; inner++) {
+        struct raw_frame frame = frames[--outer];
+        frames[outer] = frames[inner];
+        frames[inner] = frame;
+    }
+}
+
+const char *python_name_root(struct interpreter *interpreter, const struct raw_frame *frame)
+{
+    return frame->module == interpreter->scripts ? module_place(frame->module, frame->address).function
+                                                 : NULL;
+}
+
+char *python_name_task(struct interpreter *interpreter, uint64_t address, const struct task *task)
+{
+    (void)task;
     struct python *python = (struct python *)interpreter;
     int64_t digits;
-    uint64_t name = python_attribute(python, task, "_name")
-                        ?: python_read(python, task + python->tasks.name, sizeof task);
+    uint64_t name = python_attribute(python, address, "_name")
+                        ?: python_read(python, address + python->tasks.name, sizeof address);
     if (python_type_of(python, name).flags & TYPE_INT)
         return xasprintf("Task-%" PRIu64, (uint64_t)python_integer(python, name, &digits));
     return python_string_copy(python, name) ?: xstrdup("");
