@@ -25,10 +25,11 @@ static size_t read_piece(struct sampler *sampler, pid_t tid, struct stack_copy *
     return got;
 }
 
-void capture_copy(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
+/* False if nothing can be read at `sp`. */
+static bool copy_from(struct sampler *sampler, struct watched_thread *thread, struct capture *capture,
+                      uint64_t sp)
 {
     const struct stack_extent *extent = &thread->extent;
-    uint64_t sp = capture->registers.value[REGISTER_SP];
     uint64_t end = sp + MAX(extent->reach, FIRST_REACH);
     uint64_t known_end =
         sp < extent->root && extent->root <= end ? extent->root : space_known_end(thread->process->space, sp);
@@ -40,14 +41,27 @@ void capture_copy(struct sampler *sampler, struct watched_thread *thread, struct
     for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
         capture->copy = (struct stack_copy){.pieces[0].address = starts[i], .count = 1};
         if (read_piece(sampler, thread->tid, &capture->copy, 0, end - starts[i]))
-            break;
+            return true;
     }
+    return false;
+}
+
+void capture_copy(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
+{
+    uint64_t sp = capture->registers.value[REGISTER_SP];
+    uint64_t above = copy_from(sampler, thread, capture, sp) ? 0 : stack_start_above(thread->tid, sp);
+    if (above)
+        copy_from(sampler, thread, capture, above);
     scripting_read(sampler, thread, capture);
 }
 
 /* Extends the piece that the frame at `missing` begins in, or starts one on another stack. */
-static bool read_on(struct sampler *sampler, pid_t tid, struct stack_copy *copy, uint64_t missing)
+static bool read_on(struct sampler *sampler, pid_t tid, struct capture *capture)
 {
+    struct stack_copy *copy = &capture->copy;
+    uint64_t missing = capture->unwound.missing;
+    if (missing == capture->registers.value[REGISTER_SP]) /* which may lie below the stack's mapping */
+        missing = MAX(missing, copy->pieces[0].address);
     size_t index = 0;
     while (index < copy->count && missing - copy->pieces[index].address > copy->pieces[index].size)
         index++;
@@ -91,8 +105,7 @@ bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread
 {
     bool fell_short = false;
     capture_unwind(sampler, thread, capture, may_infer);
-    while (capture->unwound.end == UNWIND_NEEDS_STACK &&
-           read_on(sampler, thread->tid, &capture->copy, capture->unwound.missing)) {
+    while (capture->unwound.end == UNWIND_NEEDS_STACK && read_on(sampler, thread->tid, capture)) {
         fell_short = true;
         capture_unwind(sampler, thread, capture, may_infer);
     }

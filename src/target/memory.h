@@ -12,6 +12,10 @@ struct live_memory {
 
 struct live_memory live_memory_of(pid_t tid);
 
+/* The first stack of a process is mapped only as far as it has been touched, and a stack pointer may lie
+ * below that. For such a one, returns where the mapping begins; else 0. */
+uint64_t stack_start_above(pid_t tid, uint64_t sp);
+
 /* A thread in a signal handler, or in a call from Go to C, has frames on more than one stack. */
 enum {
     MAX_STACK_PIECES = 3

@@ -94,10 +94,12 @@ static void fetch(struct memory_copy *copy, size_t first)
 }
 
 /* How much of the stack is in use, with the red zone. */
-static uint64_t measure_stack(const struct space *space, uint64_t sp, uint64_t thread_pointer,
+static uint64_t measure_stack(const struct memory_copy *copy, uint64_t sp, uint64_t thread_pointer,
                               uint64_t *start)
 {
-    const struct mapping *mapping = space_peek(space, sp);
+    if (!space_peek(copy->space, sp))
+        sp = stack_start_above(copy->live.tid, sp);
+    const struct mapping *mapping = space_peek(copy->space, sp);
     *start = sp;
     if (!mapping)
         return 0;
@@ -109,7 +111,7 @@ static uint64_t measure_stack(const struct space *space, uint64_t sp, uint64_t t
 
 static void want_stack(struct memory_copy *copy, uint64_t sp, uint64_t thread_pointer)
 {
-    uint64_t start, size = measure_stack(copy->space, sp, thread_pointer, &start);
+    uint64_t start, size = measure_stack(copy, sp, thread_pointer, &start);
     want(copy, start, size);
 }
 
@@ -183,8 +185,8 @@ static void copy_pointees(struct memory_copy *copy, const struct thread_image *t
     struct pointer_search near = {
         .copy = copy, .first = copy->blocks.count, .pointers = DICT_OF_KEYS(uint64_t)};
     for (const struct thread_image *thread = threads; thread < threads + thread_count; thread++) {
-        uint64_t size = measure_stack(copy->space, thread->registers.value[REGISTER_SP],
-                                      thread->thread_pointer, &near.stack_start);
+        uint64_t size = measure_stack(copy, thread->registers.value[REGISTER_SP], thread->thread_pointer,
+                                      &near.stack_start);
         uint32_t first = near.pointers.count;
         near.stack_size = MIN(size, SEARCHED_STACK_BYTES);
         for (size_t i = 0; i < REGISTER_COUNT; i++)

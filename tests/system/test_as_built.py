@@ -166,7 +166,10 @@ def test_gone_into_a_chroot_since_its_start(build, start, tprof, folder):
     assert_whole(tprof, start(build("layers.c"), folder))
 
 
-def test_a_frame_whose_end_is_untouched(build, start, tprof, engine):
-    target = start(build("untouched.c"))
+@pytest.mark.parametrize("bits", [14, 20], ids=["mapped", "below_the_mapping"])
+def test_a_frame_whose_end_is_untouched(build, start, tprof, engine, bits):
+    target = start(build("untouched.c", f"-DROOM_BITS={bits}"))
+    (thread,) = tprof.json("dump", "-p", target.pid)["threads"]
+    assert [frame["function"] for frame in thread["frames"][:2]] == ["compute", "main"]
     report = tprof.report("-p", target.pid, "-d", 0.4, "--engine", engine)
     assert report.at(target.place("call")) > 97

@@ -38,6 +38,7 @@ enum {
         8,           /* a new period is begun from its start, so a thread that runs little would get none */
     SHARE_STEPS = 4, /* in a period */
     HEIR_ODDS = 8,   /* one switch in so many takes an overdue sample */
+    MOST_UNMAPPED = 8,
     FEW_THREADS = 16,
     MOST_RING_BYTES = 64 << 20,
 };
@@ -58,7 +59,8 @@ struct events {
     bool is_placed;      /* the present stack is that of this time */
     uint64_t stands_for; /* so many such times */
     struct turns turns;
-    unsigned overdue; /* samples that no switch has taken yet */
+    unsigned overdue;  /* samples that no switch has taken yet */
+    unsigned unmapped; /* samples in a row whose stack pointer was below the mapping */
     uint64_t last_tick_ns, sampled_ns;
     unsigned samples; /* since the period was set */
     bool is_tuned, is_busy, fell_short;
@@ -138,11 +140,23 @@ static bool note_shortfall(struct watched_thread *thread, const struct capture *
 }
 
 /* perf copies nothing if the stack pointer is in a page that the thread has never touched, as below a large
- * array. Reading it brings the page in for the next sample. */
-static bool bring_stack_in(const struct watched_thread *thread, const struct stack_piece *piece)
+ * array. Reading it brings the page in for the next sample. That fails below the stack's mapping, and if the
+ * thread stays there it has to be stopped. Returns whether it is one of these cases. */
+static bool is_untouched(struct watched_thread *thread, const struct stack_piece *piece)
 {
+    struct events *events = thread->engine_state;
     struct live_memory live = live_memory_of(thread->tid);
-    return piece->address && memory_read(&live.memory, piece->address, &(char){0}, 1);
+    if (!piece->address)
+        return false;
+    if (memory_read(&live.memory, piece->address, &(char){0}, 1))
+        return true;
+    if (!stack_start_above(thread->tid, piece->address))
+        return false;
+    if (++events->unmapped == MOST_UNMAPPED) {
+        thread->extent.deepest = MAX(thread->extent.deepest, 2 * (size_t)PERF_MAX_STACK);
+        events->fell_short = true;
+    }
+    return true;
 }
 
 /* Makes a sample's stack the present one. False if it is of no use. */
@@ -152,11 +166,12 @@ static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
     struct events *events = thread->engine_state;
     if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy) ||
         !capture->copy.pieces[0].size) {
-        if (bring_stack_in(thread, capture->copy.pieces))
+        if (is_untouched(thread, capture->copy.pieces))
             return false;
         ledger_blind_stack(sampler, thread, BLIND_STACKLESS);
         return !asleep;
     }
+    events->unmapped = 0;
     capture_unwind(sampler, thread, capture, false);
     events->fell_short |= capture->lacks_script;
     if (capture->lacks_script || note_shortfall(thread, capture))
