@@ -134,12 +134,13 @@ def test_a_sampler_that_gets_its_turn_late_does_not_take_work_for_sleep(build, s
 @needs_root
 @needs_two_processors
 def test_a_tick_that_waits_for_the_end_of_a_transfer_belongs_to_it(build, start, tprof):
-    """At the lowest priority on the reader's processor, the sampler runs when the write is over."""
+    """At the lowest priority on the reader's processor, the sampler runs when the write is over. Left to
+    itself it would lower its rate there, until chance alone moved the share by 20 points."""
     writer = ("env", f"READER_PROCESSOR={ONE_PROCESSOR[-1]}", "taskset", "-c", max(os.sched_getaffinity(0)))
     target = start(*writer, build("rhythms.c"), "pour", as_user=True)
     since = target.tallies()
     late = tprof.as_user.under(*ONE_PROCESSOR, "chrt", "--idle", 0)
-    report = late.report("-p", target.pid, "-d", 2, "--engine=ptrace")
+    report = late.report("-p", target.pid, "-d", 2, "--engine=ptrace", "-F", 500)
     true_percent = target.true_percents(since)["first"]
     assert report.at(target.place("first")) == pytest.approx(true_percent, abs=20)  # uncorrected: 35 less
 
