@@ -169,7 +169,8 @@ static bool is_replaced(const struct module_search *search)
     char link[PATH_MAX];
     AUTO_FREE char *name = link_of(search->region);
     proc_read_link(link, "%d/%s", search->source->tid, name);
-    return search->source->pid && *link && !names_the_file(search, link);
+    proc_cut_deleted(link);
+    return search->source->pid && *link && strcmp(link, search->path) != 0;
 }
 
 static int open_by(const struct module_search *search, enum way way)
@@ -182,7 +183,9 @@ static int open_by(const struct module_search *search, enum way way)
         if (fd < 0)
             return -1;
         proc_read_link(link, "thread-self/fd/%d", fd);
-        if (!names_the_file(search, link))
+        struct stat status;
+        bool has_inode = fstat(fd, &status) == 0 && status.st_ino == search->region->inode;
+        if (!names_the_file(search, link) || (!has_inode && is_replaced(search)))
             close_descriptor(&fd);
         return fd;
     }

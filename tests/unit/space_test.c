@@ -270,6 +270,29 @@ static void takes_a_replaced_library_from_memory(void **state)
     dlclose(library);
 }
 
+static void keeps_a_name_off_a_library_of_the_same_name_that_came_later(void **state)
+{
+    struct fixture *fixture = *state;
+    AUTO_FREE char *other = xasprintf("%s/other/%s", fixture->folder, text_base_name(fixture->path));
+    build_plugin(fixture, "-DNAME=alpha -Wl,--build-id=none");
+    assert_int_equal(shell(xasprintf("mkdir %s/other && mv %s %s", fixture->folder, fixture->path, other)),
+                     0);
+    build_plugin(fixture, "-DNAME=bravo -Wl,--build-id=none");
+    void *library = dlopen(fixture->path, RTLD_NOW), *entry = dlsym(library, "enter");
+    AUTO(region_list_deinit) struct region_list list = {0};
+    assert_true(region_list_read(&list, getpid()));
+    dlclose(library);
+    library = dlopen(other, RTLD_NOW);
+    assert_ptr_equal(dlsym(library, "enter"), entry);
+    const struct layout_source source = {fixture->modules,   space_memory(fixture->space),
+                                         list.regions.items, list.regions.count,
+                                         getpid(),           .tid = getpid()};
+    VEC_EACH (region, &list.regions)
+        if ((uintptr_t)entry - region->start < region->end - region->start)
+            assert_null(layout_place(&source, region).module);
+    dlclose(library);
+}
+
 static void opens_only_regular_files(void **state)
 {
     struct fixture *fixture = *state;
@@ -377,6 +400,7 @@ int main(void)
         TEST(misses_do_not_read_the_mappings_for_ever),
         TEST(leaves_descriptors_for_the_rest),
         TEST(takes_a_replaced_library_from_memory),
+        TEST(keeps_a_name_off_a_library_of_the_same_name_that_came_later),
         TEST(opens_only_regular_files),
         TEST(links_stay_within_the_root),
         TEST(survives_damaged_files),
