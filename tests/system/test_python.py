@@ -51,7 +51,9 @@ def names(frames):
 
 
 def stacks_of(tprof, target, *options, seconds=1):
-    return tprof.report("-p", target.pid, "-d", seconds, "--view=stacks", *options)["rows"]
+    """Time that no sample has met is a row too, but no stack."""
+    rows = tprof.report("-p", target.pid, "-d", seconds, "--view=stacks", *options)["rows"]
+    return [row for row in rows if row["samples"]]
 
 
 def is_at(target, mark, frame):
