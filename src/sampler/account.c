@@ -8,8 +8,9 @@
 /* By chance, looks run this far ahead of the counts or behind them. */
 #define MOST_TOLERANCE_NS (4 * NS_PER_MS)
 
-/* The kernel's count of running takes in the time that an idle processor needs to wake up. */
-#define WAKING_NS (5 * NS_PER_US)
+/* The kernel's count of running takes in the time that an idle processor needs to wake up. In virtual
+ * machines that has been from 5 to 25 microseconds. */
+#define WAKING_NS (12 * NS_PER_US)
 
 #define PATIENCE_NS (5 * NS_PER_S)
 #define WORTH_A_ROW_NS (100 * NS_PER_US)
