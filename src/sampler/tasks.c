@@ -72,6 +72,12 @@ static bool is_lively(const struct sampler *sampler, const struct listed_task *t
     return task->stirred_ns && sampler->pace.done.ns - task->stirred_ns < LIVELY_NS;
 }
 
+static void list_new(struct task_watch *watch, uint64_t address)
+{
+    *(struct listed_task *)dict_put(&watch->listed, &address, NULL) =
+        (struct listed_task){address, watch->listed_ns, .lane = NO_LANE};
+}
+
 /* The new ones come first, since they are the likeliest to end before a long round has got to them. Otherwise
  * the order is random, so that a part of a round is a fair sample. */
 static void relist(struct sampler *sampler, struct task_watch *watch, task_list *tasks)
@@ -85,8 +91,7 @@ static void relist(struct sampler *sampler, struct task_watch *watch, task_list 
     }
     VEC_EACH (task, tasks)
         if (!dict_get(&before, task))
-            *(struct listed_task *)dict_put(&watch->listed, task, NULL) =
-                (struct listed_task){*task, watch->listed_ns, .lane = NO_LANE};
+            list_new(watch, *task);
     VEC_EACH (task, tasks) {
         struct listed_task *known = dict_get(&before, task);
         if (known && !dict_get(&watch->listed, task)) {
@@ -111,8 +116,7 @@ static void begin_round(struct sampler *sampler, struct watched_process *process
     /* A native runtime's list only grows, and putting a long one in order again would cost many ticks. */
     for (size_t i = 0; watch->native && watch->listed.count && i < tasks.count; i++)
         if (!dict_get(&watch->listed, &tasks.items[i]))
-            *(struct listed_task *)dict_put(&watch->listed, &tasks.items[i], NULL) =
-                (struct listed_task){tasks.items[i], watch->listed_ns, .lane = NO_LANE};
+            list_new(watch, tasks.items[i]);
     if (!watch->native || !watch->listed.count)
         relist(sampler, watch, &tasks);
     VEC_FREE(&tasks);

@@ -66,7 +66,7 @@ struct elf_names *elf_names_create(const struct elf_file *binary, const struct e
         .debug = debug,
         .embedded = debug ? NULL : elf_file_open_embedded(binary),
         .pool = pool,
-        .is_go = elf_file_section(binary, ".go.buildinfo").handle,
+        .is_go = go_is_in(binary),
         .go_table = go_table_of(binary),
         .slots = DICT_OF(struct import_slot, raw_name),
     };

@@ -87,6 +87,9 @@ void go_add_creator(struct go *go, struct task *task);
 
 /* waits.c */
 
+/* A wait of which nothing more is known. */
+#define GO_PARKED ((struct task_wait){"gopark", .kind = WAIT_OTHER, .fd = -1})
+
 uint32_t go_clues_of(const char *function);
 
 /* For a task that has just been given its frames. */

@@ -27,7 +27,7 @@ enum go_status {
 static bool is_in(const struct module *module, const struct elf_file *file)
 {
     (void)module;
-    return elf_file_section(file, ".go.buildinfo").handle;
+    return go_is_in(file);
 }
 
 static struct interpreter *create(const struct interpreter *base, const struct elf_file *file)
@@ -155,7 +155,7 @@ static void read_task(struct interpreter *interpreter, struct memory_cache *cach
         task->is_outline = true;
         task->cut = false;
         task->frames.count = 0;
-        task->wait = (struct task_wait){"gopark", .kind = WAIT_OTHER, .fd = -1};
+        task->wait = GO_PARKED;
         VEC_PUSH(&task->frames,
                  (struct raw_frame){interpreter->module, .address = start - interpreter->bias});
     }

@@ -105,18 +105,23 @@ int64_t go_frame_size(const struct go_table *table, const struct go_function *fu
     return value_at(table, function, u32_at(function->record, FIELD_SIZES), address);
 }
 
+static uint64_t field_of_counts(const struct go_table *table)
+{
+    return FIELD_COUNTS - table->is_before_1_20;
+}
+
 static uint32_t place_of_table(const struct go_table *table, const struct go_function *function,
                                uint32_t which)
 {
     return which < u32_at(function->record, FIELD_TABLE_COUNT)
-               ? u32_at(function->record, FIELD_COUNTS + (table->is_before_1_20 ? 0U : 1U) + which)
+               ? u32_at(function->record, field_of_counts(table) + 1 + which)
                : 0;
 }
 
 static struct bytes detail_of(const struct go_table *table, const struct go_function *function,
                               uint32_t which)
 {
-    uint64_t counts = FIELD_COUNTS - table->is_before_1_20;
+    uint64_t counts = field_of_counts(table);
     uint32_t place =
         which < u32_at(function->record, counts) >> 24
             ? u32_at(function->record, counts + 1 + u32_at(function->record, FIELD_TABLE_COUNT) + which)
@@ -293,6 +298,11 @@ static struct go_table search_table(const struct elf_file *file)
     return (struct go_table){0};
 }
 
+bool go_is_in(const struct elf_file *file)
+{
+    return elf_file_section(file, ".go.buildinfo").handle;
+}
+
 struct go_table go_table_of(const struct elf_file *file)
 {
     struct section section = elf_file_section(file, ".gopclntab");
@@ -300,5 +310,5 @@ struct go_table go_table_of(const struct elf_file *file)
         section = elf_file_section(file, ".data.rel.ro.gopclntab");
     if (section.bytes.size)
         return read_table(file, section.bytes, section.header.sh_addr);
-    return elf_file_section(file, ".go.buildinfo").handle ? search_table(file) : (struct go_table){0};
+    return go_is_in(file) ? search_table(file) : (struct go_table){0};
 }

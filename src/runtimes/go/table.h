@@ -15,6 +15,7 @@ struct go_table {
     struct bytes types, details;
 };
 
+bool go_is_in(const struct elf_file *file);
 struct go_table go_table_of(const struct elf_file *file);
 
 struct go_function {

@@ -119,7 +119,7 @@ struct task_wait go_judge_wait(struct go *go, const struct task *task)
             break;
         found |= site->clues;
     }
-    struct task_wait wait = {"gopark", .kind = WAIT_OTHER, .fd = -1};
+    struct task_wait wait = GO_PARKED;
     enum object_source source = FROM_NOTHING;
     uint32_t offset = 0;
     for (size_t i = 0; i < ARRAY_SIZE(clues); i++) {
