@@ -30,14 +30,14 @@ PPROF_USERS = src/formats/export/pprof.$(OBJEXT) src/formats/import/pprof.$(OBJE
 $(PPROF_USERS): src/formats/pprof.pb-c.h
 
 src/target/calls.$(OBJEXT): src/target/syscall_names.inc
-src/target/syscall_names.inc:
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CC) -dM -E -include asm/unistd.h -x c /dev/null | \
-		sed -n 's/^.define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' | sort > $@
+# arm64 defines some numbers through other macros, and two that are no calls.
+src/target/syscall_names.inc: src/base/compat.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CC) $(CPPFLAGS) -dM -E $< | grep -vE '__NR_(syscalls|arch_specific_syscall) ' | \
+		sed -n 's/^.define \(__NR_\([a-z0-9_]*\)\) .*/[\1] = "\2",/p' | sort > $@
 
-# The manual and the completions are written from the program's own tables.
+# The manual and the completions are written from the program's own tables, so a cross build has none.
 
 GENERATE = src/cli/reference/generate
-noinst_PROGRAMS = src/cli/reference/generate
 src_cli_reference_generate_SOURCES = \
 	src/cli/reference/completions.c \
 	src/cli/reference/main.c \
@@ -49,10 +49,13 @@ bashcompletiondir = $(datadir)/bash-completion/completions
 zshcompletiondir = $(datadir)/zsh/site-functions
 fishcompletiondir = $(datadir)/fish/vendor_completions.d
 exampledir = $(docdir)/examples
+if !CROSS_COMPILING
+noinst_PROGRAMS = src/cli/reference/generate
 man1_MANS = doc/tprof.1
 bashcompletion_DATA = doc/completions/tprof
 zshcompletion_DATA = doc/completions/_tprof
 fishcompletion_DATA = doc/completions/tprof.fish
+endif
 dist_example_DATA = doc/examples/blocked.c doc/examples/deadlock.c doc/examples/endless.c doc/examples/orders.c
 EXTRA_DIST += doc/tprof.1.in $(wildcard $(srcdir)/doc/*.md)
 CLEANFILES += $(man1_MANS) $(bashcompletion_DATA) $(zshcompletion_DATA) $(fishcompletion_DATA) doc/examples/orders
@@ -110,6 +113,41 @@ deb:
 	+$(call build_copy,deb,--prefix=/usr CC='$(CC)' CFLAGS='$(CFLAGS)') && $(MAKE) install-strip DESTDIR="$$PWD/stage"
 	$(srcdir)/src/packaging/make-deb build/deb/objects/stage $(VERSION)
 
+# The static program. src/cli/standalone has what it does in place of the system's files.
+
+if STANDALONE
+tprof_SOURCES += src/cli/standalone/accounts.c src/cli/standalone/locale.c src/cli/standalone/standalone.h \
+	src/cli/standalone/terminals.c
+tprof_LDFLAGS = -static -Wl,--gc-sections $(WRAPPED:%=-Wl,--wrap=%) \
+	$(foreach name,$(UNUSED_DECODERS),-Wl,--defsym=$(name)_global_init=abort,--defsym=$(name)_option=abort)
+endif
+WRAPPED = getenv getgrouplist getpwuid_r __open_nocancel
+# capstone's decoders for other processors would be a quarter of the file.
+UNUSED_DECODERS = ARM BPF EVM M680X M68K MOS65XX Mips PPC RISCV SH Sparc SystemZ TMS320C64x TRICORE WASM XCore
+
+# Those of Debian's ncurses-base that are in use. `dumb` is there to be refused.
+TERMINALS = ansi dumb linux rxvt rxvt-unicode rxvt-unicode-256color screen screen-256color screen.xterm-256color \
+	tmux tmux-256color vt100 vt102 vt220 xterm xterm-256color xterm-color
+STANDALONE_GENERATED = src/cli/standalone/ctype.inc src/cli/standalone/terminals.inc
+CLEANFILES += $(STANDALONE_GENERATED)
+STANDALONE_USERS = src/cli/standalone/locale.$(OBJEXT) src/cli/standalone/terminals.$(OBJEXT)
+$(STANDALONE_USERS): $(STANDALONE_GENERATED)
+src/cli/standalone/ctype.inc: $(firstword $(wildcard /usr/lib/locale/C.*/LC_CTYPE) /usr/lib/locale/C.utf8/LC_CTYPE)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && od -An -v -tu1 $< | sed 's/[0-9]\+/&,/g' $(WHOLE_OR_NOTHING)
+src/cli/standalone/terminals.inc: Makefile.am
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && for name in $(TERMINALS); do \
+		description=$$(infocmp -0 -q -x -Q2 $$name) && echo "{\"$$name\", \"$$description\"}," || exit; \
+	done $(WHOLE_OR_NOTHING)
+
+# `$(call build_standalone,FOLDER,ARCH,CFLAGS)` makes build/FOLDER/tprof. Its objects are kept for the next time.
+build_standalone = $(MKDIR_P) build/$(1) && $(MAKE) distdir distdir=build/$(1)/source && cd build/$(1) && \
+	source/src/packaging/configure-standalone $(2) $(abs_builddir)/build/libraries-$(2) CFLAGS='$(3)' && $(MAKE) tprof
+EXTRA_DIST += src/packaging/configure-standalone
+CLEANFILES += tprof-static-*
+static-amd64 static-arm64: static-%:
+	+$(call build_standalone,$@,$*,-O2 -ffunction-sections -fdata-sections) LDFLAGS=-s
+	$(INSTALL_PROGRAM) build/$@/tprof tprof-$@
+
 # Tests. doc/development.md says what each target is for.
 
 check_PROGRAMS = \
@@ -128,12 +166,15 @@ check_PROGRAMS = \
 	tests/unit/inspect_test \
 	tests/unit/jit_test \
 	tests/unit/launch_test \
+	tests/unit/memory_test \
 	tests/unit/names_test \
 	tests/unit/pace_test \
 	tests/unit/query_test \
 	tests/unit/recording_test \
 	tests/unit/report_test \
+	tests/unit/runtimes_test \
 	tests/unit/search_test \
+	tests/unit/skid_test \
 	tests/unit/space_test \
 	tests/unit/symbols_test \
 	tests/unit/turns_test \
@@ -153,7 +194,8 @@ EXTRA_DIST += tests/conftest.py tests/pytest.ini tests/run-all tests/data tests/
 	tests/fuzz/corpus tests/fuzz/fuzz.mk tests/fuzz/main.c tests/soak/counter.c tests/soak/pool.c \
 	$(wildcard $(addprefix $(srcdir)/tests/,*/*.py system/harness/*.py unit/*.h bench/*.c))
 
-RUN_PY = TPROF=$(abs_builddir)/tprof PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
+TESTED = tprof
+RUN_PY = TPROF=$(abs_builddir)/$(TESTED) PYTHONPATH=$(abs_srcdir)/tests/system PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 RUN_PYTEST = $(RUN_PY) -m pytest
 SYSTEM_TESTS = $(srcdir)/tests/system
 SANITIZING = -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
@@ -163,29 +205,44 @@ check-local: check-TESTS po/tprof.pot
 	@sed -n 's/^\[  SKIPPED \] \([a-z_0-9]*\)$$/SKIPPED unit test \1/p' $(TEST_LOGS) | sort -u
 	$(RUN_PYTEST) $(SYSTEM_TESTS) $(PYTEST_FLAGS)
 # These spend long on a figure or a timeout, in code that other tests run too. The sanitizers leave them out.
-LENGTHY_TESTS = (test_accuracy and not pool) or test_brief_work or test_long_sleeps or silent_server or endless \
-	or gdb_sees_the_same or gos_own or brief_goroutines or calls_to_c or lines_have_their_true \
-	or java_without_frame or fix_in_a_server or diff_finds_a_fix
+LENGTHY_TESTS = (test_accuracy and not pool_that_wakes) or test_brief_work or test_long_sleeps or silent_server or endless \
+	or gdb_sees_the_same or gos_own or brief_goroutines or calls_to_c or their_true or fix_in_a_server \
+	or diff_finds_a_fix or flight_recorder or javac_has or nodes_own or stripped_interpreter or crowd_of_tasks \
+	or gets_little or housekeepers or is_quiet or lightly_loaded or memory_that_stays or running_is_split \
+	or impossible or every_view_works or those_of_jstack or owner_is_known or stalls_are_listed or test_real_programs \
+	or test_long_io or blocked_thread_has_no_loop or no_wait_is_broken or wherever_it_is or the_rate_the_line \
+	or test_java and not (each_wait or core_file or collector_moves) or same_goroutines or cpu_limit_is_named \
+	or full_disk_is_an_error_that or stepping_loses or a_reply_is_followed and not epoll or keeps_the_whole_stall \
+	or only_got_faster or the_numbers_are_true or no_alarm_at_contention or every_choice_of_frames or split_stack
 check-asan:
 	+$(call build_copy,asan,CFLAGS='$(SANITIZING) -fsanitize=address -fsanitize=undefined') && \
-		$(MAKE) check PYTEST_FLAGS="-k 'not ($(LENGTHY_TESTS))'"
+		$(MAKE) check PYTEST_FLAGS="--ends -k 'not ($(LENGTHY_TESTS))'"
 # The tests in which tprof's threads meet. ThreadSanitizer holds back the signal that frees a blocked seize.
 THREADED_TESTS = (screen or inspector or counting or started or symbols) and not exec_among_traced
+THREADED_UNITS = $(patsubst %,tests/unit/%_test,control inspect jit runtimes symbols)
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
-		$(MAKE) check PYTEST_FLAGS="-k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
+		$(MAKE) check TESTS='$(THREADED_UNITS)' PYTEST_FLAGS="--ends -k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
 CONDA = $(abs_builddir)/build/conda
 check-pythons: all
 	TPROF_PYTHONS="$$(echo $(CONDA)/python*/bin/python)" $(RUN_PYTEST) $(SYSTEM_TESTS)/test_python.py $(PYTEST_FLAGS)
 check-package:
 	MAKEFLAGS= $(RUN_PYTEST) $(srcdir)/tests/install $(PYTEST_FLAGS)
+check-static: TESTED = tprof-$<
+check-static: static-$(if $(filter aarch64,$(host_cpu)),arm64,amd64)
+	$(RUN_PYTEST) $(srcdir)/tests/static $(PYTEST_FLAGS)
+check-guests: all static-arm64
+	$(RUN_PYTEST) $(srcdir)/tests/guests $(PYTEST_FLAGS)
+check-cross:
+	+$(call build_standalone,cross,arm64,-O0 -Werror)
 check-all: all
-	+$(srcdir)/tests/run-all $(MAKE) check check-asan check-tsan check-soak check-package
+	+$(srcdir)/tests/run-all $(MAKE) check +check-cross check-asan check-tsan check-soak check-package
 
-lint: all
+lint: all $(STANDALONE_GENERATED)
 	$(srcdir)/.ci/lint $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
 
-.PHONY: update-po deb check-asan check-tsan check-pythons check-package check-soak check-all lint bench soak fuzz
+.PHONY: update-po deb check-asan check-tsan check-pythons check-package check-soak check-all lint bench soak fuzz \
+	static-amd64 static-arm64 check-static check-cross check-guests
 
 EXTRA_PROGRAMS = tests/bench/day_bench tests/bench/profile_bench tests/bench/unwind_bench
 CLEANFILES += $(EXTRA_PROGRAMS)
@@ -206,24 +263,43 @@ fuzz: $(PPROF_GENERATED)
 # The sources, a list for each folder.
 
 libtprof_a_SOURCES += \
+	src/arch/arm64/instruction.c \
+	src/arch/arm64/words.h \
+	src/arch/decoder.c src/arch/decoder.h \
+	src/arch/generated.h \
 	src/arch/instruction.h \
+	src/arch/machine.h \
 	src/arch/patterns.h \
 	src/arch/registers.h \
-	src/arch/rule.h
-
-libtprof_a_SOURCES += \
+	src/arch/rule.h \
 	src/arch/x86_64/decoder.h \
-	src/arch/x86_64/instruction.c \
+	src/arch/x86_64/instruction.c
+
+if ARCH_ARM64
+libtprof_a_SOURCES += \
+	src/arch/arm64/conventions.h \
+	src/arch/arm64/generated.c \
+	src/arch/arm64/machine.h \
+	src/arch/arm64/patterns.c \
+	src/arch/arm64/pointers.c \
+	src/arch/arm64/registers.c \
+	src/arch/arm64/successor.c
+else
+libtprof_a_SOURCES += \
+	src/arch/x86_64/conventions.h \
+	src/arch/x86_64/generated.c \
 	src/arch/x86_64/machine.h \
 	src/arch/x86_64/patterns.c \
 	src/arch/x86_64/pointers.c \
 	src/arch/x86_64/registers.c \
 	src/arch/x86_64/successor.c
+endif
 
 libtprof_a_SOURCES += \
 	src/base/activity.c src/base/activity.h \
 	src/base/alloc.h \
 	src/base/clock.h \
+	src/base/compat.h \
 	src/base/dict.c src/base/dict.h \
 	src/base/error.c src/base/error.h \
 	src/base/frame.h \
@@ -360,6 +436,7 @@ libtprof_a_SOURCES += \
 	src/profile/circumstances.c \
 	src/profile/contents.h \
 	src/profile/corrections.c \
+	src/profile/holdings.c \
 	src/profile/merging.c \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/samples.c \
@@ -378,6 +455,7 @@ libtprof_a_SOURCES += \
 	src/query/findings/chain.c \
 	src/query/findings/events.c \
 	src/query/findings/explainer.h \
+	src/query/findings/growth.c \
 	src/query/findings/steps.c \
 	src/query/findings/symptoms.c \
 	src/query/findings/work.c \
@@ -385,6 +463,7 @@ libtprof_a_SOURCES += \
 	src/query/inquiry.h \
 	src/query/left_out.c \
 	src/query/matching.c \
+	src/query/memory.c src/query/memory.h \
 	src/query/owner_lines.c src/query/owner_lines.h \
 	src/query/places.c src/query/places.h \
 	src/query/query.c src/query/query.h \
@@ -426,6 +505,11 @@ libtprof_a_SOURCES += \
 	src/runtimes/scripts.c src/runtimes/scripts.h
 
 libtprof_a_SOURCES += \
+	src/runtimes/beam/beam.c src/runtimes/beam/beam.h \
+	src/runtimes/beam/code.c \
+	src/runtimes/beam/frames.c
+
+libtprof_a_SOURCES += \
 	src/runtimes/go/go.h \
 	src/runtimes/go/goroutines.c \
 	src/runtimes/go/layout.c \
@@ -434,6 +518,17 @@ libtprof_a_SOURCES += \
 	src/runtimes/task.h \
 	src/runtimes/go/rules.c src/runtimes/go/rules.h \
 	src/runtimes/go/table.c src/runtimes/go/table.h
+
+libtprof_a_SOURCES += \
+	src/runtimes/hotspot/code.c \
+	src/runtimes/hotspot/frames.c \
+	src/runtimes/hotspot/hotspot.c src/runtimes/hotspot/hotspot.h \
+	src/runtimes/hotspot/layout.c \
+	src/runtimes/hotspot/locks.c \
+	src/runtimes/hotspot/methods.c \
+	src/runtimes/hotspot/objects.c \
+	src/runtimes/hotspot/sources.c \
+	src/runtimes/hotspot/threads.c
 
 libtprof_a_SOURCES += \
 	src/runtimes/jit/code.c src/runtimes/jit/code.h \
@@ -453,14 +548,27 @@ libtprof_a_SOURCES += \
 EXTRA_DIST += src/runtimes/python/layouts.inc src/runtimes/python/make-layouts.py
 
 libtprof_a_SOURCES += \
+	src/runtimes/v8/code.c \
+	src/runtimes/v8/frames.c \
+	src/runtimes/v8/functions.c \
+	src/runtimes/v8/maglev.c \
+	src/runtimes/v8/objects.c \
+	src/runtimes/v8/v8.c src/runtimes/v8/v8.h
+
+libtprof_a_SOURCES += \
 	src/sampler/account.c src/sampler/account.h \
+	src/sampler/below.c src/sampler/below.h \
 	src/sampler/capture.c src/sampler/capture.h \
 	src/sampler/crowd.c src/sampler/crowd.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/feed.c src/sampler/feed.h \
 	src/sampler/lanes.c src/sampler/lanes.h \
 	src/sampler/ledger.c src/sampler/ledger.h \
+	src/sampler/lineage.c src/sampler/lineage.h \
 	src/sampler/look.c src/sampler/look.h \
+	src/sampler/memory/fault_stacks.c src/sampler/memory/fault_stacks.h \
+	src/sampler/memory/faults.c src/sampler/memory/faults.h \
+	src/sampler/memory/pages.c src/sampler/memory/pages.h \
 	src/sampler/options.c src/sampler/options.h \
 	src/sampler/pace.c src/sampler/pace.h \
 	src/sampler/priority.c src/sampler/priority.h \
@@ -476,6 +584,7 @@ libtprof_a_SOURCES += \
 	src/sampler/engines/perf.c \
 	src/sampler/engines/perf_ring.c src/sampler/engines/perf_ring.h \
 	src/sampler/engines/ptrace.c \
+	src/sampler/engines/skid.c src/sampler/engines/skid.h \
 	src/sampler/engines/turns.c src/sampler/engines/turns.h
 
 libtprof_a_SOURCES += \
@@ -487,6 +596,7 @@ libtprof_a_SOURCES += \
 	src/session/dump.c src/session/dump.h \
 	src/session/far_ends.c \
 	src/session/files.c \
+	src/session/gains.c src/session/gains.h \
 	src/session/inspector.c src/session/inspector.h \
 	src/session/inspector_hold.c src/session/inspector_hold.h \
 	src/session/inspector_state.h \
@@ -531,11 +641,15 @@ libtprof_a_SOURCES += \
 	src/target/core.c src/target/core.h \
 	src/target/core_notes.c src/target/core_notes.h \
 	src/target/file_memory.c src/target/file_memory.h \
+	src/target/kernel.c src/target/kernel.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/memory_cache.c src/target/memory_cache.h \
 	src/target/memory_copy.c src/target/memory_copy.h \
 	src/target/mend.c src/target/mend.h \
+	src/target/pagemap.c src/target/pagemap.h \
+	src/target/perf_buffer.c src/target/perf_buffer.h \
 	src/target/proc.c src/target/proc.h \
+	src/target/recall.c src/target/recall.h \
 	src/target/rights.c src/target/rights.h \
 	src/target/space.c src/target/space.h \
 	src/target/space_layout.c src/target/space_layout.h \
@@ -550,12 +664,14 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/unwind/calls.c \
 	src/unwind/cfi.c src/unwind/cfi.h \
+	src/unwind/crossing.c \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/evaluator.c \
 	src/unwind/explore.c src/unwind/explore.h \
 	src/unwind/functions.c src/unwind/functions.h \
 	src/unwind/infer.c \
 	src/unwind/learn.c \
+	src/unwind/link.c \
 	src/unwind/rules.c src/unwind/rules.h \
 	src/unwind/search.c \
 	src/unwind/step.c \
@@ -565,6 +681,7 @@ libtprof_a_SOURCES += \
 libtprof_a_SOURCES += \
 	src/values/arguments.c src/values/arguments.h \
 	src/values/call_sites.c src/values/call_sites.h \
+	src/values/containers.c src/values/containers.h \
 	src/values/expression.c src/values/expression.h \
 	src/values/frame_scope.c src/values/frame_scope.h \
 	src/values/lock_names.c src/values/lock_names.h \
@@ -583,6 +700,7 @@ libtprof_a_SOURCES += \
 	src/waits/details.c \
 	src/waits/glimpse.c src/waits/glimpse.h \
 	src/waits/holders.c src/waits/holders.h \
+	src/waits/resumed.c src/waits/resumed.h \
 	src/waits/sockets.c src/waits/sockets.h \
 	src/waits/thread_ids.c src/waits/thread_ids.h \
 	src/waits/wait.h \

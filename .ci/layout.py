@@ -45,14 +45,14 @@ def shared_names() -> Iterator[str]:
     first: dict[str, str] = {}
     for name, text in SOURCES.items():
         for tag in definition.findall(text):
-            if tag in first:
+            if tag in first and not all(Path(each).match("arch/*/machine.h") for each in (name, first[tag])):
                 yield f"{name}: {first[tag]} has a type named {tag} too"
             first.setdefault(tag, name)
 
 
 def processor_words() -> Iterator[str]:
-    registers = r"REGISTER_R(?!ESULT)\w+|REG_R\w+|(?:orig_)?r(?:[a-d]x|[sd]i|[sb]p|ip)"
-    words = re.compile(rf"\b(?:{registers}|user_(?:fp)?regs_struct|\w*[xX]86\w*|capstone)\b")
+    registers = r"REGISTER_R(?!ESULT)\w+|REGISTER_X\d+|REG_R\w+|(?:orig_)?r(?:[a-d]x|[sd]i|[sb]p|ip)"
+    words = re.compile(rf"\b(?:{registers}|user_(?:fp)?regs_struct|\w*[xX]86_\w*|\w*aarch64\w*|capstone)\b")
     for name, text in SOURCES.items():
         if not name.startswith("arch/"):
             yield from (f"{name}: {word} belongs in src/arch" for word in set(words.findall(text)))

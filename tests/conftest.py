@@ -22,6 +22,21 @@ for ending in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
         signal.signal(ending, signal.SIG_DFL)
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--ends", action="store_true", help="of a test's variants, run only the first and the last"
+    )
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("ends"):
+        return
+    families = [list(family) for _, family in itertools.groupby(items, lambda item: item.function)]
+    config.hook.pytest_deselected(items=[item for family in families for item in family[1:-1]])
+    items[:] = [item for family in families for item in family[:1] + family[1:][-1:]]
+
+
 def open_folder(parent):
     path = Path(tempfile.mkdtemp(dir=parent))
     path.chmod(0o777)

@@ -16,6 +16,7 @@ enum style {
     STYLE_KEY,
     STYLE_OWN, /* a function of the program's own */
     STYLE_LIBRARY,
+    STYLE_KERNEL,
     STYLE_PLACE,
     STYLE_RUNNING,
     STYLE_QUEUED,
@@ -30,9 +31,13 @@ enum style {
     STYLE_FLAME_OWN_OTHER, /* so that levels differ */
     STYLE_FLAME_LIBRARY,
     STYLE_FLAME_LIBRARY_OTHER,
+    STYLE_FLAME_KERNEL,
+    STYLE_FLAME_KERNEL_OTHER,
     STYLE_COUNT
 };
 
+struct place;
+enum style style_of_place(const struct place *place);
 enum style style_of_state(enum thread_state state, enum wait_kind kind);
 
 /* Each is one column wide, and has an ASCII form. */

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "base/compat.h"
 #include "base/i18n.h"
 
 static const char *editor_command(void)

@@ -89,9 +89,13 @@ static void answered(struct page *page)
     list_set_count(&page->rows, page->table->row_count);
 }
 
-static bool ignore(struct page *page, enum action action)
+/* The stacks behind growth are those of memory, and all others those of time. */
+static bool act(struct page *page, enum action action)
 {
-    (void)page;
+    const struct row *row = page_row(page);
+    if (row && (row->finding->kind == FINDING_MEMORY) != (page->browser->scope->metric == METRIC_MEMORY) &&
+        (action == ACTION_ENTER || action == ACTION_LINE_ROW || action == ACTION_SOURCE))
+        scope_act(page->browser, ACTION_MEMORY);
     return action == ACTION_FILTER || action == ACTION_TOGGLE;
 }
 
@@ -99,7 +103,7 @@ const struct page_class findings_page = {
     .draw = draw,
     .prepare = prepare,
     .answered = answered,
-    .act = ignore,
+    .act = act,
     .hints = (const struct hint[]){{ACTION_ENTER, N_("stacks")},
                                    {ACTION_LINE_ROW, NULL},
                                    {ACTION_SOURCE, NULL},

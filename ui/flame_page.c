@@ -73,6 +73,8 @@ static enum style box_style(const struct page *page, const struct row *row)
         return STYLE_ALARM;
     if (row->place.own)
         return is_other ? STYLE_FLAME_OWN_OTHER : STYLE_FLAME_OWN;
+    if (row->place.is_of_kernel)
+        return is_other ? STYLE_FLAME_KERNEL_OTHER : STYLE_FLAME_KERNEL;
     return is_other ? STYLE_FLAME_LIBRARY_OTHER : STYLE_FLAME_LIBRARY;
 }
 

@@ -92,9 +92,8 @@ static void draw_function(const struct frames *frames, size_t index, struct pen 
 {
     const struct row_frame *frame = frames_at(frames, index);
     AUTO_FREE char *turns = turns_text(&frames->entries.items[index]);
-    enum style style = place_matches(&frame->place, frames->search) ? STYLE_CHANGED
-                       : frame->place.own                           ? STYLE_OWN
-                                                                    : STYLE_LIBRARY;
+    enum style style =
+        place_matches(&frame->place, frames->search) ? STYLE_CHANGED : style_of_place(&frame->place);
     int width = MIN(draw_width(frame->place.function), pen_room(pen) - draw_width(turns));
     pen_field(pen, style, width, ALIGN_LEFT, frame->place.function);
     pen_text(pen, STYLE_WARNING, turns);

@@ -142,7 +142,10 @@ static enum style cell_style(const struct page *page, enum column_id id, const s
     case COLUMN_PERCENT:
         return STYLE_STRONG;
     case COLUMN_CPU_PERCENT:
+    case COLUMN_USER_PERCENT:
         return STYLE_RUNNING;
+    case COLUMN_KERNEL_PERCENT:
+        return STYLE_KERNEL;
     case COLUMN_MARGIN:
     case COLUMN_MODULE:
     case COLUMN_ADDRESS:
@@ -151,9 +154,7 @@ static enum style cell_style(const struct page *page, enum column_id id, const s
         return STYLE_DIM;
     case COLUMN_FUNCTION:
     case COLUMN_FRAMES:
-        return row_matches(row, page->search, false) ? STYLE_CHANGED
-               : row->place.own                      ? STYLE_OWN
-                                                     : STYLE_LIBRARY;
+        return row_matches(row, page->search, false) ? STYLE_CHANGED : style_of_place(&row->place);
     case COLUMN_PLACE:
         return !row->place.line                           ? STYLE_DIM
                : place_matches(&row->place, page->search) ? STYLE_CHANGED

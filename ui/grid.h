@@ -18,7 +18,8 @@ struct grid {
     int deepest_indent;
     int widest_bare;      /* of the names of functions, without their arguments */
     uint32_t least_depth; /* of the rows in sight */
-    bool has_marks;       /* of rows that open */
+    bool has_kernel_time;
+    bool has_marks; /* of rows that open */
 };
 
 /* How strips and bars show the states, in the order of the members of struct strip_cell. */

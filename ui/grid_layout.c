@@ -15,6 +15,8 @@ enum {
     SCANT_WIDTH = 10,       /* and any number */
     MIN_TEXT_WIDTH = 6,
     MARK_WIDTH = 2,
+    TELLING_SAMPLES = 100,
+    TELLING_KERNEL_PERCENT = 5,
 };
 
 /* In the order in which they give way. */
@@ -129,12 +131,29 @@ static bool is_chosen(const struct page *page, enum column_id id)
     return !columns_have(view_get(page_view(page))->shown, id) || id == page_settings(page)->sort;
 }
 
+/* Until there is much time in the kernel, the bar is worth more than a column for it. */
+static void join_running_times(struct page *page, int width)
+{
+    struct grid *grid = &page->grid;
+    const struct row *total = &page->table->total;
+    struct grid_column *user = (struct grid_column *)find_column(grid, COLUMN_USER_PERCENT);
+    grid->has_kernel_time |=
+        total->samples >= TELLING_SAMPLES && total->kernel_percent >= TELLING_KERNEL_PERCENT;
+    if (!user || grid->has_kernel_time || total_width(grid, COMFORTABLE_WIDTH) <= width ||
+        find_column(grid, COLUMN_CPU_PERCENT) || is_chosen(page, COLUMN_USER_PERCENT) ||
+        is_chosen(page, COLUMN_KERNEL_PERCENT))
+        return;
+    user->id = COLUMN_CPU_PERCENT;
+    remove_column(grid, COLUMN_KERNEL_PERCENT);
+}
+
 static void make_room(struct page *page, int width)
 {
     struct grid *grid = &page->grid;
     for (size_t i = 0; i < ARRAY_SIZE(lesser_columns) && total_width(grid, COMFORTABLE_WIDTH) > width; i++)
         if (!is_chosen(page, lesser_columns[i]))
             remove_column(grid, lesser_columns[i]);
+    join_running_times(page, width);
     if (total_width(grid, COMFORTABLE_WIDTH) > width && find_column(grid, COLUMN_COMMAND) &&
         !is_chosen(page, COLUMN_NAME))
         remove_column(grid, COLUMN_NAME);
@@ -168,9 +187,11 @@ static uint32_t least_depth_in_sight(const struct page *page)
 int grid_fit(struct page *page, const enum column_id *ids, int width)
 {
     struct grid *grid = &page->grid;
-    for (grid->count = 0; *ids != COLUMN_NONE; ids++)
-        if (summary_knows_column(&page->table->summary, *ids))
-            grid->columns[grid->count++] = (struct grid_column){.id = *ids};
+    for (grid->count = 0; *ids != COLUMN_NONE; ids++) {
+        enum column_id id = summary_column(&page->table->summary, page_view(page), *ids);
+        if (id && !find_column(grid, id))
+            grid->columns[grid->count++] = (struct grid_column){.id = id};
+    }
     grid->tree_column = choose_tree_column(grid);
     grid->least_depth = least_depth_in_sight(page);
     int bar_width = MIN(MAX(width / COLUMNS_PER_BAR_COLUMN, MIN_BAR_WIDTH), MAX_BAR_WIDTH);

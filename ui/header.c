@@ -74,7 +74,8 @@ static char *describe_vitals(const struct browser *browser)
     char *list = xstrdup("");
     if (!summary->resident_bytes)
         return list;
-    append(&list, _("%.0f%% CPU"), summary->cpu_percent);
+    if (!summary->is_of_memory)
+        append(&list, _("%.0f%% CPU"), summary->cpu_percent);
     append(&list, _("%.0f MB"), ceil((double)summary->resident_bytes / BYTES_PER_MB));
     if (summary->living_threads && browser->status.live)
         append(&list, ngettext("%u thread", "%u threads", summary->living_threads), summary->living_threads);
@@ -100,7 +101,9 @@ void header_draw_title(struct view *view, struct pen *pen)
     draw_state(browser, pen);
     pen_skip(pen, pen->x == 0);
     AUTO_FREE char *choices = describe_choices(browser);
-    AUTO_FREE char *metric = xasprintf(_("%s time"), metric_name(browser->scope->metric));
+    AUTO_FREE char *metric = browser->scope->metric == METRIC_MEMORY
+                                 ? xstrdup(_("memory"))
+                                 : xasprintf(_("%s time"), metric_name(browser->scope->metric));
     int right_width = draw_width(choices) + draw_width(metric) + 1;
     AUTO_FREE char *vitals = describe_vitals(browser);
     bool has_vitals =
@@ -185,6 +188,9 @@ static void draw_finding(const struct browser *browser, struct rect area)
     if (!browser->findings || !browser->findings->row_count)
         return;
     const struct finding *finding = browser->findings->rows->finding;
+    for (size_t i = 0; browser->scope->metric == METRIC_MEMORY && i < browser->findings->row_count; i++)
+        if (browser->findings->rows[i].finding->kind == FINDING_MEMORY)
+            finding = browser->findings->rows[i].finding;
     enum style style = finding->kind == FINDING_DEADLOCK ? STYLE_ERROR
                        : finding->kind == FINDING_IDLE   ? STYLE_PLAIN
                                                          : STYLE_STRONG;
@@ -219,7 +225,8 @@ static void draw_answer(const struct browser *browser, struct rect area)
     for (size_t i = browser->remarks.count; i-- > 0;)
         if (browser->remarks.items[i].kind == REMARK_WHAT_IF)
             draw_paragraph(&area, STYLE_TITLE, browser->remarks.items[i].text);
-    if (area.height == height && facts_have_seconds(&browser->summary.facts))
+    if (area.height == height &&
+        (facts_have_seconds(&browser->summary.facts) || browser->summary.is_of_memory))
         draw_finding(browser, area);
 }
 

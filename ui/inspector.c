@@ -38,6 +38,7 @@ struct source_spot inspector_view_spot(const struct inspector_view *self)
     return (struct source_spot){
         .function = frame->location.function,
         .file = frame->location.file,
+        .module = frame->module_path,
         .line = frame->location.line,
         .source = details ? details->source : NULL,
     };

@@ -41,6 +41,7 @@ void page_ask(struct page *page)
     query.narrowing_count = scope->narrowing_count;
     query.own = scope->own;
     query.frames = scope->frames;
+    query.hide_kernel = scope->hide_kernel;
     query.tasks = scope->tasks;
     query.prefers_goroutines = !scope->threads && (query.view == VIEW_FINDINGS || page->is_from_findings);
     query.hide_libraries = browser->hide_libraries;
@@ -245,6 +246,7 @@ struct source_spot page_source_spot(struct page *page, const struct place *place
     return (struct source_spot){
         .function = place->function ? place->function : "",
         .file = has_file ? place->file : "",
+        .module = place->module ?: "",
         .line = place->line,
         .source = source,
         .is_of_earlier_build = place->module_id & MODULE_OF_FIRST,
@@ -287,7 +289,9 @@ static const char *emptiness(const struct page *page)
         return _(page->info->if_empty);
     if (browser->scope->narrowing_count || browser->scope->hide_parked)
         return _("No samples are left. u undoes the last change.");
-    if (browser->scope->metric != METRIC_WALL)
+    if (page->table && page->table->summary.is_of_memory)
+        return _("No memory has been gained that is still there. R weighs by time again.");
+    if (browser->scope->metric != METRIC_WALL && browser->scope->metric != METRIC_MEMORY)
         return _("No samples count towards this metric. m chooses the next.");
     if (page->info->if_empty)
         return _(page->info->if_empty);

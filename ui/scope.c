@@ -108,9 +108,16 @@ static void on_range(struct view *view, enum prompt_event event, const char *tex
                    _("'%s' is no range of time; write 10 for the last 10 s, or 2-5"), text);
 }
 
-static void next_metric(struct browser *browser)
+static void choose_metric(struct browser *browser, enum metric metric)
 {
-    enum metric metric = browser->scope->metric = (browser->scope->metric + 1) % METRIC_COUNT;
+    if (metric == METRIC_MEMORY && !browser->summary.has_memory && !browser_is_sampling(browser)) {
+        screen_say(browser->view.screen, STYLE_ERROR, "%s",
+                   _("this profile has no samples of memory; record it with --metric memory"));
+        return;
+    }
+    if (metric == METRIC_MEMORY)
+        session_take_memory(browser->session);
+    browser->scope->metric = metric;
     screen_say(browser->view.screen, STYLE_PLAIN, "%s: %s", metric_name(metric), _(metric_help(metric)));
     browser_ask(browser);
 }
@@ -119,13 +126,24 @@ bool scope_act(struct browser *browser, enum action action)
 {
     struct query scope = *browser->scope;
     switch (action) {
-    case ACTION_METRIC:
-        next_metric(browser);
+    case ACTION_METRIC: /* which leaves out memory, since watching that has a cost */
+        choose_metric(browser, scope.metric + 1 < METRIC_MEMORY ? scope.metric + 1 : METRIC_WALL);
+        return true;
+    case ACTION_MEMORY:
+        choose_metric(browser, scope.metric == METRIC_MEMORY ? METRIC_WALL : METRIC_MEMORY);
         return true;
     case ACTION_FRAMES:
         scope.frames = (scope.frames + 1) % FRAME_CHOICE_COUNT;
         screen_say(browser->view.screen, STYLE_PLAIN, "%s: %s", frame_choice_name(scope.frames),
                    _(frame_choice_help(scope.frames)));
+        scope_change(browser, &scope);
+        return true;
+    case ACTION_KERNEL:
+        scope.hide_kernel = !scope.hide_kernel;
+        screen_say(browser->view.screen, STYLE_PLAIN, "%s",
+                   scope.hide_kernel ? _("without the kernel's frames")
+                                     : _("with the kernel's frames, of the samples that have them"));
+        session_take_kernel(browser->session);
         scope_change(browser, &scope);
         return true;
     case ACTION_TASKS:

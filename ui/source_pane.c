@@ -14,6 +14,8 @@ enum {
 /* Why the spot has no text to show, or NULL if it has. The caller frees it. */
 static char *obstacle(const struct source_spot *spot)
 {
+    if (!*spot->file && *spot->module == '[')
+        return xasprintf(_("%s has no line numbers, and is not the code of a file"), spot->function);
     if (!*spot->file)
         return xasprintf(
             _("%s has no line numbers; they come from building with -g, or from a debug package"),

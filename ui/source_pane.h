@@ -6,7 +6,7 @@
 #include "ui/view.h"
 
 struct source_spot {
-    const char *function, *file; /* neither is NULL; `file` is "" without line numbers */
+    const char *function, *file, *module; /* none is NULL; `file` is "" without line numbers */
     uint32_t line;
     bool is_of_earlier_build;    /* its number is of no use in a file that has changed since */
     const struct source *source; /* NULL while it is being read, and without line numbers */

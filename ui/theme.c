@@ -2,6 +2,8 @@
 
 #include <langinfo.h>
 
+#include "query/query.h"
+
 enum {
     DEFAULT = -1, /* the terminal's own colour */
     RICH_PALETTE = 256,
@@ -33,6 +35,7 @@ static const struct look {
     [STYLE_KEY] = TEXT(COLOR_CYAN, 123, A_BOLD, A_BOLD),
     [STYLE_OWN] = TEXT(DEFAULT, 231, A_BOLD, A_BOLD),
     [STYLE_LIBRARY] = TEXT(DEFAULT, 252, A_DIM, A_NORMAL),
+    [STYLE_KERNEL] = TEXT(COLOR_RED, 217, A_NORMAL, A_DIM),
     [STYLE_PLACE] = TEXT(COLOR_CYAN, 123, A_NORMAL, A_NORMAL),
     [STYLE_RUNNING] = TEXT(COLOR_GREEN, 120, A_NORMAL, A_NORMAL),
     [STYLE_QUEUED] = TEXT(COLOR_YELLOW, 228, A_NORMAL, A_NORMAL),
@@ -56,6 +59,8 @@ static const struct look {
                                .rich_block = {16, 209}},
     [STYLE_FLAME_LIBRARY] = {.block = {COLOR_BLACK, COLOR_WHITE}, .rich_block = {16, 145}},
     [STYLE_FLAME_LIBRARY_OTHER] = {.block = {COLOR_BLACK, COLOR_GREEN}, .rich_block = {16, 109}},
+    [STYLE_FLAME_KERNEL] = {.block = {COLOR_BLACK, COLOR_MAGENTA}, .rich_block = {16, 176}},
+    [STYLE_FLAME_KERNEL_OTHER] = {.block = {COLOR_WHITE, COLOR_BLUE}, .rich_block = {16, 140}},
 };
 
 static const struct {
@@ -112,6 +117,11 @@ void theme_use(enum style style, enum ground ground)
                                        grounds[ground].rich_background});
     else /* Bold black is grey on many terminals. */
         use(style == STYLE_CHANGED ? A_UNDERLINE : A_NORMAL, grounds[ground].colours);
+}
+
+enum style style_of_place(const struct place *place)
+{
+    return place->own ? STYLE_OWN : place->is_of_kernel ? STYLE_KERNEL : STYLE_LIBRARY;
 }
 
 enum style style_of_state(enum thread_state state, enum wait_kind kind)

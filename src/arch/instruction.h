@@ -2,7 +2,10 @@
 #pragma once
 
 #include "arch/registers.h"
-#include "base/memory.h"
+
+enum {
+    MAX_INSTRUCTION_SIZE = 15 /* of any processor */
+};
 
 /* A run of machine code: a segment of a file, or a little of a process's memory. */
 struct machine_code {
@@ -25,8 +28,10 @@ enum effect {
     EFFECT_NONE,
     EFFECT_PUSH,
     EFFECT_POP,
+    EFFECT_STORE, /* of one or two registers at `place`, with `amount` added to the stack pointer */
+    EFFECT_LOAD,
     EFFECT_ADD_TO_SP,
-    EFFECT_SP_FROM_FP, /* plus `amount` */
+    EFFECT_SP_FROM_FP, /* each plus `amount` */
     EFFECT_FP_FROM_SP,
     EFFECT_LEAVE,
     EFFECT_LOSE_SP,
@@ -43,6 +48,8 @@ struct instruction {
     enum effect effect;
     int64_t amount;
     unsigned operand; /* the number of the register that it writes, pushes or jumps to, else REGISTER_COUNT */
+    unsigned second;
+    int64_t place; /* from the stack pointer as it is afterwards */
 };
 
 /* Whether the instruction behind it cannot be reached from it. */
@@ -54,7 +61,10 @@ static inline bool instruction_breaks_off(const struct instruction *instruction)
 
 struct decoder;
 
+/* For this processor, and for that with this number in ELF. Of another's code only the flow, the addresses
+ * and the text hold. */
 struct decoder *decoder_create(void);
+struct decoder *decoder_create_for(unsigned machine);
 void decoder_destroy(struct decoder *decoder);
 
 struct instruction instruction_in(struct decoder *decoder, struct machine_code code, uint64_t address);
@@ -66,6 +76,11 @@ char *instruction_text(struct decoder *decoder);
 
 /* The pc of a thread after the instruction that it stands at, or 0 if that cannot be told. */
 uint64_t instruction_successor(struct decoder *decoder, const struct memory *memory, const struct cpu *cpu);
+
+/* For a thread that has stopped outside a system call: whether it comes from a page fault. The address is 0
+ * if it cannot be told. */
+bool instruction_has_faulted(struct decoder *decoder, const struct memory *memory, const struct cpu *cpu,
+                             uint64_t *address);
 
 enum {
     MOST_LOADS = 3

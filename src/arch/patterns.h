@@ -6,6 +6,10 @@
 
 #include "arch/instruction.h"
 
+enum {
+    MAX_STUB_SIZE = 24
+};
+
 struct branch {
     enum branch_kind {
         BRANCH_NONE,
@@ -26,6 +30,12 @@ struct branch code_jump_before(struct machine_code code, uint64_t address);
 /* The slot that the code at `address` jumps through at once, as an entry of the PLT does; or 0. */
 uint64_t code_stub_slot(struct machine_code code, uint64_t address);
 
+struct plt_layout {
+    uint32_t start, entry_size; /* the first entry's offset, if what comes before is of another size */
+};
+
+struct plt_layout code_plt_layout(struct machine_code section, const GElf_Shdr *header);
+
 /* The size of the frame at `address`, in a section of PLT entries. */
 int32_t code_plt_frame_size(struct machine_code section, uint64_t address);
 
@@ -37,6 +47,9 @@ bool code_is_after_clone(struct machine_code code, uint64_t address);
 
 /* Whether the code at `entry` behaves as if it had no caller. */
 bool code_begins_process(struct machine_code code, uint64_t entry);
+
+/* Whether the code only gives its frame up, and returns. */
+bool code_is_in_epilogue(struct machine_code code);
 
 bool code_is_system_call(const struct memory *memory, uint64_t address);
 

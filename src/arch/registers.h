@@ -7,17 +7,29 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "arch/x86_64/machine.h"
+#include "arch/machine.h"
+#include "base/memory.h"
 #include "base/reader.h"
 
 enum {
     WORD_SIZE = 8,
     CALL_ARGUMENT_COUNT = 6,
+    HAS_LINK_REGISTER = RETURN_SIZE == 0,
 };
+
+/* Results that the kernel keeps to itself; only a tracer or a core file has them. */
+enum {
+    ERESTARTSYS = 512,
+    ERESTARTNOINTR = 513,
+    ERESTARTNOHAND = 514,
+    ERESTART_RESTARTBLOCK = 516,
+};
+
+#define REGISTER_BIT(number) (UINT64_C(1) << (number))
 
 struct registers {
     uint64_t value[REGISTER_COUNT];
-    uint32_t known; /* one bit for each register whose value holds */
+    uint64_t known; /* one bit for each register whose value holds */
 };
 
 static inline bool registers_has(const struct registers *registers, unsigned number)
@@ -28,7 +40,7 @@ static inline bool registers_has(const struct registers *registers, unsigned num
 static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
 {
     registers->value[number] = value;
-    registers->known |= 1U << number;
+    registers->known |= REGISTER_BIT(number);
 }
 
 /* The registers of a system call's arguments. */
@@ -36,7 +48,10 @@ extern const uint8_t argument_registers[CALL_ARGUMENT_COUNT];
 
 /* Which registers perf is to sample, and those of a sample. */
 uint64_t registers_perf_mask(void);
-struct registers registers_from_perf(const uint64_t sampled[REGISTER_COUNT]);
+struct registers registers_from_perf(const uint64_t sampled[PERF_REGISTER_COUNT]);
+
+/* For a sample that was taken in the kernel: whether a fault has brought the thread there. */
+bool registers_perf_show_fault(const uint64_t sampled[PERF_REGISTER_COUNT]);
 
 /* Where a register of the interrupted thread lies, from the stack pointer that a signal's handler returns
  * with. */
@@ -47,15 +62,31 @@ bool cpu_read(pid_t tid, struct cpu *cpu);
 void cpu_write(pid_t tid, const struct cpu *cpu);
 bool vectors_read(pid_t tid, struct vectors *vectors);
 
+/* For a note of a core file. That of type NT_PRSTATUS comes first, and is given as its registers alone. */
+void cpu_take_note(struct cpu *cpu, uint32_t type, struct bytes note);
+
+/* With CPU_FORGETS_CALL, at a stop for a signal: the first finds the call by the code at the pc, but not the
+ * first argument of one that has ended. The second has the kernel know of a call, or with -1 of none. */
+void cpu_find_call(struct cpu *cpu, const struct memory *memory);
+void cpu_show_call(pid_t tid, long number);
+
 struct registers cpu_registers(const struct cpu *cpu);
 uint64_t cpu_pc(const struct cpu *cpu);
 uint64_t cpu_sp(const struct cpu *cpu);
 uint64_t cpu_thread_pointer(const struct cpu *cpu);
 
+/* At the entry of a function. */
+uint64_t cpu_return_address(const struct cpu *cpu, const struct memory *memory);
+
 /* The system call by which the thread has entered the kernel, or -1; and its result. */
 long cpu_call(const struct cpu *cpu);
 int64_t cpu_result(const struct cpu *cpu);
 void cpu_set_result(struct cpu *cpu, int64_t result);
+uint64_t cpu_first_argument(const struct cpu *cpu);
+void cpu_set_first_argument(struct cpu *cpu, uint64_t argument);
+
+/* Has the stopped tracee make that same call again, and not restart_syscall. */
+void cpu_restart_call(pid_t tid, struct cpu *cpu);
 
 /* Whether that call follows this convention, and not that of 32-bit code. */
 bool cpu_call_is_native(pid_t tid, const struct cpu *cpu);
@@ -75,3 +106,6 @@ void cpu_pass_breakpoint(pid_t tid, struct cpu *cpu, bool passes);
 /* One vector register by its DWARF number, or nothing; and all of them. */
 struct bytes vectors_register(const struct vectors *vectors, uint64_t number);
 struct bytes vectors_bytes(const struct vectors *vectors);
+
+/* Where an executable's thread-local data lies from the thread pointer, by its segment. */
+int64_t thread_data_offset(uint64_t address, uint64_t size, uint64_t alignment);

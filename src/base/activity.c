@@ -33,6 +33,7 @@ static const struct {
     [WAIT_FROZEN] = {.name = N_("frozen")},
     [WAIT_CHANNEL] = {.name = N_("channel"), .sync = true, .passive = true},
     [WAIT_GROUP] = {.name = N_("wait group"), .sync = true, .passive = true},
+    [WAIT_COLLECTOR] = {.name = N_("collector")},
 };
 
 const char *thread_state_name(enum thread_state state)
@@ -43,6 +44,13 @@ const char *thread_state_name(enum thread_state state)
 const char *wait_kind_name(enum wait_kind kind)
 {
     return kinds[kind].name;
+}
+
+const char *kernel_work_name(enum kernel_work work)
+{
+    static const char *const names[KERNEL_WORK_COUNT] = {
+        "", N_("kernel"), N_("page fault"), N_("page-in"), N_("disk"), N_("journal"), N_("writeback")};
+    return names[work];
 }
 
 bool wait_kind_is_sync(enum wait_kind kind)

@@ -46,9 +46,10 @@ enum wait_kind {
     WAIT_PIPE,
     WAIT_SOCKET,
     WAIT_FILE_LOCK,
-    WAIT_FROZEN,  /* its cgroup is */
-    WAIT_CHANNEL, /* Go's. A select has USE_OTHER, or USE_NONE if it is empty */
-    WAIT_GROUP,   /* for goroutines to end */
+    WAIT_FROZEN,    /* its cgroup is */
+    WAIT_CHANNEL,   /* Go's. A select has USE_OTHER, or USE_NONE if it is empty */
+    WAIT_GROUP,     /* for goroutines to end */
+    WAIT_COLLECTOR, /* its runtime has stopped it to collect garbage */
     WAIT_KIND_COUNT
 };
 
@@ -60,6 +61,7 @@ enum wait_purpose {
     PURPOSE_WORK,
     PURPOSE_WORK_OR_REPLY, /* for work, and on such a connection too */
     PURPOSE_PRESUMED_WORK, /* from its kind alone, in a recording that has no evidence */
+    PURPOSE_UPKEEP,        /* for work, in a thread with which a runtime keeps house */
     PURPOSE_COUNT
 };
 
@@ -80,9 +82,30 @@ enum call_use {
     USE_COUNT
 };
 
+/* What the kernel does for a thread, where there is evidence. */
+enum kernel_work {
+    KERNEL_NOTHING,
+    KERNEL_RUNNING,
+    KERNEL_FAULT,
+    KERNEL_PAGE_IN, /* a page fault that waits for the disk, as all that follow do */
+    KERNEL_DISK,
+    KERNEL_JOURNAL,
+    KERNEL_WRITEBACK,
+    KERNEL_WORK_COUNT
+};
+
+enum memory_kind {
+    MEMORY_NONE,
+    MEMORY_HEAP, /* all that is neither of the others */
+    MEMORY_STACK,
+    MEMORY_FILE, /* shared memory too */
+    MEMORY_KIND_COUNT
+};
+
 /* The names in JSON and CSV. Passed through _, they are the words on the screen. */
 const char *thread_state_name(enum thread_state state);
 const char *wait_kind_name(enum wait_kind kind);
+const char *kernel_work_name(enum kernel_work work);
 
 /* Whether it counts towards the metric `sync`. */
 bool wait_kind_is_sync(enum wait_kind kind);

@@ -11,7 +11,11 @@
 #define HAVE_DECL_BASENAME 1
 #define HAVE_DECL_ASPRINTF 1
 #define HAVE_DECL_VASPRINTF 1
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/libiberty.h>
+#else
+#include <libiberty.h>
+#endif
 
 #define MUST_USE __attribute__((warn_unused_result))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))

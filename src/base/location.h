@@ -27,8 +27,21 @@ enum frame_role {
     FRAME_OF_SCRIPT,
     FRAME_OF_MACHINERY, /* the interpreter's own, on a stack that has frames of a script */
     FRAME_OF_SERVICE,   /* the same, but called by a native library, for which it works; never own code */
+    FRAME_OF_KERNEL,
     FRAME_ROLE_COUNT
 };
+
+/* The function of a frame that stands for a runtime's garbage collection. */
+#define COLLECTOR_FRAME "[GC]"
+
+/* The module of the kernel's frames. */
+#define KERNEL_MODULE "[kernel]"
+
+/* perf calls it [kernel.kallsyms]. */
+static inline bool location_is_kernel(const char *module)
+{
+    return *module == '[' && strncmp(module, KERNEL_MODULE, sizeof KERNEL_MODULE - sizeof "]") == 0;
+}
 
 enum frame_choice {
     FRAMES_MIXED,
@@ -65,6 +78,7 @@ struct code_target {
 struct code {
     const char *function;
     uint64_t address;
+    uint32_t machine; /* the number of its processor in ELF; 0 stands for x86-64 too */
     VEC(uint8_t) bytes;
     VEC(struct code_span) spans;     /* by address */
     VEC(struct code_target) targets; /* by address */
@@ -78,8 +92,10 @@ bool location_is_name(const char *function);
 /* Whether a source file lies outside the system's and the toolchains' folders. False for "". */
 bool location_is_own_file(const char *file);
 
-/* Whether it is the top level of a Python command such as bin/gunicorn, which only calls into a package. */
-bool location_is_launcher(const struct location *location);
+/* Code is own as its file is, with two exceptions. The top level of a Python command such as bin/gunicorn
+ * only calls into a package. And Go's package main is the program, even if `go install` has built it among
+ * the libraries. */
+bool location_is_own(const struct location *location, bool has_own_file);
 
 /* Whether a shared library is the system's. Its code is never the program's own: its debug information names
  * the folder of its build, which could be anyone's. Not for an executable, which may lie anywhere. */

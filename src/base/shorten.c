@@ -76,7 +76,7 @@ char *text_shorten_command(const char *printable, size_t width)
 
 static bool is_operator(const char *name, const char *at)
 {
-    while (at > name && strchr("<>-=(", at[-1]))
+    for (size_t back = 0; back < strlen("<=>") && at > name && strchr("<>-=(", at[-1]); back++)
         at--;
     return (size_t)(at - name) >= strlen("operator") &&
            strncmp(at - strlen("operator"), "operator", strlen("operator")) == 0;

@@ -28,6 +28,48 @@ static size_t decode(const char *text, uint32_t *code)
     return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
+/* A byte of a path that is no UTF-8 is kept by Python as a lone surrogate. */
+static size_t encode(uint32_t point, char *bytes)
+{
+    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
+        *bytes = (char)point;
+        return 1;
+    }
+    size_t size = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
+    for (size_t i = size - 1; i > 0; i--, point >>= 6)
+        bytes[i] = (char)(0x80 | (point & 0x3f));
+    *bytes = (char)(0xf00 >> size | point);
+    return size;
+}
+
+size_t text_from_units(char *text, size_t size, const void *units, size_t count, size_t width)
+{
+    enum {
+        HIGH_HALF = 0xd800,
+        LOW_HALF = 0xdc00,
+        HALF_BITS = 10,
+    };
+    size_t used = 0, taken = 0;
+    while (taken < count) {
+        uint32_t point = 0;
+        uint16_t next = 0;
+        char bytes[4];
+        memcpy(&point, (const char *)units + taken * width, width);
+        if (width == sizeof next && taken + 1 < count)
+            memcpy(&next, (const char *)units + (taken + 1) * width, width);
+        bool is_pair = (point - HIGH_HALF) >> HALF_BITS == 0 && (uint32_t)(next - LOW_HALF) >> HALF_BITS == 0;
+        size_t needed =
+            encode(is_pair ? 0x10000 + ((point - HIGH_HALF) << HALF_BITS) + next - LOW_HALF : point, bytes);
+        if (used + needed >= size)
+            break;
+        memcpy(text + used, bytes, needed);
+        used += needed;
+        taken += 1 + (size_t)is_pair;
+    }
+    text[used] = '\0';
+    return taken;
+}
+
 static bool is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

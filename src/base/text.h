@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* A copy that is valid UTF-8, with U+FFFD for each byte that is not. For formats that escape control
  * characters themselves, as JSON does. The caller frees it. */
@@ -12,6 +13,9 @@ char *text_utf8(const char *text);
 /* A copy that is valid UTF-8 and moves no cursor: control characters, those that reorder text, and
  * invalid bytes are written as \xNN. The caller frees it. */
 char *text_printable(const char *text);
+
+/* Writes a runtime's characters of 1, 2 or 4 bytes as UTF-8. Returns how many of them have fitted. */
+size_t text_from_units(char *text, size_t size, const void *units, size_t count, size_t width);
 
 /* The columns that printable text takes on a terminal. */
 size_t text_width(const char *printable);
@@ -37,6 +41,11 @@ char *text_shrink_arguments(const char *name, size_t width);
 void text_list_add(char **list, const char *separator, const char *item);
 
 uint64_t text_hash(const char *text, uint64_t seed);
+
+static inline bool text_begins_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 /* What follows the last slash. */
 const char *text_base_name(const char *path);

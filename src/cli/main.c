@@ -9,6 +9,7 @@
 #include "cli/console.h"
 #include "cli/help.h"
 #include "cli/run.h"
+#include "cli/standalone/standalone.h"
 #include "session/machine.h"
 
 /* Otherwise a file that we open would take the place of a closed stream. These fail as a closed one does,
@@ -20,19 +21,25 @@ static void occupy_closed_streams(void)
             open("/", O_PATH | O_CLOEXEC);
 }
 
-static void prepare_process(void)
+static struct error *prepare_process(void)
 {
-    machine_prepare();
+    struct error *error = machine_prepare();
     occupy_closed_streams();
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     /* Once there are threads, each growth of the table of descriptors takes some 15 ms. */
     close(fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, FD_SETSIZE - 1));
+#ifdef STANDALONE
+    standalone_choose_locale();
+    standalone_choose_terminal();
+#else
     setlocale(LC_ALL, "");
     setlocale(LC_NUMERIC, "C");
     const char *catalogues = secure_getenv("TEXTDOMAINDIR");
     bindtextdomain(PACKAGE, catalogues ? catalogues : LOCALEDIR);
     textdomain(PACKAGE);
+#endif
+    return error;
 }
 
 static int print_help(const struct arguments *arguments)
@@ -75,9 +82,11 @@ static int obey(const struct arguments *arguments)
 
 int main(int argc, char **argv)
 {
-    prepare_process();
+    struct error *error = prepare_process();
+    if (error)
+        return console_conclude(error);
     struct arguments arguments;
-    struct error *error = arguments_parse(argc, argv, &arguments);
+    error = arguments_parse(argc, argv, &arguments);
     int status = error ? console_conclude(error) : obey(&arguments);
     arguments_deinit(&arguments);
     return status;

@@ -150,6 +150,8 @@ static void make_query(struct request *request)
         .hide_parked = options[OPTION_PARKED].text ? options[OPTION_PARKED].choice : compares,
         .tasks = options[OPTION_TASKS].text,
         .frames = options[OPTION_FRAMES].choice,
+        /* A file shows those that it has. */
+        .hide_kernel = !options[OPTION_KERNEL].text && !request->arguments->files.count,
         .from_ns = options[OPTION_FROM].integer,
         .to_ns = options[OPTION_TO].integer,
         .last_ns = options[OPTION_LAST].integer,
@@ -197,6 +199,10 @@ static struct error *read_places(struct request *request)
         if (stat(*folder, &status) != 0 || !S_ISDIR(status.st_mode))
             return error_new(_("%s is not a folder; give --debug-dir one that holds debug files"), *folder);
     }
+#ifndef HAVE_ELFUTILS_DEBUGINFOD_H
+    if (options[OPTION_DEBUGINFOD].text)
+        return error_new(_("this tprof was built without debuginfod"));
+#endif
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (options[OPTION_DEBUGINFOD].text && (!servers || !*servers))
         return error_new(_("--debuginfod has no server to ask; name one in $DEBUGINFOD_URLS"));
@@ -214,6 +220,10 @@ static void make_session_options(struct request *request)
                     .native_only = request->query.frames == FRAMES_NATIVE && !request->query.tasks &&
                                    (!request->on_screen || options[OPTION_ENGINE].choice == ENGINE_PERF),
                     .tasks = request->query.tasks,
+                    .memory = request->query.metric == METRIC_MEMORY ? MEMORY_WATCHED
+                              : request->query.view == VIEW_FINDINGS ? MEMORY_ONCE_IT_GROWS
+                                                                     : MEMORY_UNWATCHED,
+                    .kernel = options[OPTION_KERNEL].text,
                     .goroutines = request->on_screen || request->query.prefers_goroutines},
         .frames = request->query.frames,
         .symbols = {.debug_dirs = options[OPTION_DEBUG_DIR].texts.items,

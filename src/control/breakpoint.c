@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
+#include "base/compat.h"
 
 bool breakpoints_are_off(void)
 {
@@ -27,7 +28,7 @@ static struct perf_event_attr breakpoint_at(uint64_t address, uint64_t period)
         .sample_period = period,
         .exclude_kernel = 1,
         .exclude_hv = 1,
-        .remove_on_exec = 1,
+        PERF_REMOVE_ON_EXEC,
     };
 }
 
@@ -82,7 +83,7 @@ int page_fault_counter_open(pid_t tid, bool with_children)
         .config = PERF_COUNT_SW_PAGE_FAULTS,
         .exclude_kernel = 1,
         .inherit = 1,
-        .inherit_thread = !with_children,
+        PERF_INHERIT_THREAD(!with_children),
     };
     return open_event(&attributes, tid);
 }

@@ -63,8 +63,7 @@ void live_process_unwind(struct live_process *process, const struct cpu *registe
 
 uint64_t live_process_return_address(const struct live_process *process, const struct cpu *registers)
 {
-    uint64_t address;
-    return memory_read(&process->memory.memory, cpu_sp(registers), &address, sizeof address) ? address : 0;
+    return cpu_return_address(registers, &process->memory.memory);
 }
 
 uint64_t frame_code_address(const struct full_frame *frame)

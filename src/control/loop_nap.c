@@ -86,7 +86,9 @@ static bool find_napper(struct live_process *process, struct script_reader *scri
         napper->nap_seconds = wait.sleep_seconds;
         fits = unwind_stack(process->unwinder, &(struct stack_request){process->space, &registers,
                                                                        .memory = &process->memory.memory,
-                                                                       .full = &napper->frames})
+                                                                       .full = &napper->frames,
+                                                                       .interpreter = scripts->interpreter,
+                                                                       .script = &napper->script})
                    .end == UNWIND_COMPLETE;
     }
     VEC_FREE(&tids);

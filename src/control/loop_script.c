@@ -24,7 +24,7 @@ void script_reader_deinit(struct script_reader *reader)
 
 void script_reader_read(struct script_reader *reader, pid_t tid, struct script_stack *stack)
 {
-    if (reader->interpreter)
+    if (reader->interpreter && reader->interpreter->kind->read_stack)
         reader->interpreter->kind->read_stack(reader->interpreter, proc_own_tid(tid), READ_AS_USUAL, stack);
 }
 
@@ -32,10 +32,10 @@ bool script_reader_is_queued(struct script_reader *reader, pid_t tid)
 {
     struct interpreter *interpreter = reader->interpreter;
     struct proc_syscall call;
-    return interpreter && proc_read_syscall(interpreter->pid, tid, &call) &&
+    return interpreter && !interpreter->kind->cross && proc_read_syscall(interpreter->pid, tid, &call) &&
            (call.running ||
             ((call.number == SYS_futex || call.number == SYS_restart_syscall) &&
-             interpreter->kind->judge_futex(interpreter, &(struct script_stack){0}, call.arguments[0])
+             interpreter->kind->judge_futex(interpreter, 0, &(struct script_stack){0}, call.arguments[0])
                  .is_global));
 }
 

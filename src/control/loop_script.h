@@ -13,7 +13,8 @@ void script_reader_init(struct script_reader *reader, struct live_process *proce
                         struct module_set *modules);
 void script_reader_deinit(struct script_reader *reader);
 
-/* For a thread that stands still. Without an interpreter, the stack stays empty. */
+/* For a thread that stands still. Without an interpreter the stack stays empty, and so it does with one
+ * whose frames the unwinder reads. */
 void script_reader_read(struct script_reader *reader, pid_t tid, struct script_stack *stack);
 
 /* Whether the thread sleeps only until the interpreter gives it a turn. */

@@ -7,8 +7,9 @@ enum {
     LOWEST_ADDRESS = 64 * 1024,
     MAX_POINTERS = 96,
     POINTEE_SIZE = 128,
-    PRESERVED_REGISTERS = SAVED_MASK | 1U << REGISTER_SP | 1U << REGISTER_PC,
 };
+
+#define PRESERVED_REGISTERS (SAVED_MASK | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC))
 
 uint64_t loop_state_add(uint64_t state, const void *bytes, size_t size)
 {

@@ -80,7 +80,7 @@ static size_t read_recent(const struct memory *memory, uint64_t address, void *b
 
 static uint64_t run_ns_of(pid_t pid, pid_t tid)
 {
-    AUTO_CLOSE int fd = proc_open("%d/task/%d/schedstat", pid, tid);
+    AUTO_CLOSE int fd = proc_open_schedstat(pid, tid);
     struct proc_schedstat counts = {0};
     proc_reread_schedstat(fd, &counts);
     return counts.run_ns;
@@ -189,14 +189,18 @@ static void study_sample(struct watch *watch, struct watched *thread)
 {
     struct live_process *process = &watch->process;
     struct registers registers = cpu_registers(&thread->registers);
-    if (thread->script.frames.count)
-        script_stack_keep_shared(&thread->lasting_script, &thread->script,
-                                 watch->scripts.interpreter->scripts, !thread->script_looks++);
+    struct interpreter *interpreter = watch->scripts.interpreter;
     live_process_touch(process, thread->tid);
-    if (unwind_stack(process->unwinder,
+    bool is_whole =
+        unwind_stack(process->unwinder,
                      &(struct stack_request){process->space, &registers, .memory = &thread->stack.memory,
-                                             .full = &watch->frames})
-            .end != UNWIND_COMPLETE)
+                                             .full = &watch->frames, .interpreter = interpreter,
+                                             .script = &thread->script})
+            .end == UNWIND_COMPLETE;
+    if (thread->script.frames.count && (is_whole || !interpreter->kind->cross))
+        script_stack_keep_shared(&thread->lasting_script, &thread->script, interpreter->scripts,
+                                 !thread->script_looks++);
+    if (!is_whole)
         return;
     if (!thread->first.count) {
         VEC_APPEND(&thread->first, watch->frames.items, watch->frames.count);

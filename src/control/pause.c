@@ -59,31 +59,38 @@ static bool is_in_its_call(pid_t pid, const struct paused_thread *spared)
            memcmp(call.arguments, spared->call.arguments, sizeof call.arguments) == 0;
 }
 
-static bool is_traced_by_us(pid_t tid)
+/* One of ours may have stayed behind: to see a call to its end, or for a stop that it has asked of a thread
+ * which has yet to get a processor, as in a throttled cgroup. It may have let go since `state` was read. */
+static bool has_earlier_tracer(pid_t tid, char state)
 {
     struct proc_status status;
-    return proc_read_status(tid, &status) && status.tracer && !access_foreign_tracer(tid);
+    return proc_read_status(tid, &status) && (status.tracer || state == 't') && status.tracer != gettid() &&
+           !access_foreign_tracer(tid);
 }
 
-/* Returns 0 or an errno. A thread that has exited is no failure. */
+/* Returns 0 or an errno, which is EBUSY until an earlier tracer lets go. A thread that has exited is no
+ * failure. */
 static int ask_to_stop(struct pause *pause, pid_t tid)
 {
     struct proc_stat stat;
     if (!living_state(pause->pid, tid, &stat))
         return 0;
+    if (stat.state == 't' && has_earlier_tracer(tid, stat.state))
+        return EBUSY;
     struct paused_thread thread = {.tid = tid, .state = thread_state_of_letter(stat.state)};
     memcpy(thread.name, stat.name, sizeof thread.name);
     enum stop_effect effect = stop_effect_of(pause->pid, tid, &stat, &thread.call);
     thread.spared = effect > pause->most_effect;
     thread.is_untouchable = effect == STOP_FORBIDDEN;
     thread.is_guarded =
-        thread.spared && effect == STOP_ENDS && transfer_is_whole(tid, &thread.call) && tracee_guard(tid);
+        thread.spared && effect == STOP_ENDS && transfer_promise(tid, &thread.call) && tracee_guard(tid);
     int refusal = thread.spared ? 0 : tracee_interrupt(tid);
     if (refusal && !living_state(pause->pid, tid, &stat))
         return 0;
-    /* An earlier tracer of ours may have stayed behind, to see a call to its end. */
-    if (refusal && (thread.call.running || !is_traced_by_us(tid)))
+    if (refusal && !has_earlier_tracer(tid, stat.state))
         return refusal;
+    if (refusal && (thread.call.running || stat.state == 'R'))
+        return EBUSY;
     thread.spared |= refusal != 0;
     thread.asked_ns = clock_now_ns();
     VEC_PUSH(&pause->threads, thread);
@@ -183,13 +190,15 @@ static bool drop_dead_leader(struct pause *pause)
 /* Returns whether anything changed. */
 static bool stop_all(struct pause *pause, int *refusal)
 {
-    uint64_t give_up_ns = clock_now_ns() + REFUSAL_PATIENCE_NS;
+    uint64_t began_ns = clock_now_ns();
     bool changed = await_stops(pause);
     for (int round = 0; round < MAX_ROUNDS; round++) {
         if (ask_new_threads(pause, refusal)) {
             await_stops(pause);
             changed = true;
-        } else if (*refusal && clock_now_ns() < give_up_ns) {
+        } else if (*refusal == EBUSY && clock_now_ns() < began_ns + QUEUED_DEADLINES * PAUSE_DEADLINE_NS) {
+            tracee_await(clock_now_ns() + LOOK_NS);
+        } else if (*refusal && clock_now_ns() < began_ns + REFUSAL_PATIENCE_NS) {
             tracee_await(clock_now_ns() + RETRY_NS);
         } else {
             break;

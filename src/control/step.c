@@ -19,7 +19,7 @@ static enum move run_to(struct stepping *step, uint64_t goal, uint64_t least_sp)
 {
     struct stepper *stepper = step->stepper;
     uint64_t catch_entry = least_sp ? entry_point_of_catch(step->process) : 0;
-    stepper_mark(stepper, MARK_CATCH, catch_entry, least_sp - sizeof catch_entry);
+    stepper_mark(stepper, MARK_CATCH, catch_entry, least_sp - RETURN_SIZE);
     stepper_start(stepper, goal, least_sp);
     enum move move = stepper_wait(stepper, NO_DEADLINE);
     if (move == MOVE_ARRIVED && stepper_is_at(stepper, MARK_CATCH)) {
@@ -76,7 +76,7 @@ static enum move enter_or_pass(struct stepping *step, enum step_kind kind, bool 
         if (move != MOVE_ARRIVED || step->flow == FLOW_RETURN || step->caught)
             return move;
     }
-    return run_to(step, back, sp + sizeof back);
+    return run_to(step, back, sp + RETURN_SIZE);
 }
 
 static bool has_left_line(const struct position *start, const struct position *now, size_t level,
@@ -111,7 +111,7 @@ static enum move step_lines(struct stepping *step, enum step_kind kind, const st
         if (is_elsewhere && is_worth_a_stop(step))
             break;
         move = hop(step, (is_elsewhere ? HOP_INSTRUCTION : HOP_ALONG_LINE) |
-                             (kind == STEP_INTO ? 0 : HOP_OVER_CALLS));
+                             (kind == STEP_INTO ? 0U : HOP_OVER_CALLS));
         bool has_left = step->flow == FLOW_RETURN;
         bool called = step->flow == FLOW_CALL && kind == STEP_INTO;
         bool tail_called = step->flow == FLOW_JUMP && !position_shared_depth(start, &step->position);

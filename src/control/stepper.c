@@ -36,7 +36,7 @@ static enum stepper_means best_means(pid_t tid)
 {
     if (breakpoints_are_off())
         return MEANS_TRAP_FLAG;
-    return may_signal(tid) ? MEANS_PERF : MEANS_DEBUG_REGISTER;
+    return CPU_PASSES_BREAKPOINTS && may_signal(tid) ? MEANS_PERF : MEANS_DEBUG_REGISTER;
 }
 
 const char *stepper_refusal(pid_t pid)
@@ -44,7 +44,7 @@ const char *stepper_refusal(pid_t pid)
     if (tracer_can_outlive(pid))
         return NULL;
     AUTO_CLOSE int fd = breakpoint_open_once(pid, 0);
-    if (fd >= 0 && may_signal(pid))
+    if (fd >= 0 && best_means(pid) == MEANS_PERF)
         return NULL;
     return _(
         "Here a step would put the process at risk, should tprof be killed: kernel.yama.ptrace_scope is 1, "
@@ -157,7 +157,7 @@ static bool is_on_a_breakpoint(const struct stepper *stepper)
 
 static bool is_by_flag(const struct stepper *stepper)
 {
-    return !stepper->marks[MARK_GOAL].address || stepper->means == MEANS_TRAP_FLAG;
+    return !stepper->marks[MARK_GOAL].address || stepper->means == MEANS_TRAP_FLAG || stepper->passed;
 }
 
 /* `request` is PTRACE_CONT, PTRACE_SYSCALL or PTRACE_SINGLESTEP. */
@@ -187,6 +187,10 @@ static void resume(struct stepper *stepper)
         let_settle(stepper);
         return;
     }
+    if (cpu_pc(&stepper->stop.cpu) != stepper->passed && !stepper->in_system_call)
+        stepper->passed = 0;
+    if (!CPU_PASSES_BREAKPOINTS && stepper->has_fired && is_on_a_breakpoint(stepper))
+        stepper->passed = cpu_pc(&stepper->stop.cpu);
     struct live_memory memory = live_memory_of(stepper->tid);
     bool enters_kernel =
         stepper->in_system_call ||
@@ -211,6 +215,7 @@ void stepper_start(struct stepper *stepper, uint64_t goal, uint64_t least_sp)
         place_marks(stepper);
     else
         remove_marks(stepper);
+    stepper->has_fired = true;
     if (is_on_a_breakpoint(stepper))
         cpu_pass_breakpoint(stepper->tid, &stepper->stop.cpu, true);
     resume(stepper);
@@ -275,6 +280,7 @@ static enum stop_cause take_stop(struct stepper *stepper)
     if (cause != CAUSE_OTHER)
         stepper->stop.signal = 0;
     stepper->moving = false;
+    stepper->has_fired = cause == CAUSE_OWN_SIGNAL;
     stepper->at_rest = cause == CAUSE_OTHER && !stepper->flag_set;
     stepper->in_system_call = cause == CAUSE_CALL_BEGINS;
     stepper->system_calls += cause == CAUSE_CALL_BEGINS;

@@ -1,7 +1,7 @@
 /* Lets one stopped thread run to an address. No instruction of the target is changed.
  *
  * It uses the first of these that it can have:
- *   - a perf breakpoint that sends a signal which is ignored by default;
+ *   - a perf breakpoint that sends a signal which is ignored by default, where the processor can pass one;
  *   - a debug register set through ptrace;
  *   - the trap flag, an instruction at a time.
  * Left behind, the last two would kill the target by SIGTRAP. So they are set only while the thread moves
@@ -63,6 +63,8 @@ struct stepper {
     enum stepper_means means;
     int breakpoint_signal;
     unsigned debug_control; /* a bit for each debug register that is enabled now */
+    uint64_t passed;        /* a breakpoint that it stands on, and leaves by a single step; or 0 */
+    bool has_fired;         /* a breakpoint where it stands is not to fire again */
     bool flag_set;
     bool at_rest;     /* in a stop that tprof's death would simply end */
     bool job_stopped; /* before the first move */

@@ -140,7 +140,7 @@ static void go_on(struct path_tracing *tracing, struct traced_thread *thread)
         struct hop hop = live_process_plan_hop(process, &stepper->stop, HOP_ALONG_LINE | HOP_OVER_CALLS);
         if (hop.flow != FLOW_RETURN) {
             thread->phase = PHASE_IN_CALL;
-            stepper_mark(stepper, MARK_CATCH, process->catch_entry, cpu_sp(registers) - sizeof(uint64_t));
+            stepper_mark(stepper, MARK_CATCH, process->catch_entry, cpu_sp(registers) - RETURN_SIZE);
             stepper_start(stepper, hop.goal, hop.least_sp);
             return;
         }

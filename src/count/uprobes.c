@@ -10,7 +10,8 @@
 
 /* What the headers of Linux before 6.6 lack. */
 enum {
-    ATTACH_UPROBE_MULTI = 48
+    ATTACH_UPROBE_MULTI = 48,
+    GET_ATTACH_COOKIE = 174, /* a helper for BPF programs */
 };
 
 struct link_request {
@@ -41,7 +42,7 @@ static int load_program(int counts_fd)
 {
     const int16_t key_offset = -(int16_t)sizeof(uint32_t);
     const struct bpf_insn program[] = {
-        {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_get_attach_cookie},
+        {.code = BPF_JMP | BPF_CALL, .imm = GET_ATTACH_COOKIE},
         {.code = BPF_STX | BPF_MEM | BPF_W, .dst_reg = BPF_REG_10, .src_reg = BPF_REG_0, .off = key_offset},
         {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_2, .src_reg = BPF_REG_10},
         {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_2, .imm = key_offset},
@@ -50,7 +51,7 @@ static int load_program(int counts_fd)
         {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_map_lookup_elem},
         {.code = BPF_JMP | BPF_JEQ, .dst_reg = BPF_REG_0, .off = 2},
         {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_1, .imm = 1},
-        {.code = BPF_STX | BPF_ATOMIC | BPF_DW, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_1, .imm = BPF_ADD},
+        {.code = BPF_STX | BPF_XADD | BPF_DW, .dst_reg = BPF_REG_0, .src_reg = BPF_REG_1, .imm = BPF_ADD},
         {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_0, .imm = 0},
         {.code = BPF_JMP | BPF_EXIT},
     };

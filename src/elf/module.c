@@ -128,8 +128,8 @@ static const char *content_of(struct module_set *set, const struct module *draft
     if (draft->kind == MODULE_JIT)
         return strings_format(&set->strings, "jit %zu", set->records.count);
     if (draft->kind == MODULE_SCRIPT)
-        return strings_format(&set->strings, "script %s %d %s", draft->path, draft->root_fd,
-                              draft->rights ?: "");
+        return strings_format(&set->strings, "script %s %d %s %s", draft->path, draft->root_fd,
+                              draft->rights ?: "", draft->source_folders ?: "");
     if (draft->kind == MODULE_UNREADABLE)
         return strings_format(&set->strings, "unreadable %s %s", draft->path, draft->problem);
     fstat(draft->fd, &status);
@@ -147,7 +147,7 @@ static const char *keep_text(struct module_set *set, const char *text)
 const char *module_set_keep(struct module_set *set, const char *text)
 {
     LOCK_SCOPE(&set->lock);
-    return keep_text(set, text);
+    return set->strings.by_hash.count < MOST_KEPT_NAMES ? keep_text(set, text) : "[too many names]";
 }
 
 uint64_t module_add_place(const struct module *module, const struct location *location)
@@ -207,9 +207,11 @@ static struct record *add_record(struct module_set *set, const struct module *dr
     record->set = set;
     record->module.index = (uint32_t)set->records.count;
     record->module.path = keep_text(set, draft->path);
+    record->module.shown_path = keep_text(set, draft->shown_path ?: draft->path);
     record->module.build_id = keep_text(set, draft->build_id);
     record->module.problem = keep_text(set, draft->problem);
     record->module.jitdump = keep_text(set, draft->jitdump);
+    record->module.source_folders = keep_text(set, draft->source_folders);
     note_rights(set, &record->module);
     if (image)
         record->image = *image;
@@ -246,6 +248,12 @@ const struct module *module_set_add(struct module_set *set, struct file_id file,
     if (file.inode)
         ((struct record_by_file *)dict_put(&set->by_file, &file, NULL))->record = record;
     return &record->module;
+}
+
+const struct module *module_set_kernel(struct module_set *set)
+{
+    const struct module draft = {.kind = MODULE_SCRIPT, .path = KERNEL_MODULE, .fd = -1, .root_fd = -1};
+    return module_set_add(set, (struct file_id){0}, &draft, NULL);
 }
 
 const struct module *module_set_find(struct module_set *set, struct file_id file)

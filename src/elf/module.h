@@ -24,15 +24,17 @@ enum module_kind {
 struct module {
     uint32_t index; /* counts from 0 within the set, for tables kept beside it */
     enum module_kind kind;
-    const char *path;     /* as the target names it, without " (deleted)"; "[vdso]", "[jit]" */
-    const char *build_id; /* in hexadecimal, or "" */
-    const char *problem;  /* why it is unreadable and what would help, translated; else NULL */
-    bool is_executable;   /* a process's main program */
-    int fd;               /* the ELF image (a memfd for one from memory), or -1 */
-    int root_fd;          /* the root folder of the process in which it was first met, or -1 */
-    int64_t modified_s;   /* the file's mtime, or 0 */
-    pid_t pid, own_pid;   /* that process, in our pid namespace and in its own */
-    const char *jitdump;  /* MODULE_JIT: the path of the jitdump file that the process maps, or NULL */
+    const char *path;           /* as the target names it, without " (deleted)"; "[vdso]", "[jit]" */
+    const char *shown_path;     /* that, or the link by which the program was started */
+    const char *build_id;       /* in hexadecimal, or "" */
+    const char *problem;        /* translated: why it is unreadable, or what its lines lack; else NULL */
+    bool is_executable;         /* a process's main program */
+    int fd;                     /* the ELF image (a memfd for one from memory), or -1 */
+    int root_fd;                /* the root folder of the process in which it was first met, or -1 */
+    int64_t modified_s;         /* the file's mtime, or 0 */
+    pid_t pid, own_pid;         /* that process, in our pid namespace and in its own */
+    const char *jitdump;        /* MODULE_JIT: the path of the jitdump file that the process maps, or NULL */
+    const char *source_folders; /* MODULE_SCRIPT: where its relative paths may begin, a line each; or NULL */
     /* For the files that it names (target/rights.h): that process's, and those that hold in our root. They
      * differ for a process with another root, which has no more rights in ours than anyone. */
     const char *rights, *rights_here;
@@ -51,7 +53,15 @@ void module_set_grant(struct module_set *set, const char *rights);
 MUST_USE struct error *module_set_open(struct module_set *set, const char *path,
                                        const struct module **module);
 
-/* A copy that lives as long as the set. */
+/* The kernel's functions are places in it, as in a module of scripts. */
+const struct module *module_set_kernel(struct module_set *set);
+
+enum {
+    MOST_KEPT_NAMES = 1 << 21
+};
+
+/* A copy that lives as long as the set. A program may make up names without end, so beyond MOST_KEPT_NAMES it
+ * is a label. */
 const char *module_set_keep(struct module_set *set, const char *text);
 
 /* The addresses in a module of scripts that stand for no line. */

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
+#include "base/compat.h"
 #include "elf/module_set.h"
 
 /* The kernel's own files pass for regular ones, but reading one may block or consume something. */

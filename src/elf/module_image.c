@@ -9,7 +9,7 @@
 enum {
     MAX_SEGMENTS = 256,
     MAX_NOTES_SIZE = 4096,
-    MAX_MARK_SIZE = PAGE_SIZE,
+    MAX_MARK_SIZE = 4096,
 };
 
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type)

@@ -50,10 +50,13 @@ enum image_match image_compare(const struct image *image, const struct memory *m
  * are those that can be told from the segments: code, unwind tables and dynamic symbols. */
 int image_rebuild(const struct memory *memory, uint64_t address);
 
+/* A memfd with a copy of the ELF file that begins at `offset` of another file, or -1. */
+int image_extract(int outer, uint64_t offset);
+
 /* A memfd with a copy of `size` bytes of memory, or -1. */
 int image_copy(const struct memory *memory, uint64_t address, uint64_t size);
 
 static inline uint64_t page_start(uint64_t address)
 {
-    return address & PAGE_MASK;
+    return address & -PAGE_SIZE;
 }

@@ -1,6 +1,7 @@
 /* An ELF file from the memory of a process, for when the file itself is out of reach. */
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/sendfile.h>
 
 #include "elf/eh_frame.h"
 #include "elf/module_image.h"
@@ -40,6 +41,19 @@ int image_copy(const struct memory *memory, uint64_t address, uint64_t size)
 {
     int fd = memfd_create("image", MFD_CLOEXEC);
     if (fd >= 0 && !copy_range(fd, 0, memory, address, size))
+        close_descriptor(&fd);
+    return fd;
+}
+
+/* Linkers put the headers of the sections last. */
+int image_extract(int outer, uint64_t offset)
+{
+    Elf64_Ehdr header;
+    if (!file_read_at(outer, offset, &header, sizeof header) || header.e_shoff > MAX_IMAGE_SIZE)
+        return -1;
+    size_t size = header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
+    int fd = memfd_create("image", MFD_CLOEXEC);
+    if (fd >= 0 && sendfile(fd, outer, &(off_t){(off_t)offset}, size) != (ssize_t)size)
         close_descriptor(&fd);
     return fd;
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "formats/export/data.h"
 #include "formats/output.h"
+#include "query/readout.h"
 
 const struct export_format export_formats[] = {
     {"folded", N_("a line for each stack, in microseconds, for flamegraph.pl and others"),
@@ -36,9 +37,16 @@ struct error *export_profile(const struct export_format *format, struct profile 
     AUTO(export_data_deinit) struct export_data base = {0};
     AUTO(strings_deinit) struct strings strings = {0};
     FILE *stream;
-    TRY(export_data_collect(&data, profile, &strings, options, format->timed));
-    if (options->base)
-        TRY(export_data_collect(&base, options->base, &strings, options, false));
+    struct export_options weighed = *options, of_base = *options;
+    bool is_estimate = options->query.metric == METRIC_MEMORY && memory_is_estimate(profile);
+    TRY(memory_redirect(&profile, &weighed.query));
+    TRY(export_data_collect(&data, profile, &strings, &weighed, format->timed));
+    if (options->base) {
+        TRY(memory_redirect(&of_base.base, &of_base.query));
+        TRY(export_data_collect(&base, of_base.base, &strings, &of_base, false));
+    }
+    if (is_estimate)
+        data.title = strings_format(&strings, _("%s (a rough estimate)"), data.title);
     data.base = options->base ? &base : NULL;
     if (!data.samples.count && !base.samples.count)
         return error_new(_("there are no samples to export; check the options that choose them"));

@@ -4,9 +4,6 @@
 #include "base/clock.h"
 #include "profile/profile.h"
 
-/* What one count weighs in a format without times. */
-#define IMPORT_COUNT_NS NS_PER_US
-
 /* The quantity and the unit of counts about which a file says no more. The words are pprof's. */
 #define QUANTITY_SAMPLES "samples"
 #define UNIT_COUNT "count"

@@ -68,6 +68,7 @@ static struct error *read_once(struct input *input, int timeout_ms)
     struct error *error = size < 0   ? error_system(errno, _("cannot read %s"), input->name)
                           : size > 0 ? input->reader->take(input->reader, input->buffer, (size_t)size)
                                      : input->reader->finish(input->reader);
+    error = error ?: reading_check_weights(&input->reading);
     if (error || !size) {
         reader_destroy(input->reader);
         input->reader = NULL;

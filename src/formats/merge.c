@@ -68,6 +68,7 @@ void merge_facts(struct merge *merge, struct reading *reading, const struct run_
             facts.unit = are_counts ? UNIT_COUNT : "";
         }
         facts.untimed |= added->untimed;
+        facts.knows_kernel &= added->knows_kernel;
         facts.launched &= added->launched;
         if (added->rate_hz > 0)
             facts.rate_hz = worst_of(&merge->rate_hz, fmin, held->rate_hz, added->rate_hz);

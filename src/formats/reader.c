@@ -4,6 +4,7 @@
 
 #include "base/i18n.h"
 #include "formats/recording/blocks.h"
+#include "profile/contents.h"
 
 enum {
     TELLING_SIZE = 16, /* enough for every signature */
@@ -41,6 +42,15 @@ struct error *reading_check_inflation(const struct reading *reading, uint64_t co
     return error_new(_("%s inflates past the limit of %d MiB plus %d times its size; if it is a gzip file "
                        "that you trust, unpack it first"),
                      reading->name, READER_INFLATION_ALLOWANCE / MIB, READER_INFLATION_RATIO);
+}
+
+struct error *reading_check_weights(const struct reading *reading)
+{
+    if (profile_counts(reading->profile).weight_ns <= READER_MAX_NS)
+        return NULL;
+    return error_new(
+        _("with %s, the weights pass the limit of nine years, or 2.8e14 counts; merge fewer files"),
+        reading->name);
 }
 
 struct error *reading_unknown_format(const struct reading *reading)

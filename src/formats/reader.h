@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/vec.h"
 #include "profile/profile.h"
 
 enum {
@@ -14,16 +15,18 @@ enum {
     READER_INFLATION_RATIO = 200,
 };
 
-/* No time, and no sum of weights in a file, passes this (nine years), so that sums cannot overflow. */
+/* No time, and no sum of weights in a file or of several, passes this (nine years), so that sums cannot
+ * overflow. */
 #define READER_MAX_NS (UINT64_C(1) << 58)
 
 /* One file on its way into a profile. */
 struct reading {
     struct profile *profile;
-    const char *name;   /* for messages */
-    char *warning;      /* or NULL */
-    uint64_t length_ns; /* of a recording, if that is known beforehand */
-    char *rights;       /* of the file's author, which replace any that it claims; or NULL to believe it */
+    const char *name;          /* for messages */
+    char *warning;             /* or NULL */
+    uint64_t length_ns;        /* of a recording, if that is known beforehand */
+    VEC(uint64_t) member_ends; /* in the inflated bytes of a gzip file, where another member follows */
+    char *rights; /* of the file's author, which replace any that it claims; or NULL to believe it */
 };
 
 /* Replaces the warning, here and in the profile's notes. */
@@ -34,6 +37,8 @@ void reading_note(struct reading *reading, const char *format, ...) PRINTF_LIKE(
 
 MUST_USE struct error *reading_check_inflation(const struct reading *reading, uint64_t compressed_size,
                                                uint64_t inflated_size);
+/* Each reader bounds the weights of its own file. This bounds them with those that were there. */
+MUST_USE struct error *reading_check_weights(const struct reading *reading);
 MUST_USE struct error *reading_unknown_format(const struct reading *reading);
 
 /* The first member of each reader's state. */

@@ -30,7 +30,7 @@ static struct followed_thread followed_thread_of(const struct glimpser *glimpser
         thread.location =
             (struct location){strings_intern(glimpser->strings, chain[own].function),
                               strings_intern(glimpser->strings, chain[own].file), "", chain[own].line, 0};
-        thread.module_path = strings_intern(glimpser->strings, frame->module->path);
+        thread.module_path = strings_intern(glimpser->strings, frame->module->shown_path);
         if (!is_script || location_is_own_file(chain[own].file))
             break;
     }
@@ -96,7 +96,7 @@ void inspection_follow(struct inspection *inspection, const struct subject *subj
         }
     }
     waiter_cycles cycles = {0};
-    deadlock_watch_look(&(struct deadlock_watch){0}, &waits, waiters.items, waiters.count, &cycles);
+    deadlock_watch_look(&(struct deadlock_watch){0}, &glimpser, waiters.items, waiters.count, &cycles);
     add_circles(inspection, &glimpser, &cycles);
     waiter_cycles_deinit(&cycles);
     VEC_FREE(&waiters);

@@ -9,7 +9,7 @@ static bool is_own(const struct module *module, const struct location *location)
 {
     if (!module || !*location->file)
         return module && module->is_executable;
-    return location_is_own_file(location->file) && !location_is_launcher(location) &&
+    return location_is_own(location, location_is_own_file(location->file)) &&
            (module->is_executable || !location_is_foreign_library(module->path));
 }
 
@@ -28,18 +28,19 @@ static void add_frames(struct inspection *inspection, inspected_frames *frames, 
         location.function = strings_intern(strings, location.function);
         location.file = strings_intern(strings, location.file);
         location.function_file = strings_intern(strings, location.function_file);
-        VEC_PUSH(frames, (struct inspected_frame){
-                             .location = location,
-                             .module_path = strings_intern(strings, raw->module ? raw->module->path : ""),
-                             .module = raw->module,
-                             .physical = place.physical,
-                             .is_script = place.is_script,
-                             .script_index = place.script_index,
-                             .inlined_index = i,
-                             .inlined = i + 1 < length,
-                             .inferred = raw->inferred,
-                             .own = raw->role != FRAME_OF_SERVICE && is_own(raw->module, &location),
-                         });
+        VEC_PUSH(frames,
+                 (struct inspected_frame){
+                     .location = location,
+                     .module_path = strings_intern(strings, raw->module ? raw->module->shown_path : ""),
+                     .module = raw->module,
+                     .physical = place.physical,
+                     .is_script = place.is_script,
+                     .script_index = place.script_index,
+                     .inlined_index = i,
+                     .inlined = i + 1 < length,
+                     .inferred = raw->inferred,
+                     .own = raw->role != FRAME_OF_SERVICE && is_own(raw->module, &location),
+                 });
     }
 }
 

@@ -38,9 +38,13 @@ static struct unwind_result unwind_thread(struct inspected_thread *thread, const
     if (!registers_has(&image->registers, REGISTER_PC))
         return (struct unwind_result){.end = UNWIND_NEEDS_REGISTERS};
     full_frames frames = {0};
-    struct unwind_result stack =
-        unwind_stack(subject->unwinder, &(struct stack_request){subject->space, &image->registers,
-                                                                .memory = subject->memory, .full = &frames});
+    struct script_stack script = {0}; /* the survey's was read while the thread stood still */
+    struct unwind_result stack = unwind_stack(
+        subject->unwinder,
+        &(struct stack_request){subject->space, &image->registers, .memory = subject->memory, .full = &frames,
+                                .interpreter = subject->survey ? subject->survey->interpreter : NULL,
+                                .script = &script});
+    VEC_FREE(&script.frames);
     thread->unwound = frames.items;
     thread->depth = frames.count;
     VEC_EACH (frame, &frames)

@@ -33,10 +33,9 @@ static void index_threads(struct locks *locks)
     for (size_t i = 0; i < subject->thread_count; i++) {
         const struct thread_image *image = &subject->threads[i];
         ((struct indexed *)dict_put(&locks->by_tid, &(uint64_t){(uint64_t)image->tid}, NULL))->index = i;
-        uint32_t own_tid;
-        if (!subject->live && libc_is_thread_block(subject->memory, image->thread_pointer) &&
-            memory_read(subject->memory, image->thread_pointer + THREAD_BLOCK_ID_OFFSET, &own_tid,
-                        sizeof own_tid))
+        uint32_t own_tid =
+            subject->live ? 0 : (uint32_t)libc_thread_id_by_pointer(subject->memory, image->thread_pointer);
+        if (own_tid)
             ((struct indexed *)dict_put(&locks->by_block_tid, &(uint64_t){own_tid}, NULL))->index = i;
     }
 }
@@ -58,7 +57,7 @@ static size_t find_joined(const struct subject *subject, uint64_t address)
 {
     for (size_t i = 0; i < subject->thread_count; i++)
         if (subject->threads[i].thread_pointer &&
-            address - subject->threads[i].thread_pointer < THREAD_BLOCK_SIZE)
+            address + THREAD_BLOCK_BELOW - subject->threads[i].thread_pointer < THREAD_BLOCK_SIZE)
             return i;
     return NO_INDEX;
 }
@@ -105,15 +104,16 @@ static void describe(struct locks *locks, size_t index, const struct lock *lock)
         return;
     }
     const struct survey *survey = locks->subject->survey;
-    bool added = false,
-         is_of_script = survey && survey->threads.count && survey->threads.items[index].wait.address;
+    const struct script_wait *script =
+        survey && survey->threads.count ? &survey->threads.items[index].wait : NULL;
+    bool added = false, is_of_script = script && script->address;
     if (owner != NO_INDEX)
         dict_intern(&locks->held, &(struct held){lock->address, owner}, &added);
     if (added)
         VEC_PUSH(&threads[owner].holds,
                  (struct wait_object){!is_of_script ? name_lock(locks, owner, lock, wait->object.name)
-                                      : wait->object.address ? ""
-                                                             : wait->object.name,
+                                      : script->naming == NAMED_LOCALLY ? ""
+                                                                        : wait->object.name,
                                       wait->object.address});
     if (!is_of_script)
         wait->object.name = name_wanted_lock(locks, index, lock);

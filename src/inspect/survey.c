@@ -16,6 +16,7 @@
 /* Reads through a cache that is emptied now and then, since a survey has no bound on its size. */
 struct surveyor {
     struct survey *survey;
+    struct unwinder *unwinder;
     struct memory_cache *cache; /* NULL for a core file */
     likely_blocks blocks;
     pid_t tid;
@@ -35,7 +36,8 @@ struct survey *survey_create(struct module_set *modules, struct space *space, co
     if (extras & SURVEY_TASKS)
         survey->native = scripts_find_native(&survey->scripts, space, memory, pid, NULL);
     /* A script's tasks matter more than the goroutines of a library that it has loaded. */
-    if (survey->native && survey->interpreter && !survey->native->module->is_executable) {
+    if (survey->native && survey->interpreter && survey->interpreter->kind->list_tasks &&
+        !survey->native->module->is_executable) {
         interpreter_destroy(survey->native);
         survey->native = NULL;
     }
@@ -96,16 +98,24 @@ static struct surveyed_thread read_thread(struct surveyor *surveyor, const struc
 {
     struct interpreter *interpreter = go_on(surveyor);
     struct surveyed_thread thread = {0};
-    pid_t tid = libc_thread_id(interpreter->memory, image->thread_pointer)
+    pid_t tid = libc_thread_id_by_pointer(interpreter->memory, image->thread_pointer)
                     ?: surveyor->cache ? proc_own_tid(image->tid)
                                        : image->tid;
-    interpreter->kind->read_stack(interpreter, tid, surveyor->has_listed ? READ_AS_USUAL : READ_THOROUGHLY,
-                                  &thread.stack);
+    if (!interpreter->kind->cross)
+        interpreter->kind->read_stack(interpreter, tid,
+                                      surveyor->has_listed ? READ_AS_USUAL : READ_THOROUGHLY, &thread.stack);
+    else if (registers_has(&image->registers, REGISTER_PC))
+        unwind_stack(surveyor->unwinder,
+                     &(struct stack_request){surveyor->survey->space, &image->registers,
+                                             .memory = interpreter->memory, .interpreter = interpreter,
+                                             .script = &thread.stack});
     surveyor->has_listed = true;
-    thread.name = interpreter->kind->name_thread(interpreter, tid, &thread.stack);
-    if (!image->call.running &&
+    if (interpreter->kind->name_thread)
+        thread.name = interpreter->kind->name_thread(interpreter, tid, &thread.stack);
+    if (interpreter->kind->judge_futex && !image->call.running &&
         (image->call.number == SYS_futex || image->call.number == SYS_restart_syscall))
-        thread.wait = interpreter->kind->judge_futex(interpreter, &thread.stack, image->call.arguments[0]);
+        thread.wait =
+            interpreter->kind->judge_futex(interpreter, tid, &thread.stack, image->call.arguments[0]);
     return thread;
 }
 
@@ -123,7 +133,7 @@ static struct surveyed_thread read_sleeper(struct surveyor *surveyor, const stru
                                            bool with_values)
 {
     pid_t pid = surveyor->survey->interpreter->pid;
-    AUTO_CLOSE int counts_fd = proc_open("%d/task/%d/schedstat", pid, image->tid);
+    AUTO_CLOSE int counts_fd = proc_open_schedstat(pid, image->tid);
     struct surveyed_thread kept = {0};
     uint64_t until_ns = MIN(clock_now_ns() + RESETTLING_NS, surveyor->deadline_ns);
     for (int tries = 0; !tries || clock_now_ns() < until_ns;
@@ -197,7 +207,8 @@ void survey_finish(struct survey *survey)
         add_goroutines(survey, UINT64_MAX);
 }
 
-void survey_take(struct survey *survey, const struct thread_image *images, size_t count)
+void survey_take(struct survey *survey, struct unwinder *unwinder, const struct thread_image *images,
+                 size_t count)
 {
     unsigned extras = survey->extras;
     if (survey->native && !survey->native->problem) {
@@ -206,9 +217,11 @@ void survey_take(struct survey *survey, const struct thread_image *images, size_
     }
     if (!survey->interpreter || survey->interpreter->problem || !count)
         return;
-    struct surveyor surveyor = {survey, survey->interpreter->pid ? memory_cache_create() : NULL,
+    struct surveyor surveyor = {survey, unwinder, survey->interpreter->pid ? memory_cache_create() : NULL,
                                 .tid = images->tid};
 
+    extras &= (survey->interpreter->kind->read_variables ? SURVEY_VALUES : 0U) |
+              (survey->interpreter->kind->list_tasks ? SURVEY_TASKS : 0U);
     go_on(&surveyor);
     surveyor.deadline_ns = clock_now_ns() + EXTRA_NS;
     for (size_t i = 0; i < count; i++)
@@ -231,10 +244,9 @@ void survey_variables(const struct survey *survey, size_t thread, size_t frame, 
                       size_t path_length, variable_list *variables)
 {
     const struct surveyed_thread *surveyed = &survey->threads.items[thread];
-    if (frame >= surveyed->stack.frames.count)
+    if (frame >= surveyed->stack.frames.count || !survey->interpreter->kind->read_variables)
         return;
     if (!surveyed->values) {
-
         survey->interpreter->kind->read_variables(
             survey->interpreter, surveyed->stack.frames.items[frame].record, path, path_length, variables);
         return;

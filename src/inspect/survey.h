@@ -4,6 +4,7 @@
 
 #include "runtimes/scripts.h"
 #include "target/thread_image.h"
+#include "unwind/unwind.h"
 
 struct surveyed_thread {
     struct script_stack stack;
@@ -40,7 +41,8 @@ struct survey *survey_create(struct module_set *modules, struct space *space, co
                              pid_t pid, unsigned extras);
 
 /* Once for each survey. Of a live process, the extras are given a quarter of a second each. */
-void survey_take(struct survey *survey, const struct thread_image *images, size_t count);
+void survey_take(struct survey *survey, struct unwinder *unwinder, const struct thread_image *images,
+                 size_t count);
 
 /* Reads the goroutines for which the pause had no time. They need none. */
 void survey_finish(struct survey *survey);

@@ -73,7 +73,8 @@ void profile_add_code(struct profile *profile, module_id module, const struct co
     if (!code->bytes.count || profile_code_at(profile, module, code->address))
         return;
     struct code copy = {.function = strings_intern(&profile->strings, code->function),
-                        .address = code->address};
+                        .address = code->address,
+                        .machine = code->machine};
     VEC_APPEND(&copy.bytes, code->bytes.items, code->bytes.count);
     VEC_APPEND(&copy.spans, code->spans.items, code->spans.count);
     VEC_APPEND(&copy.targets, code->targets.items, code->targets.count);
@@ -170,8 +171,10 @@ struct profile_counts profile_counts(const struct profile *profile)
         .paths = profile->paths.count,
         .processes = profile->processes.count,
         .deadlock_members = profile->deadlock_members.count,
+        .memory_sources = (uint32_t)profile->memory_sources.count,
         .clock_marks = (uint32_t)profile->clock_marks.count,
         .samples = profile->samples,
+        .weight_ns = profile->weight_ns,
         .end_ns = profile->end_ns,
     };
 }

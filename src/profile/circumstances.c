@@ -1,4 +1,6 @@
 /* What a profile knows of the circumstances of its samples: processes, deadlocks and the time of day. */
+#include <math.h>
+
 #include "profile/store.h"
 
 struct stored_process {
@@ -6,6 +8,11 @@ struct stored_process {
     int64_t pid;
 
     struct profile_process process;
+    VEC(struct resident_mark) marks;
+};
+
+enum {
+    MOST_MARKS = 256
 };
 
 void store_init_circumstances(struct profile *profile)
@@ -19,17 +26,55 @@ void store_free_circumstances(struct profile *profile)
     for (uint32_t i = 0; i < profile->deadlock_members.count; i++)
         free((void *)profile_deadlock_member(profile, i)->frames);
     dict_deinit(&profile->deadlock_members);
+    for (uint32_t i = 0; i < profile->processes.count; i++)
+        VEC_FREE(&((struct stored_process *)dict_at(&profile->processes, i))->marks);
     dict_deinit(&profile->processes);
     VEC_FREE(&profile->clock_marks);
 }
 
 void profile_put_process(struct profile *profile, const struct profile_process *process)
 {
-    struct stored_process fresh = {strings_intern(&profile->strings, process->host), process->pid, *process};
+    struct stored_process fresh = {strings_intern(&profile->strings, process->host), process->pid,
+                                   .process = *process};
     fresh.process.host = fresh.host;
     fresh.process.command = strings_intern(&profile->strings, process->command);
     fresh.process.cgroup = strings_intern(&profile->strings, process->cgroup);
-    *(struct stored_process *)dict_put(&profile->processes, &fresh, NULL) = fresh;
+    ((struct stored_process *)dict_put(&profile->processes, &fresh, NULL))->process = fresh.process;
+}
+
+/* That which leaves the least gap for its age, so that any end of the time has enough of them. */
+static void drop_a_mark(struct resident_mark *marks, size_t count, uint64_t now_ns)
+{
+    size_t dropped = 1;
+    double least = INFINITY;
+    for (size_t i = 1; i + 1 < count; i++) {
+        double gap =
+            (double)(marks[i + 1].time_ns - marks[i - 1].time_ns) / (double)(now_ns - marks[i].time_ns);
+        dropped = gap < least ? i : dropped;
+        least = fmin(least, gap);
+    }
+    memmove(marks + dropped, marks + dropped + 1, (count - dropped - 1) * sizeof *marks);
+}
+
+void profile_add_resident_mark(struct profile *profile, const char *host, int32_t pid,
+                               struct resident_mark mark)
+{
+    struct stored_process *stored = dict_get(
+        &profile->processes, &(struct stored_process){strings_intern(&profile->strings, host), .pid = pid});
+    if (!stored ||
+        (stored->marks.count && mark.time_ns <= stored->marks.items[stored->marks.count - 1].time_ns))
+        return;
+    if (stored->marks.count == MOST_MARKS)
+        drop_a_mark(stored->marks.items, stored->marks.count--, mark.time_ns);
+    VEC_PUSH(&stored->marks, mark);
+}
+
+struct resident_marks profile_resident_marks(const struct profile *profile, const char *host, int32_t pid)
+{
+    const struct stored_process *found =
+        dict_get(&profile->processes, &(struct stored_process){host, .pid = pid});
+    return found ? (struct resident_marks){found->marks.items, found->marks.count}
+                 : (struct resident_marks){0};
 }
 
 const struct profile_process *profile_process(const struct profile *profile, const char *host, int32_t pid)

@@ -7,9 +7,11 @@
 /* Each table is numbered from 0, and only grows. */
 struct profile_counts {
     uint32_t modules, frames, threads, waits;
-    uint32_t notes, codes, sources, call_counts, paths, processes, deadlock_members, clock_marks;
-    uint64_t samples; /* the ticks of all threads */
-    uint64_t end_ns;  /* of the last sample */
+    uint32_t notes, codes, sources, call_counts, paths, processes, deadlock_members, clock_marks,
+        memory_sources;
+    uint64_t samples;   /* the ticks of all threads */
+    uint64_t weight_ns; /* of all samples */
+    uint64_t end_ns;    /* of the last sample */
 };
 
 struct profile_counts profile_counts(const struct profile *profile);
@@ -45,6 +47,12 @@ const struct profile_path *profile_path(const struct profile *profile, uint32_t 
 const struct profile_process *profile_process_at(const struct profile *profile, uint32_t number);
 const struct deadlock_member *profile_deadlock_member(const struct profile *profile, uint32_t number);
 const struct clock_mark *profile_clock_mark(const struct profile *profile, uint32_t number);
+
+const struct gained_memory *profile_memory(const struct profile *profile, uint32_t source);
+
+/* Its weight is in bytes, and its wait has the kind of memory. That wait may be added to the profile. */
+struct sample profile_holding_sample(struct profile *profile, const struct holding *holding,
+                                     frame_list *frames);
 
 typedef void snapshot_visitor(void *context, const struct sample *sample,
                               const struct snapshot_arguments *arguments, size_t count);

@@ -20,8 +20,8 @@ struct ledger {
 
 static uint32_t tally_kind(const struct profile *profile, const struct tally *tally)
 {
-    return tally_time_class(profile, tally) | (tally_is_parked(profile, tally) ? KIND_PARKED : 0U) |
-           (tally->cut ? KIND_CUT : 0U);
+    return tally_time_class(profile, tally) | tally_traits(profile, tally) * KIND_TRAIT_UNIT |
+           (tally_is_parked(profile, tally) ? KIND_PARKED : 0U) | (tally->cut ? KIND_CUT : 0U);
 }
 
 static void add_correction(struct profile *profile, const struct site_correction *correction)

@@ -216,7 +216,7 @@ static void leave_room(uint32_t *limit, uint32_t count)
 void store_merge_stacks(struct profile *profile)
 {
     store_drop_observer(profile);
-    store_show_frames(profile, FRAMES_MIXED); /* for which alone the corrections are made */
+    store_show_frames(profile, FRAMES_MIXED, false); /* for which alone the corrections are made */
     /* From now on stacks are estimates anyway, and a run that may last for days takes less memory. */
     if (!profile->stacks_halved) {
         profile->limits.nodes /= 2;

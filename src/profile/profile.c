@@ -47,6 +47,7 @@ void profile_destroy(struct profile *profile)
     store_free_attachments(profile);
     store_free_circumstances(profile);
     store_free_snapshots(profile);
+    store_free_holdings(profile);
     struct dict *dicts[] = {&profile->modules, &profile->frames,    &profile->threads,
                             &profile->waits,   &profile->functions, &profile->lines,
                             &profile->nodes,   &profile->tallies,   &profile->corrections};
@@ -125,6 +126,14 @@ const struct profile_module *profile_module(const struct profile *profile, modul
     return &((struct module_record *)dict_at(&profile->modules, id))->details;
 }
 
+/* Its functions go by the name that it had first. */
+void store_copy_module(struct profile *to, const struct profile *from, module_id id)
+{
+    const struct module_record *original = dict_at(&from->modules, id);
+    module_id copy = profile_put_module(to, &original->details);
+    ((struct module_record *)dict_at(&to->modules, copy))->name = keep(to, original->name);
+}
+
 frame_id profile_put_frame(struct profile *profile, const struct profile_frame *frame, bool *added)
 {
     bool is_new;
@@ -132,6 +141,7 @@ frame_id profile_put_frame(struct profile *profile, const struct profile_frame *
     if (is_new)
         frame_at(profile, id)->added_ns = profile->end_ns;
     profile->has_scripts |= frame_role_of(frame) == FRAME_OF_SCRIPT;
+    profile->has_kernel |= frame_role_of(frame) == FRAME_OF_KERNEL;
     if (added)
         *added = is_new;
     return id;

@@ -37,17 +37,34 @@ struct run_facts {
     double late_percent; /* of the time watched, when ticks were missed */
     bool untimed;        /* an import without times: weights are only in proportion */
     bool launched;       /* the runs were watched from their start: they are no window on something longer */
+    bool knows_kernel;   /* a sample that runs says whether it is in the kernel */
     bool has_all_goroutines; /* beside the threads that run them. It is not saved */
     /* What the weights count, such as "page-faults" in "count" or "alloc_space" in "bytes"; "" for time. */
     const char *quantity, *unit;
 };
 
-static inline bool facts_have_seconds(const struct run_facts *facts)
+/* What one count or byte weighs. */
+#define COUNT_WEIGHT_NS UINT64_C(1000)
+
+/* The words are those of Go's heap profiles. */
+#define QUANTITY_OF_MEMORY "inuse_space"
+#define UNIT_BYTES "bytes"
+
+static inline bool facts_weigh_bytes(const struct run_facts *facts)
 {
-    return !facts->untimed || facts->watched_ns;
+    return facts->unit && strcmp(facts->unit, UNIT_BYTES) == 0;
 }
 
-#define NOTE_OF_TASKS "tasks" /* the topic of the note that offers them */
+static inline bool facts_have_seconds(const struct run_facts *facts)
+{
+    return !facts->untimed || (facts->watched_ns && !facts_weigh_bytes(facts));
+}
+
+/* The topics of some notes. The first two offer to sample those. */
+#define NOTE_OF_TASKS "tasks"
+#define NOTE_OF_CHILDREN "children"
+#define NOTE_OF_ACCESS "access"
+#define NOTE_OF_DAEMON "daemon"
 
 void profile_set_facts(struct profile *profile, const struct run_facts *facts);
 const struct run_facts *profile_facts(const struct profile *profile);
@@ -129,6 +146,9 @@ struct profile_process {
     const char *cgroup;
     double limit;          /* in processors */
     uint64_t throttled_ns; /* while it was watched */
+
+    /* Its cgroup's limit of memory, or 0, and what is left of that. They are read only while it grows. */
+    uint64_t memory_limit_bytes, room_bytes;
 };
 
 /* Adds the process, or updates the one of the same identity. */
@@ -136,6 +156,20 @@ void profile_put_process(struct profile *profile, const struct profile_process *
 
 /* NULL if nothing is known of it. `host` is the profile's copy, as a thread has it. */
 const struct profile_process *profile_process(const struct profile *profile, const char *host, int32_t pid);
+
+/* From this time on, a process has so much anonymous memory resident. */
+struct resident_mark {
+    uint64_t time_ns, bytes;
+};
+
+/* One that is not the latest is ignored. A few hundred are kept of each process. */
+void profile_add_resident_mark(struct profile *profile, const char *host, int32_t pid,
+                               struct resident_mark mark);
+
+struct resident_marks {
+    const struct resident_mark *items;
+    size_t count;
+} profile_resident_marks(const struct profile *profile, const char *host, int32_t pid);
 
 struct profile_wait {
     const char *syscall;
@@ -150,6 +184,9 @@ struct profile_wait {
     uint32_t other_peers; /* not 0 if more could end the wait */
     const char *peer_name;
     uint64_t channel; /* equal for the waits at both ends of a pipe or a connection, or 0 */
+
+    enum kernel_work work;   /* a sample that runs may have a wait for this alone */
+    enum memory_kind memory; /* and one of memory for this */
 };
 
 wait_id profile_put_wait(struct profile *profile, const struct profile_wait *wait);
@@ -180,6 +217,35 @@ struct sample {
 };
 
 void profile_add_sample(struct profile *profile, const struct sample *sample);
+
+/* Resident memory that one stack has touched first. */
+struct holding {
+    uint64_t time_ns, bytes;
+    uint32_t stack;
+    thread_id thread;
+    enum memory_kind kind;
+    uint32_t samples;
+};
+
+/* For a holding. Once there are too many, only stacks of one frame are added. */
+#define NO_HELD_STACK UINT32_MAX
+uint32_t profile_put_held_stack(struct profile *profile, const frame_id *frames, size_t depth, bool cut);
+
+/* Forgets all held stacks but these and those of its holdings, which get other numbers. */
+void profile_keep_held_stacks(struct profile *profile, uint32_t *const *stacks, size_t count);
+
+/* What was gained while the targets were watched, and is still there. */
+struct gained_memory {
+    const struct holding *holdings;
+    size_t count;
+    uint64_t since_ns;
+    uint64_t released_bytes; /* of the memory that they had before */
+    bool is_estimate;        /* from the ticks */
+};
+
+/* Replaces what one source has said. Sources count from 0: a live profile has one, and files have one each.
+ */
+void profile_set_memory(struct profile *profile, uint32_t source, const struct gained_memory *memory);
 
 /* One of the threads that wait in a circle. It need not have any sample. */
 struct deadlock_member {

@@ -73,22 +73,24 @@ static node_id store_stack(struct profile *profile, const struct sample *sample)
 static node_id shown_stack(struct profile *profile, const struct tally *tally)
 {
     frame_list frames = {0};
-    EACH_CALLER(node, profile, profile->has_scripts ? tally->whole : WHOLE_ROOT)
+    node_id whole = profile->hides_kernel ? stack_above_kernel(profile, tally->whole) : tally->whole;
+    EACH_CALLER(node, profile, profile->has_scripts ? whole : WHOLE_ROOT)
     {
         if (frame_is_shown(profile, node_at(profile, node)->frame))
             VEC_PUSH(&frames, node_at(profile, node)->frame);
     }
-    node_id node = !frames.count ? tally->whole : tally->cut ? CUT_ROOT : WHOLE_ROOT;
+    node_id node = !frames.count ? whole : (node_id)(tally->cut ? CUT_ROOT : WHOLE_ROOT);
     while (frames.count)
         node = store_child(&profile->nodes, node, frames.items[--frames.count]);
     VEC_FREE(&frames);
     return node;
 }
 
-void store_show_frames(struct profile *profile, enum frame_choice choice)
+void store_show_frames(struct profile *profile, enum frame_choice choice, bool hides_kernel)
 {
-    if (choice == profile->shown_frames)
+    if (choice == profile->shown_frames && hides_kernel == profile->hides_kernel)
         return;
+    profile->hides_kernel = hides_kernel;
     profile->shown_frames = choice;
     profile->revision++;
     for (tally_id id = 0; id < profile->tallies.count; id++)
@@ -154,6 +156,7 @@ void profile_add_sample(struct profile *profile, const struct sample *sample)
         amount_add(&tally_at(profile, tally)->amount,
                    &(struct amount){sample->weight_ns, sample->count, sample->new_waits});
         profile->samples += sample->count;
+        profile->weight_ns += sample->weight_ns;
     }
     if (sample->use != SAMPLE_TOTAL_ONLY) {
         log_sample(profile, sample, tally);
@@ -178,6 +181,17 @@ enum time_class tally_time_class(const struct profile *profile, const struct tal
     if (tally->state == STATE_QUEUED)
         return TIME_QUEUED;
     return wait_kind_is_sync(profile_wait(profile, tally->wait)->kind) ? TIME_SYNC : TIME_OTHER_WAIT;
+}
+
+unsigned tally_traits(const struct profile *profile, const struct tally *tally)
+{
+    enum kernel_work work = profile_wait(profile, tally->wait)->work;
+    enum memory_kind memory = profile_wait(profile, tally->wait)->memory;
+    if (memory)
+        return 1U << (TRAIT_OF_HEAP + memory - MEMORY_HEAP);
+    return (work && tally->state == STATE_RUNNING ? 1U << TRAIT_IN_KERNEL : 0) |
+           (work == KERNEL_FAULT || work == KERNEL_PAGE_IN ? 1U << TRAIT_IN_FAULT : 0) |
+           (work >= KERNEL_PAGE_IN ? 1U << TRAIT_ON_DISK : 0);
 }
 
 bool tally_is_parked(const struct profile *profile, const struct tally *tally)

@@ -102,6 +102,17 @@ enum time_class {
     TIME_CLASS_COUNT
 };
 
+/* What a sample is beside its class. It may be several, a bit for each. */
+enum trait {
+    TRAIT_IN_KERNEL, /* and running */
+    TRAIT_IN_FAULT,
+    TRAIT_ON_DISK,
+    TRAIT_COUNT,
+    TRAIT_OF_HEAP = 0, /* a profile of memory has these instead */
+    TRAIT_OF_STACK,
+    TRAIT_OF_FILE,
+};
+
 /* The bits of a correction's kind. Recordings hold them. */
 enum {
     KIND_TIME_CLASS = 3,
@@ -109,7 +120,8 @@ enum {
     KIND_CUT = 8,
     KIND_BY_FUNCTION = 16,
     KIND_STALE = 32,
-    KIND_LIMIT = 64
+    KIND_TRAIT_UNIT = 64,
+    KIND_LIMIT = KIND_TRAIT_UNIT << TRAIT_COUNT
 };
 
 /* Its sums wrap around, to stand for negative numbers. */
@@ -150,11 +162,12 @@ struct profile {
 
     struct dict nodes, tallies;
     VEC(struct entry) log;
-    bool has_scripts;
+    bool has_scripts, has_kernel;
     enum frame_choice shown_frames;
+    bool hides_kernel;
     uint32_t epoch;
     VEC(uint64_t) epoch_starts_ns; /* from that of epoch 1 */
-    uint64_t samples, end_ns;
+    uint64_t samples, weight_ns, end_ns;
 
     struct limits limits;
     struct random random;
@@ -170,6 +183,10 @@ struct profile {
     VEC(uint32_t) codes_by_address;
     struct dict sources, call_counts, paths, processes, deadlock_members;
     VEC(struct clock_mark) clock_marks;
+
+    VEC(struct gained_memory) memory_sources;
+    struct dict held_nodes;
+    struct profile *of_memory; /* or NULL */
 
     uint64_t revision;                 /* grows with every change to samples or names */
     uint64_t modules_revision;         /* and this with each change of a module */
@@ -235,6 +252,15 @@ static inline struct chain node_chain(const struct profile *profile, node_id id)
     return frame_chain(profile, node_at(profile, id)->frame);
 }
 
+/* The stack without the kernel's frames. */
+static inline node_id stack_above_kernel(const struct profile *profile, node_id id)
+{
+    while (profile->has_kernel && node_at(profile, id)->parent >= ROOT_COUNT &&
+           frame_role_of(&frame_at(profile, node_at(profile, id)->frame)->identity) == FRAME_OF_KERNEL)
+        id = node_at(profile, id)->parent;
+    return id;
+}
+
 /* `node` is each of a stack's in turn, from the innermost. */
 #define EACH_CALLER(node, profile, innermost) \
     for (node_id node = (innermost); node >= ROOT_COUNT; (node) = node_at(profile, node)->parent)
@@ -284,6 +310,7 @@ static inline uint64_t scatter(uint64_t a, uint64_t b)
 }
 
 /* profile.c */
+void store_copy_module(struct profile *to, const struct profile *from, module_id id);
 line_id store_line(struct profile *profile, module_id module, const struct location *location);
 struct location store_location(const struct profile *profile, line_id id);
 
@@ -292,13 +319,14 @@ void store_plant_roots(struct dict *nodes);
 node_id store_child(struct dict *nodes, node_id parent, frame_id frame);
 tally_id store_tally(struct profile *profile, const struct sample *sample);
 enum time_class tally_time_class(const struct profile *profile, const struct tally *tally);
+unsigned tally_traits(const struct profile *profile, const struct tally *tally);
 bool tally_is_parked(const struct profile *profile, const struct tally *tally);
 
 /* Its frames, all or only those that are shown, are put into `frames`. */
 struct sample entry_sample(const struct profile *profile, const struct entry *entry, bool is_whole,
                            frame_list *frames);
 /* Gives each tally the `node` of this choice. */
-void store_show_frames(struct profile *profile, enum frame_choice choice);
+void store_show_frames(struct profile *profile, enum frame_choice choice, bool hides_kernel);
 
 /* thinning.c and merging.c. Each leaves room for many more samples. Merging renumbers nodes and tallies. */
 void store_thin_log(struct profile *profile);
@@ -308,6 +336,13 @@ void store_merge_stacks(struct profile *profile);
 void store_init_attachments(struct profile *profile);
 void store_free_attachments(struct profile *profile);
 void store_free_snapshots(struct profile *profile);
+
+/* holdings.c */
+void store_free_holdings(struct profile *profile);
+
+/* A profile of the memory that was gained in that time, with the same ids for all but stacks and waits. It is
+ * the same one at each call, filled anew. */
+struct profile *store_of_memory(struct profile *profile, uint64_t from_ns, uint64_t to_ns);
 
 /* circumstances.c */
 void store_init_circumstances(struct profile *profile);

@@ -6,7 +6,8 @@
 
 enum {
     /* The newest part of the log stays whole, for "the last seconds". */
-    UNTHINNED_PART = 64
+    UNTHINNED_PART = 64,
+    UNTHINNED_PART_OF_NODES = 8,
 };
 
 static void join(struct profile *profile, struct entry *holder, const struct entry *newcomer)
@@ -32,6 +33,19 @@ static uint64_t first_grain_ns(const struct profile *profile)
     return UINT64_C(2) << MIN(bits / MAX(profile->log.count, 1), 62);
 }
 
+/* Where that part begins. It is shorter if its stacks are deep and all differ. */
+static size_t newest_part(const struct profile *profile)
+{
+    AUTO_FREE bool *is_counted = xcalloc(profile->nodes.count, sizeof *is_counted);
+    size_t first = profile->log.count, nodes = 0;
+    while (first && profile->log.count - first < profile->limits.entries / UNTHINNED_PART &&
+           nodes < profile->limits.nodes / UNTHINNED_PART_OF_NODES)
+        for (node_id node = tally_at(profile, profile->log.items[--first].tally)->whole;
+             node >= ROOT_COUNT && !is_counted[node]; node = node_at(profile, node)->parent, nodes++)
+            is_counted[node] = true;
+    return first;
+}
+
 bool thin_log_once(struct profile *profile, bool coarser)
 {
     if (!profile->log_grain_ns)
@@ -44,8 +58,7 @@ bool thin_log_once(struct profile *profile, bool coarser)
     for (thread_id id = 0; id < profile->threads.count; id++)
         thread_at(profile, id)->last_entry = NO_ID;
     struct entry *log = profile->log.items;
-    size_t whole_from =
-        profile->log.count - MIN(profile->log.count, profile->limits.entries / UNTHINNED_PART);
+    size_t whole_from = newest_part(profile);
     uint32_t kept = 0;
     bool more_to_join = false;
     for (size_t i = 0; i < profile->log.count; i++) {

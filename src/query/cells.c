@@ -26,6 +26,15 @@ static char *format_duration(double seconds)
     return xasprintf("%.*f %s", seconds < 10 ? 2 : seconds < 100 ? 1 : 0, seconds, units[unit]);
 }
 
+char *bytes_format(double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    size_t unit = 0;
+    for (; fabs(bytes) >= 999.5 && unit + 1 < ARRAY_SIZE(units); unit++)
+        bytes /= 1000;
+    return xasprintf("%.*f %s", unit && fabs(bytes) < 99.95 ? 1 : 0, bytes, units[unit]);
+}
+
 static void write_frames(FILE *out, const struct row *row)
 {
     for (size_t i = 0; i < row->frame_count; i++)
@@ -86,7 +95,8 @@ static char *format_decimal(double number, int decimals)
 
 char *column_format(enum column_id id, const struct row *row)
 {
-    struct cell cell = column_read(id, row);
+    /* What the kernel waits for says more than the kind of descriptor. */
+    struct cell cell = column_read(id == COLUMN_WAIT_KIND && row->kernel_work ? COLUMN_KERNEL_WORK : id, row);
     switch (column_get(id)->type) {
     case CELL_PERCENT:
         return format_decimal(cell.number, 1);
@@ -102,6 +112,13 @@ char *column_format(enum column_id id, const struct row *row)
                                 : xasprintf("%+.*f", fabs(cell.number) < 1000 ? 3 : 1, cell.number);
     case CELL_DURATION:
         return format_duration(cell.number);
+    case CELL_BYTES:
+    case CELL_BYTES_CHANGE: {
+        AUTO_FREE char *amount = bytes_format(cell.number);
+        return cell.number == 0
+                   ? xstrdup("0")
+                   : concat(id == COLUMN_CHANGE_BYTES && cell.number > 0 ? "+" : "", amount, NULL);
+    }
     case CELL_RATE:
         return format_decimal(cell.number, cell.number < 100 ? 1 : 0);
     case CELL_INTEGER:

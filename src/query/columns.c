@@ -23,6 +23,22 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("the part of percent that was on a processor"), NUMBER(CELL_PERCENT, 5, cpu_percent)},
     [COLUMN_WAIT_PERCENT] = {"wait_percent", N_("Waited"),
         N_("the part of percent that slept or stood in the run queue"), NUMBER(CELL_PERCENT, 5, wait_percent)},
+    [COLUMN_USER_PERCENT] = {"user_percent", N_("User"),
+        N_("the part of percent that ran outside the kernel"), NUMBER(CELL_PERCENT, 5, user_percent)},
+    [COLUMN_KERNEL_PERCENT] = {"kernel_percent", N_("Kernel"),
+        N_("the part of percent that ran in the kernel"), NUMBER(CELL_PERCENT, 5, kernel_percent)},
+    [COLUMN_BYTES] = {"bytes", N_("Memory"),
+        N_("the memory that percent stands for"), NUMBER(CELL_BYTES, 7, bytes)},
+    [COLUMN_SELF_BYTES] = {"self_bytes", N_("Self memory"),
+        N_("the memory that self percent stands for"), NUMBER(CELL_BYTES, 7, self_bytes)},
+    [COLUMN_HEAP_BYTES] = {"heap_bytes", N_("Heap"),
+        N_("the part of the memory that is neither stack nor file"), NUMBER(CELL_BYTES, 7, heap_bytes)},
+    [COLUMN_STACK_BYTES] = {"stack_bytes", N_("Stacks"),
+        N_("the part of the memory that is in threads' stacks"), NUMBER(CELL_BYTES, 7, stack_bytes)},
+    [COLUMN_FILE_BYTES] = {"file_bytes", N_("Files"),
+        N_("the part of the memory that is mapped from files, or shared"), NUMBER(CELL_BYTES, 7, file_bytes)},
+    [COLUMN_MEMORY] = {"memory", N_("Kind"),
+        N_("heap, stack or file, if nine tenths of the memory are; else mixed"), ORDINAL(CELL_WORD, 5, bytes)},
     [COLUMN_SAMPLES] = {"samples", N_("Samples"),
         N_("how many samples it is on"), NUMBER(CELL_INTEGER, 7, samples)},
     [COLUMN_SECONDS] = {"seconds", N_("Time s"),
@@ -33,6 +49,14 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("time on a processor, with what it calls"), NUMBER(CELL_SECONDS, 8, cpu_seconds)},
     [COLUMN_SELF_CPU_SECONDS] = {"self_cpu_seconds", N_("Self CPU s"),
         N_("time on a processor, without what it calls"), NUMBER(CELL_SECONDS, 8, self_cpu_seconds)},
+    [COLUMN_USER_SECONDS] = {"user_seconds", N_("User s"),
+        N_("time on a processor, outside the kernel"), NUMBER(CELL_SECONDS, 8, user_seconds)},
+    [COLUMN_KERNEL_SECONDS] = {"kernel_seconds", N_("Kernel s"),
+        N_("time on a processor, in the kernel"), NUMBER(CELL_SECONDS, 8, kernel_seconds)},
+    [COLUMN_FAULT_SECONDS] = {"fault_seconds", N_("Faults s"),
+        N_("time in page faults, running or waiting"), NUMBER(CELL_SECONDS, 8, fault_seconds)},
+    [COLUMN_DISK_SECONDS] = {"disk_seconds", N_("Disk s"),
+        N_("time asleep for the disk, or for a file system's journal"), NUMBER(CELL_SECONDS, 8, disk_seconds)},
     [COLUMN_WAIT_SECONDS] = {"wait_seconds", N_("Wait s"),
         N_("time off the processors, with what it calls"), NUMBER(CELL_SECONDS, 8, wait_seconds)},
     [COLUMN_SELF_WAIT_SECONDS] = {"self_wait_seconds", N_("Self wait s"),
@@ -77,6 +101,8 @@ static const struct column columns[COLUMN_COUNT] = {
         N_("a lock's name, a path, or a peer's address"), WIDE(CELL_TEXT, 12, object)},
     [COLUMN_WAIT_KIND] = {"kind", N_("Kind"),
         N_("what sort of thing it waits for"), ORDINAL(CELL_WORD, 9, wait_kind)},
+    [COLUMN_KERNEL_WORK] = {"kernel_work", N_("In the kernel"),
+        N_("what the kernel does for it, where that is known"), ORDINAL(CELL_WORD, 10, kernel_work)},
     [COLUMN_HOST] = {"host", N_("Host"),
         N_("the machine"), ORDINAL(CELL_TEXT, 10, host)},
     [COLUMN_PID] = {"pid", N_("PID"),
@@ -133,6 +159,12 @@ static const struct column columns[COLUMN_COUNT] = {
     [COLUMN_CHANGE_SECONDS] = {"change_seconds", N_("Change s"),
         N_("after less before, in seconds of one run, or of as long as the first profile"),
         NUMBER(CELL_SECONDS_CHANGE, 8, change_seconds)},
+    [COLUMN_BEFORE_BYTES] = {"before_bytes", N_("Had"),
+        N_("memory in the first profile"), NUMBER(CELL_BYTES, 7, before_bytes)},
+    [COLUMN_AFTER_BYTES] = {"after_bytes", N_("Has"),
+        N_("memory in the second profile"), NUMBER(CELL_BYTES, 7, after_bytes)},
+    [COLUMN_CHANGE_BYTES] = {"change_bytes", N_("Memory"),
+        N_("after less before, in memory gained in as long as the first profile"), NUMBER(CELL_BYTES_CHANGE, 8, change_bytes)},
     [COLUMN_SIGNIFICANT] = {"significant", N_("Real"),
         N_("whether the change is beyond the noise"), NUMBER(CELL_FLAG, 4, significant)},
 };
@@ -148,10 +180,24 @@ bool column_is_numeric(enum column_id id)
     return columns[id].type <= CELL_ADDRESS;
 }
 
+static const char *name_memory(const struct row *row)
+{
+    static const double most_of = 0.9;
+    return row->bytes == 0                            ? ""
+           : row->heap_bytes >= most_of * row->bytes  ? N_("heap")
+           : row->stack_bytes >= most_of * row->bytes ? N_("stack")
+           : row->file_bytes >= most_of * row->bytes  ? N_("file")
+                                                      : N_("mixed");
+}
+
 static const char *read_word(enum column_id id, const struct row *row)
 {
     if (id == COLUMN_STATE)
         return thread_state_name(row->state);
+    if (id == COLUMN_MEMORY)
+        return name_memory(row);
+    if (id == COLUMN_KERNEL_WORK)
+        return kernel_work_name(row->kernel_work);
     if (id == COLUMN_WAIT_KIND)
         return row->state == STATE_QUEUED && !row->depth ? N_("run queue") : wait_kind_name(row->wait_kind);
     return row->role;
@@ -181,6 +227,7 @@ struct cell column_key(enum column_id id, const struct row *row)
     switch (columns[id].type) {
     case CELL_CHANGE:
     case CELL_SECONDS_CHANGE:
+    case CELL_BYTES_CHANGE:
         return (struct cell){.number = fabs(column_read(id, row).number)};
     case CELL_PLACE:
         /* Rows without a place come last. */

@@ -13,11 +13,23 @@ enum column_id {
     COLUMN_SELF_PERCENT,
     COLUMN_CPU_PERCENT,  /* the part of percent that ran */
     COLUMN_WAIT_PERCENT, /* and the part that waited */
+    COLUMN_USER_PERCENT,
+    COLUMN_KERNEL_PERCENT,
+    COLUMN_BYTES,
+    COLUMN_SELF_BYTES,
+    COLUMN_HEAP_BYTES,
+    COLUMN_STACK_BYTES,
+    COLUMN_FILE_BYTES,
+    COLUMN_MEMORY,
     COLUMN_SAMPLES,
     COLUMN_SECONDS,
     COLUMN_SELF_SECONDS,
     COLUMN_CPU_SECONDS,
     COLUMN_SELF_CPU_SECONDS,
+    COLUMN_USER_SECONDS,
+    COLUMN_KERNEL_SECONDS,
+    COLUMN_FAULT_SECONDS,
+    COLUMN_DISK_SECONDS,
     COLUMN_WAIT_SECONDS,
     COLUMN_SELF_WAIT_SECONDS,
     COLUMN_QUEUE_SECONDS,
@@ -38,6 +50,7 @@ enum column_id {
     COLUMN_SYSCALL,
     COLUMN_OBJECT,
     COLUMN_WAIT_KIND,
+    COLUMN_KERNEL_WORK,
     COLUMN_HOST,
     COLUMN_PID,
     COLUMN_TID,
@@ -65,6 +78,9 @@ enum column_id {
     COLUMN_BEFORE_SECONDS,
     COLUMN_AFTER_SECONDS,
     COLUMN_CHANGE_SECONDS,
+    COLUMN_BEFORE_BYTES,
+    COLUMN_AFTER_BYTES,
+    COLUMN_CHANGE_BYTES,
     COLUMN_SIGNIFICANT,
     COLUMN_COUNT
 };
@@ -77,6 +93,8 @@ enum cell_type {
     CELL_SECONDS,
     CELL_SECONDS_CHANGE,
     CELL_DURATION, /* seconds, shown in the unit that suits them */
+    CELL_BYTES,
+    CELL_BYTES_CHANGE,
     CELL_RATE,
     /* These fill `integer`. */
     CELL_INTEGER,
@@ -123,6 +141,9 @@ char *column_format(enum column_id id, const struct row *row);
 /* What the column sorts a row by, and the ascending order of such keys. */
 struct cell column_key(enum column_id id, const struct row *row);
 int cell_compare(const struct cell *a, const struct cell *b);
+
+/* Such as "61.4 MB". The caller frees it. */
+char *bytes_format(double bytes);
 
 /* `file.c:123`, or "" without a line. Printable; the caller frees it. */
 char *place_format(const struct place *place);

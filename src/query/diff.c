@@ -6,10 +6,14 @@
 #include "base/text.h"
 #include "query/alignment.h"
 #include "query/folds.h"
+#include "query/memory.h"
 
 /* Standard errors beyond which a change is real. Chance passes that once in a hundred times, which leaves
  * room for the many rows that are on the same samples and so stand or fall together. */
 static const double significant_errors = 2.75;
+
+/* Two runs differ by about so much in the memory that they gain. */
+static const double least_memory_points = 10;
 
 enum {
     BEFORE,
@@ -27,6 +31,7 @@ struct diff_candidate {
 struct side {
     struct inquiry inquiry;
     const struct site_sums *sums;
+    struct site_sums *sums_by_name; /* the same, or NULL */
     VEC(struct diff_candidate) candidates;
 };
 
@@ -37,7 +42,8 @@ struct sites {
 struct comparison {
     struct side sides[SIDE_COUNT];
     enum grain grain;
-    bool by_name; /* a side knows no file, as folded stacks do not */
+    bool lacks_modules; /* a side knows none, as folded stacks do not */
+    bool by_name;       /* then functions are known by nothing else */
     VEC(struct sites) pairs;
 };
 
@@ -77,13 +83,17 @@ static int compare_candidates(const void *first, const void *second)
            COMPARE(b->line.samples, a->line.samples);
 }
 
-static void list_candidates(struct side *side, enum grain grain, bool by_name)
+static void list_candidates(const struct comparison *comparison, struct side *side)
 {
+    enum grain grain = comparison->grain;
+    bool by_name = comparison->by_name;
     struct inquiry *inquiry = &side->inquiry;
     const struct profile *profile = inquiry->profile;
     const struct site_sums *functions = selection_sites(inquiry->selection, BY_FUNCTION);
     AUTO_FREE const char **callees = find_callees(inquiry);
-    side->sums = selection_sites(inquiry->selection, grain);
+    side->sums_by_name =
+        comparison->lacks_modules ? selection_sites_by_name(inquiry->selection, grain) : NULL;
+    side->sums = side->sums_by_name ?: selection_sites(inquiry->selection, grain);
     for (uint32_t site = 0; site < site_count(profile, grain); site++) {
         uint64_t weight_ns = times_weight_ns(&side->sums[site].all.times, inquiry->query->metric);
         if (!weight_ns)
@@ -97,7 +107,7 @@ static void list_candidates(struct side *side, enum grain grain, bool by_name)
                  (struct diff_candidate){
                      .function = place.function,
                      .file = by_name ? "" : text_base_name(place.file),
-                     .module = needs_module && !by_name ? place.module : "",
+                     .module = needs_module && !comparison->lacks_modules ? place.module : "",
                      .function_line = by_name ? 0 : function_at(profile, function)->line,
                      .line = {by_name ? 0 : place.line, site, NO_ID,
                               grain == BY_LINE && callees[site] ? callees[site] : "",
@@ -246,12 +256,19 @@ static double scale_of(const struct comparison *comparison, size_t side)
                : 1;
 }
 
-/* Returns the change of its seconds, in points of all the first profile's. */
-static double set_seconds(const struct comparison *comparison, struct row *row, double before_seconds,
-                          double after_seconds)
+/* Returns the change of its seconds or bytes, in points of all the first profile's. */
+static double set_amounts(const struct comparison *comparison, struct row *row, const struct row *before,
+                          const struct row *after)
 {
-    double all_seconds =
-        comparison->sides[BEFORE].inquiry.store->table.total.seconds * scale_of(comparison, BEFORE);
+    const struct row *all = &comparison->sides[BEFORE].inquiry.store->table.total;
+    double all_seconds = all->seconds * scale_of(comparison, BEFORE), before_seconds = before->seconds,
+           after_seconds = after->seconds;
+    row->before_bytes = before->bytes;
+    row->after_bytes = after->bytes;
+    row->change_bytes =
+        after->bytes * scale_of(comparison, AFTER) - before->bytes * scale_of(comparison, BEFORE);
+    if (all->bytes > 0 && facts_weigh_bytes(&comparison->sides[AFTER].inquiry.profile->facts))
+        return 100 * row->change_bytes / MAX(all->bytes * scale_of(comparison, BEFORE), 1);
     bool has_seconds =
         all_seconds > 0 && facts_have_seconds(&comparison->sides[AFTER].inquiry.profile->facts);
     row->before_seconds = before_seconds;
@@ -291,8 +308,13 @@ static double fill_change(const struct comparison *comparison, uint32_t number, 
     row->change = row->after_percent - row->before_percent;
     row->margin = 100 * significant_errors * sqrt(variance);
     row->significant = fabs(row->change) > row->margin;
-    double points = set_seconds(comparison, row, sides[BEFORE].seconds, sides[AFTER].seconds);
+    double points = set_amounts(comparison, row, &sides[BEFORE], &sides[AFTER]);
     row->growth = MIN(points, row->change);
+    /* A leak that has doubled may have the same share. */
+    if (row->before_bytes + row->after_bytes > 0) {
+        row->significant |= fabs(points) > row->margin + least_memory_points;
+        row->growth = points;
+    }
     return fabs(points) + (points * row->change > 0 ? MIN(fabs(points), fabs(row->change)) : 0);
 }
 
@@ -331,7 +353,7 @@ static void compare(struct comparison *comparison)
 {
     struct inquiry *before = &comparison->sides[BEFORE].inquiry, *after = &comparison->sides[AFTER].inquiry;
     for (size_t i = 0; i < SIDE_COUNT; i++) {
-        list_candidates(&comparison->sides[i], comparison->grain, comparison->by_name);
+        list_candidates(comparison, &comparison->sides[i]);
         inquiry_mark_sites_exact(&comparison->sides[i].inquiry);
     }
     pair_candidates(comparison);
@@ -340,13 +362,16 @@ static void compare(struct comparison *comparison)
     struct table *table = &after->store->table;
     table->summary.before_samples = before->store->table.summary.samples;
     table->summary.facts.launched &= before->profile->facts.launched;
+    table->summary.may_repeat &= before->store->table.summary.may_repeat;
     table->summary.too_short |= before->store->table.summary.too_short;
     table->summary.estimated |= before->store->table.summary.estimated;
     table->summary.before_runs = before->profile->facts.runs;
     table->total.before_percent = table->total.after_percent = 100;
-    set_seconds(comparison, &table->total, before->store->table.total.seconds, table->total.seconds);
-    for (size_t i = 0; i < SIDE_COUNT; i++)
+    set_amounts(comparison, &table->total, &before->store->table.total, &table->total);
+    for (size_t i = 0; i < SIDE_COUNT; i++) {
         VEC_FREE(&comparison->sides[i].candidates);
+        free(comparison->sides[i].sums_by_name);
+    }
     VEC_FREE(&comparison->pairs);
 }
 
@@ -358,27 +383,45 @@ static bool has_lines(const struct profile *profile)
     return false;
 }
 
+static bool has_modules(const struct profile *profile)
+{
+    for (module_id id = 0; id < profile->modules.count; id++)
+        if (*profile_module(profile, id)->path)
+            return true;
+    return false;
+}
+
 struct error *query_diff(struct profile *before, struct profile *after, const struct query *query,
                          struct table **table)
 {
     *table = NULL;
-    if (!before->samples || !after->samples)
+    const struct profile *asked = after;
+    bool is_estimate = query->metric == METRIC_MEMORY && memory_is_estimate(before);
+    struct query meant = *query, earlier = *query;
+    TRY(memory_redirect(&before, &earlier));
+    TRY(memory_redirect(&after, &meant));
+    if (after == asked && (!before->samples || !after->samples))
         return error_new(before->samples ? _("the second file has no samples; record for longer")
                                          : _("the first file has no samples; record for longer"));
-    bool by_name = has_lines(before) != has_lines(after);
-    struct comparison comparison = {.grain = query->view == VIEW_FUNCTIONS || by_name ? BY_FUNCTION : BY_LINE,
-                                    .by_name = by_name};
-    struct query meant = *query;
-    meant.view = VIEW_DIFF;
-    TRY(inquiry_begin(&comparison.sides[BEFORE].inquiry, before, &meant));
+    bool one_has_lines = has_lines(before) != has_lines(after);
+    bool by_function = query->view == VIEW_FUNCTIONS || one_has_lines;
+    bool lacks_modules = one_has_lines || has_modules(before) != has_modules(after);
+    struct comparison comparison = {.grain = by_function ? BY_FUNCTION : BY_LINE,
+                                    .by_name = by_function && lacks_modules,
+                                    .lacks_modules = lacks_modules};
+    meant.view = earlier.view = VIEW_DIFF;
+    TRY(inquiry_begin(&comparison.sides[BEFORE].inquiry, before, &earlier));
     struct error *error = inquiry_begin(&comparison.sides[AFTER].inquiry, after, &meant);
     if (!error) {
         compare(&comparison);
-        if (by_name)
+        if (one_has_lines)
             inquiry_add_note(&comparison.sides[AFTER].inquiry, "%s",
                              _("Only one side has lines, so functions are compared, by their names."));
         *table = inquiry_end(&comparison.sides[AFTER].inquiry);
         (*table)->summary.more_runs = 0;
+        (*table)->summary.estimated |= is_estimate;
+        (*table)->summary.growth = (struct growth){0};
+        memory_sum_up(asked, query, &(*table)->summary);
     }
     table_destroy(inquiry_end(&comparison.sides[BEFORE].inquiry));
     return error;

@@ -17,6 +17,7 @@ enum finding_kind {
     FINDING_DEADLOCK,
     FINDING_LOOP,
     FINDING_STALL,
+    FINDING_MEMORY,
     FINDING_STARVED,
     FINDING_IDLE,
     FINDING_KIND_COUNT
@@ -42,7 +43,7 @@ struct finding_step {
     struct profile_wait wait; /* the most frequent one */
     uint32_t object_count;    /* how many objects and far ends its waits have */
     bool peer_is_sampled;
-    bool is_unclear; /* they may as well have nothing to do */
+    bool is_unclear; /* they may as well have nothing to do; of memory, the line is an estimate */
     double percent;  /* of the threads' time; in a later step, of the time for which the one before waited */
     bool is_of_work; /* their waits for work do not count in that */
     bool is_rest;    /* nor does the function's time in an earlier finding */
@@ -50,7 +51,8 @@ struct finding_step {
 
     struct row_frame frames[MOST_STEP_FRAMES]; /* innermost first */
     uint32_t frame_count, headline;            /* the one to name */
-    double line_percent; /* of threads that run: how much of that is on this frame's line */
+    double line_percent;                  /* of threads that run: how much of that is on this frame's line */
+    double kernel_percent, fault_percent; /* and how much in the kernel, and there in page faults */
     struct selector samples;
 };
 
@@ -64,4 +66,6 @@ struct finding {
     double longest_seconds, usual_seconds; /* of stalls */
     const char *clock;                     /* the time of day of the longest, or "" */
     double processors_used;                /* by the process that is starved */
+    struct growth growth;
+    bool is_watched; /* so that its step would have a line, if one had much of that memory */
 };

@@ -38,12 +38,12 @@ static struct row_frame identify(const struct inquiry *inquiry, const struct fol
 }
 
 /* A fold shows the innermost of the program's own lines, but in a stripped program any name says more than
- * an offset. */
+ * an offset. And the collector says more than the functions that it is made of. */
 static int interest(const struct inquiry *inquiry, const struct folding *folding, const struct foldable *item)
 {
     struct place place = identify(inquiry, folding, item).place;
     bool named = place.line || location_is_name(place.function);
-    return 2 * named + place.own;
+    return 4 * named + 2 * place.own + (strcmp(place.function, COLLECTOR_FRAME) == 0);
 }
 
 static void make_folds(const struct inquiry *inquiry, struct folder *folder)

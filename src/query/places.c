@@ -19,7 +19,7 @@ static bool is_own(const struct profile_module *module, const struct location *l
         return text_matches_path(pattern, location->file) || text_matches_path(pattern, module->path) ||
                text_matches(pattern, location->function);
     if (*location->file)
-        return own_file && !location_is_launcher(location) && (module->is_executable || !foreign);
+        return location_is_own(location, own_file) && (module->is_executable || !foreign);
     /* Where an executable has lines, the code without them was linked in: the C library, or stubs. */
     return (module->is_executable && !module->has_lines) || !*module->path;
 }
@@ -173,6 +173,7 @@ struct place line_place(const struct places *places, line_id id)
         .line = line->number,
         .module_id = function->module,
         .own = line_is_own(places, id),
+        .is_of_kernel = location_is_kernel(function->module_name),
     };
 }
 

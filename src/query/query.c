@@ -1,6 +1,7 @@
 /* Runs a query: makes its selection, and has its view make the rows. */
 #include "base/i18n.h"
 #include "query/inquiry.h"
+#include "query/memory.h"
 #include "query/views.h"
 
 static view_maker *const makers[VIEW_COUNT] = {
@@ -44,6 +45,8 @@ bool inquiry_toggled(const struct inquiry *inquiry, const struct selector *selec
 struct error *inquiry_begin(struct inquiry *inquiry, struct profile *profile, const struct query *query)
 {
     *inquiry = (struct inquiry){.profile = profile, .query = query, .order = view_get(query->view)->order};
+    if (inquiry->order == COLUMN_CPU_SECONDS && facts_weigh_bytes(&profile->facts))
+        inquiry->order = COLUMN_BYTES;
     if (query->sort)
         TRY(view_parse_column(query->view, query->sort, &inquiry->order));
     TRY(selection_get(profile, query, &inquiry->selection));
@@ -128,17 +131,21 @@ static struct error *run(struct profile *profile, const struct query *query, str
 struct error *query_run(struct profile *profile, const struct query *query, struct table **table)
 {
     *table = NULL;
+    const struct profile *asked = profile;
     struct query meant = *query;
+    TRY(memory_redirect(&profile, &meant));
     /* The stacks behind a thread's row are wanted even if it is out of scope. */
     if (query->subject.kind == SELECT_THREAD || query->subject.kind == SELECT_EXECUTABLE) {
         struct selection *selection;
-        TRY(selection_get(profile, query, &selection));
+        TRY(selection_get(profile, &meant, &selection));
         if (!subject_is_in_scope(selection, &query->subject))
             meant.threads = "all";
     }
     if (view_get(query->view)->lists_waits && query->metric == METRIC_CPU)
         meant.metric = METRIC_WALL;
-    return run(profile, &meant, table);
+    TRY(run(profile, &meant, table));
+    memory_sum_up(asked, query, &(*table)->summary);
+    return NULL;
 }
 
 void query_subject_frames(struct profile *profile, const struct selector *subject, frame_list *frames)

@@ -19,6 +19,7 @@ enum metric {
     METRIC_CPU,
     METRIC_WAIT,
     METRIC_SYNC,
+    METRIC_MEMORY,
     METRIC_COUNT
 };
 
@@ -75,6 +76,7 @@ struct query {
 
     /* Which rows show, and how. */
     enum frame_choice frames;
+    bool hide_kernel;
     const char *own; /* --own */
     bool hide_libraries;
     const char *filter; /* text that a row's function or place holds, in either case */
@@ -107,7 +109,7 @@ struct place {
     const char *module;     /* its file's name */
     uint32_t line;
     module_id module_id;
-    bool own;
+    bool own, is_of_kernel;
 };
 
 struct row_frame {
@@ -129,7 +131,10 @@ struct row {
     struct selector about; /* the line or function that it shows; SELECT_ALL if none */
     struct place place;
     double percent, self_percent, margin;
-    double cpu_percent, wait_percent; /* the parts of percent */
+    double cpu_percent, wait_percent;    /* the parts of percent */
+    double user_percent, kernel_percent; /* and those of the first */
+    double user_seconds, kernel_seconds, fault_seconds, disk_seconds;
+    double bytes, self_bytes, heap_bytes, stack_bytes, file_bytes; /* where the weights are bytes */
     uint64_t samples;
     double seconds, self_seconds;
     double cpu_seconds, self_cpu_seconds;
@@ -152,6 +157,7 @@ struct row {
     const char *role; /* callers */
     const char *syscall, *object;
     enum wait_kind wait_kind;
+    enum kernel_work kernel_work;
 
     const char *host, *name, *command; /* threads, samples and snapshots */
     int32_t pid, tid;
@@ -180,6 +186,7 @@ struct row {
     double change;                                                       /* in points */
     double change_seconds; /* in one run, or in as long as the first profile lasted */
     double growth;         /* the same in points of the first profile's time, but no more than `change` */
+    double before_bytes, after_bytes, change_bytes;
     bool significant;
 };
 
@@ -188,6 +195,16 @@ struct row {
 struct cycle {
     size_t length, turns;
 } row_cycle_at(const struct row *row, size_t first, size_t least_turns);
+
+/* Of anonymous memory. */
+struct growth {
+    const char *host;
+    int32_t pid;
+    double bytes_per_second;
+    double
+        limited_bytes_per_second; /* with the others that grow under a limit, which is taken to be the same */
+    uint64_t from_ns, to_ns;
+};
 
 /* How far a table can be trusted: what a header says. */
 struct summary {
@@ -201,18 +218,23 @@ struct summary {
     uint32_t threads, idle_threads, processes;
     uint32_t living_threads; /* this and the next two: of the targets, whatever the scope; 0 if unknown */
     uint64_t resident_bytes;
+    struct growth growth;
+    bool has_memory, is_of_memory; /* the profile has samples of it, and the table is of those */
+    uint64_t gained_bytes, released_bytes;
     double cpu_percent;         /* of one processor */
     const struct row *left_out; /* the largest groups of like threads that are out of scope: `holds` each */
     size_t left_out_count;
     double parked_percent;                     /* of the scope, whether hidden or not */
     double kept_percent;                       /* of the scope, after the narrowings */
     double speedup, speedup_low, speedup_high; /* without the dropped samples; 0 if none are */
-    bool estimated;                            /* made from thinned samples */
+    bool estimated;                            /* made from thinned samples; of memory, from ticks */
     bool parked_hidden;
     bool is_of_tasks;                          /* which then are its `threads` */
     uint32_t focused, dropped;                 /* how many narrowings there are of each kind */
     const char *focused_names, *dropped_names; /* or NULL */
     bool too_short;
+    bool is_of_range;   /* of time */
+    bool may_repeat;    /* more runs of the command would give more of the same samples */
     uint32_t more_runs; /* like those so far, to settle the top rows; 0 if they are settled */
     const char *const *modules_without_lines;
     size_t modules_without_lines_count;

@@ -24,3 +24,10 @@ MUST_USE struct error *profile_each_total(struct profile *profile, const struct 
 /* What a recording writes: given to profile_add_sample, these rebuild the log and the totals. Their `use`
  * must be kept; it is SAMPLE_WHOLE, and they are in the order of time, unless the profile was thinned. */
 void profile_each_saved_sample(struct profile *profile, sample_visitor *visit, void *context);
+
+/* Where a query weighs memory, replaces the profile with that of its memory in the query's range, and takes
+ * the range out of the query. Fails if there is none. */
+MUST_USE struct error *memory_redirect(struct profile **profile, struct query *query);
+
+/* Whether some of its memory is known only from the ticks. */
+bool memory_is_estimate(const struct profile *profile);

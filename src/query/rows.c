@@ -72,6 +72,27 @@ static double seconds_of(const struct inquiry *inquiry, uint64_t weight_ns)
     return facts_have_seconds(&inquiry->profile->facts) ? clock_seconds(weight_ns) : 0;
 }
 
+static void set_kernel_times(const struct inquiry *inquiry, struct row *row, const struct times *times)
+{
+    enum metric metric = inquiry->query->metric;
+    uint64_t kernel_ns = MIN(times->traits_ns[TRAIT_IN_KERNEL], times->ns[TIME_RUNNING]);
+    uint64_t user_ns = times->ns[TIME_RUNNING] - kernel_ns;
+    row->user_seconds = seconds_of(inquiry, user_ns);
+    row->kernel_seconds = seconds_of(inquiry, kernel_ns);
+    row->fault_seconds = seconds_of(inquiry, times->traits_ns[TRAIT_IN_FAULT]);
+    row->disk_seconds = seconds_of(inquiry, times->traits_ns[TRAIT_ON_DISK]);
+    row->user_percent = metric_has(metric, TIME_RUNNING) ? percent_of(inquiry, user_ns) : 0;
+    row->kernel_percent = metric_has(metric, TIME_RUNNING) ? percent_of(inquiry, kernel_ns) : 0;
+}
+
+static void set_bytes(struct row *row, const struct times *times)
+{
+    row->bytes = (double)times_weight_ns(times, METRIC_MEMORY) / COUNT_WEIGHT_NS;
+    row->heap_bytes = (double)times->traits_ns[TRAIT_OF_HEAP] / COUNT_WEIGHT_NS;
+    row->stack_bytes = (double)times->traits_ns[TRAIT_OF_STACK] / COUNT_WEIGHT_NS;
+    row->file_bytes = (double)times->traits_ns[TRAIT_OF_FILE] / COUNT_WEIGHT_NS;
+}
+
 void row_set_times(const struct inquiry *inquiry, struct row *row, const struct times *times,
                    const struct times *self)
 {
@@ -82,6 +103,10 @@ void row_set_times(const struct inquiry *inquiry, struct row *row, const struct 
     row->cpu_percent = percent_of(inquiry, cpu_part_ns);
     row->wait_percent = percent_of(inquiry, weight_ns - cpu_part_ns);
     row->seconds = seconds_of(inquiry, weight_ns);
+    if (facts_weigh_bytes(&inquiry->profile->facts))
+        set_bytes(row, times);
+    else
+        set_kernel_times(inquiry, row, times);
     row->cpu_seconds = seconds_of(inquiry, times->ns[TIME_RUNNING]);
     row->wait_seconds = seconds_of(inquiry, times_weight_ns(times, METRIC_WAIT));
     row->queue_seconds = seconds_of(inquiry, times->ns[TIME_QUEUED]);
@@ -89,6 +114,7 @@ void row_set_times(const struct inquiry *inquiry, struct row *row, const struct 
     row->sync_wait_count = times->sync_waits;
     if (!self)
         return;
+    row->self_bytes = row->bytes > 0 ? (double)times_weight_ns(self, metric) / COUNT_WEIGHT_NS : 0;
     row->self_percent = percent_of(inquiry, times_weight_ns(self, metric));
     row->self_seconds = seconds_of(inquiry, times_weight_ns(self, metric));
     row->self_cpu_seconds = seconds_of(inquiry, self->ns[TIME_RUNNING]);
@@ -125,6 +151,7 @@ void row_set_wait(const struct inquiry *inquiry, struct row *row, const struct t
     row->syscall = wait->syscall;
     row->object = wait->object;
     row->wait_kind = wait->kind;
+    row->kernel_work = profile_wait(inquiry->profile, tally->wait)->work;
 }
 
 struct cycle row_cycle_at(const struct row *row, size_t first, size_t least_turns)

@@ -28,19 +28,23 @@ static void add_up_threads(struct selection *selection)
             wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_FILE_LOCK)
             continue;
         use->slept_ns += amount->weight_ns;
+        use->upkeep_ns += wait->purpose == PURPOSE_UPKEEP ? amount->weight_ns : 0;
         if (wait->kind == WAIT_SIGNAL || wait_kind_is_passive(wait->kind) || wait->purpose >= PURPOSE_WORK)
             use->dormant_ns += amount->weight_ns;
     }
 }
 
 /* A thread that came only to sleep a while, as `sleep 1` in a script, is part of the work. One that was
- * there already may seem brief only because its samples come late. */
+ * there already may seem brief only because its samples come late. A runtime's housekeepers wake often. */
 static bool is_idle(const struct selection *selection, thread_id id)
 {
     const struct thread_use *use = &selection->threads[id];
     const struct run_facts *facts = &selection->profile->facts;
     double needed_ns =
         idle_share * (double)(use->watched_ns - MIN(use->queued_ns, use->watched_ns / QUEUED_PART));
+    if (use->upkeep_ns > use->running_ns &&
+        2 * use->upkeep_ns > use->watched_ns - use->running_ns - use->queued_ns)
+        return true;
     if (!use->watched_ns || profile_thread(selection->profile, id)->kind == THREAD_TASK ||
         (double)use->slept_ns < needed_ns)
         return false;

@@ -5,22 +5,21 @@
 
 #include "query/selectors.h"
 
-static void set_range(struct selection *selection)
+struct range query_range(const struct profile *profile, const struct query *query, uint64_t *within_ns)
 {
-    const struct profile *profile = selection->profile;
-    const struct query *query = selection->query;
     uint64_t watched_ns = profile->facts.watched_ns ?: profile->facts.untimed ? 0 : profile->end_ns;
     uint64_t end_ns = MAX(profile->end_ns, watched_ns);
     uint64_t now_ns = watched_ns ?: end_ns; /* a cold thread's sample may reach a little beyond it */
     uint64_t from_ns = query->last_ns ? now_ns - MIN(query->last_ns, now_ns) : query->from_ns;
     uint64_t to_ns = query->to_ns && !query->last_ns ? MIN(query->to_ns, end_ns) : end_ns;
-    selection->range.clipped = from_ns > 0 || to_ns < end_ns;
+    bool clipped = from_ns > 0 || to_ns < end_ns;
 
     if (query->first_epoch && query->first_epoch <= profile->epoch)
         from_ns = MAX(from_ns, profile->epoch_starts_ns.items[query->first_epoch - 1]);
-    selection->range.from_ns = MIN(from_ns, to_ns);
-    selection->range.to_ns = to_ns;
-    selection->watched_ns = MIN(to_ns, watched_ns) - MIN(selection->range.from_ns, watched_ns);
+    from_ns = MIN(from_ns, to_ns);
+    if (within_ns)
+        *within_ns = MIN(to_ns, watched_ns) - MIN(from_ns, watched_ns);
+    return (struct range){.from_ns = from_ns, .to_ns = to_ns, .clipped = clipped};
 }
 
 static void take_amounts(struct selection *selection)
@@ -41,6 +40,7 @@ static void take_amounts(struct selection *selection)
         else if (!selection->range.clipped)
             share->amount = tally->amount;
         share->time_class = (uint8_t)tally_time_class(profile, tally);
+        share->traits = (uint8_t)tally_traits(profile, tally);
         share->in_metric = metric_has(selection->query->metric, share->time_class);
     }
 }
@@ -98,8 +98,9 @@ static double count_independent(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     struct moments sums = {0};
+    bool weighs_bytes = facts_weigh_bytes(&profile->facts); /* of which those without a sample were counted */
     for (tally_id id = 0; id < profile->tallies.count; id++)
-        if (share_counts(&selection->shares[id])) {
+        if (share_counts(&selection->shares[id]) && (selection->shares[id].amount.count || !weighs_bytes)) {
             sums.weights += selection->blocks->moments.items[id].weights;
             sums.squares += selection->blocks->moments.items[id].squares;
         }
@@ -170,7 +171,7 @@ static struct selection *selection_create(const struct profile *profile, const s
 
 struct error *selection_get(struct profile *profile, const struct query *query, struct selection **result)
 {
-    store_show_frames(profile, query->frames);
+    store_show_frames(profile, query->frames, query->hide_kernel);
     struct selection *selection = *result = caches_of(profile)->selection;
     if (selection && selection->revision == profile->revision && selects_the_same(selection->query, query) &&
         selection->is_of_goroutines == takes_goroutines(profile, query))
@@ -179,7 +180,7 @@ struct error *selection_get(struct profile *profile, const struct query *query, 
     *result = caches_of(profile)->selection = NULL;
 
     selection = selection_create(profile, query);
-    set_range(selection);
+    selection->range = query_range(profile, query, &selection->watched_ns);
     take_amounts(selection);
     struct error *error = selection_choose_threads(selection);
     if (error) {
@@ -252,7 +253,7 @@ double selection_margin(const struct selection *selection, const struct sums *pa
 {
     enum metric metric = selection->query->metric;
     double whole_ns = (double)times_weight_ns(&whole->times, metric);
-    if (whole_ns <= 0)
+    if (whole_ns <= 0 || (!part->count && facts_weigh_bytes(&selection->profile->facts)))
         return 0;
     double share = MIN((double)times_weight_ns(&part->times, metric) / whole_ns, 1);
     double samples = (double)whole->count;

@@ -10,7 +10,7 @@
 /* What a selection has of one tally. */
 struct share {
     struct amount amount; /* within the epochs and the range, whatever its fate */
-    uint8_t time_class;
+    uint8_t time_class, traits;
     uint8_t fate;
     bool in_metric;
 };
@@ -23,6 +23,7 @@ enum fate {
 
 struct thread_use {
     uint64_t watched_ns, running_ns, queued_ns, slept_ns;
+    uint64_t upkeep_ns;  /* that it has waited as a runtime's housekeeper */
     uint64_t dormant_ns; /* in waits of a passive kind, or for a signal */
     bool seen, idle, in_scope;
 };
@@ -53,6 +54,9 @@ struct selection {
     struct site_sums *sites[GRAIN_COUNT]; /* see walk.h */
 };
 
+/* `within_ns`, which may be NULL, gets how much of it was watched. */
+struct range query_range(const struct profile *profile, const struct query *query, uint64_t *within_ns);
+
 /* The profile's cached selection if it is still the query's, or else a new one that takes its place. */
 MUST_USE struct error *selection_get(struct profile *profile, const struct query *query,
                                      struct selection **selection);
@@ -77,10 +81,15 @@ static inline bool share_counts(const struct share *share)
     return share->fate == FATE_KEPT && share->in_metric && share->amount.weight_ns;
 }
 
+static inline void times_add_share(struct times *to, const struct share *share)
+{
+    times_add_amount(to, share->time_class, share->traits, &share->amount);
+}
+
 static inline void sums_add_share(struct sums *to, const struct selection *selection, tally_id id)
 {
     const struct share *share = &selection->shares[id];
-    times_add_amount(&to->times, share->time_class, &share->amount);
+    times_add_share(&to->times, share);
     if (!share->in_metric)
         return;
     to->count += share->amount.count;

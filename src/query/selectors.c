@@ -75,7 +75,8 @@ uint64_t wait_hash(const struct profile *profile, const struct tally *tally, boo
     if (tally->state == STATE_QUEUED)
         return 0;
     const struct profile_wait *wait = profile_wait(profile, tally->wait);
-    return scatter(scatter((uintptr_t)wait->syscall, by_object ? (uintptr_t)wait->object : 0), wait->kind);
+    return scatter(scatter((uintptr_t)wait->syscall, by_object ? (uintptr_t)wait->object : 0),
+                   (uint64_t)wait->work << 32 | wait->kind);
 }
 
 struct selector select_wait(const struct places *places, const struct tally *tally, bool by_object)
@@ -102,13 +103,17 @@ bool selector_site(const struct profile *profile, const struct selector *selecto
 
 bool function_matches(const char *pattern, const char *name)
 {
+    enum {
+        MOST_TRIES = 32 /* for the parenthesis that opens its parameters */
+    };
     if (text_matches(pattern, name))
         return true;
-    for (const char *open = strchr(name, '('); open; open = strchr(open + 1, '(')) {
-        /* What follows "f()::" is another function, local to f. */
-        if (strstr(open, ")::"))
-            continue;
-        AUTO_FREE char *bare = xstrndup(name, (size_t)(open - name));
+    /* What follows "f()::" is another function, local to f. */
+    const char *open = name;
+    for (const char *local; (local = strstr(open, ")::"));)
+        open = local + 1;
+    for (int tries = 0; tries < MOST_TRIES && (open = strchr(open, '(')); tries++, open++) {
+        AUTO_FREE char *bare = xstrndup(name, (size_t)(open - name) - (open > name && open[-1] == ' '));
         if (text_matches(pattern, bare))
             return true;
     }

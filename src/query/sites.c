@@ -18,14 +18,18 @@ static uint32_t read_sites(void *context, frame_id caller, frame_id frame,
     return count;
 }
 
-static void walk_sites(const struct selection *selection, enum grain grain, site_sums_list *sites)
+/* `heads` has the site that stands for each, or is NULL. */
+static void walk_sites(const struct selection *selection, enum grain grain, const uint32_t *heads,
+                       site_sums_list *sites)
 {
     const struct profile *profile = selection->profile;
     struct site_reader reader = {.starts = xcalloc(profile->frames.count + 1, sizeof *reader.starts)};
     for (frame_id id = 0; id < profile->frames.count; id++) {
         struct chain chain = frame_chain(profile, id);
-        for (uint32_t i = chain.length; i > 0; i--)
-            VEC_PUSH(&reader.sites, site_of(profile, grain, chain.lines[i - 1]));
+        for (uint32_t i = chain.length; i > 0; i--) {
+            uint32_t site = site_of(profile, grain, chain.lines[i - 1]);
+            VEC_PUSH(&reader.sites, heads ? heads[site] : site);
+        }
         reader.starts[id + 1] = (uint32_t)reader.sites.count;
     }
     walk_selection(selection, read_sites, &reader, sites);
@@ -37,7 +41,8 @@ static bool corrections_apply(const struct selection *selection)
 {
     const struct profile *profile = selection->profile;
     if (selection->range.clipped || selection->query->narrowing_count ||
-        (profile->has_scripts && profile->shown_frames != FRAMES_MIXED))
+        (profile->has_scripts && profile->shown_frames != FRAMES_MIXED) ||
+        (profile->has_kernel && profile->hides_kernel))
         return false;
     for (thread_id id = 0; id < profile->threads.count; id++) {
         const struct thread_use *use = &selection->threads[id];
@@ -57,8 +62,9 @@ static void apply_correction(const struct selection *selection, const struct sit
                              struct site_sums *site)
 {
     enum time_class class = correction->kind & KIND_TIME_CLASS;
-    times_add_amount(&site->all.times, class, &correction->amount);
-    times_add_amount(&site->self, class, &correction->self);
+    unsigned traits = correction->kind / KIND_TRAIT_UNIT;
+    times_add_amount(&site->all.times, class, traits, &correction->amount);
+    times_add_amount(&site->self, class, traits, &correction->self);
     if (!metric_has(selection->query->metric, class))
         return;
     site->all.count += correction->amount.count;
@@ -81,6 +87,8 @@ static void clamp_times(struct times *times, const struct times *most)
 {
     for (enum time_class class = 0; class < TIME_CLASS_COUNT; class ++)
         times->ns[class] = clamp(times->ns[class], most->ns[class]);
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
+        times->traits_ns[trait] = clamp(times->traits_ns[trait], most->traits_ns[trait]);
     times->sync_waits = clamp(times->sync_waits, most->sync_waits);
 }
 
@@ -108,8 +116,41 @@ const struct site_sums *selection_sites(struct selection *selection, enum grain 
         return selection->sites[grain];
     site_sums_list sites = {0};
     VEC_RESIZE(&sites, (size_t)site_count(selection->profile, grain) + 1);
-    walk_sites(selection, grain, &sites);
+    walk_sites(selection, grain, NULL, &sites);
     if (selection->profile->stacks_merged && corrections_apply(selection))
         correct(selection, grain, &sites);
     return selection->sites[grain] = sites.items;
+}
+
+struct site_sums *selection_sites_by_name(struct selection *selection, enum grain grain)
+{
+    struct namesakes {
+        const char *name, *file;
+        uint64_t number;
+        uint32_t head, count;
+    };
+    const struct profile *profile = selection->profile;
+    const struct site_sums *apart = selection_sites(selection, grain);
+    uint32_t count = site_count(profile, grain);
+    AUTO(dict_deinit) struct dict names = DICT_OF(struct namesakes, head);
+    AUTO_FREE uint32_t *heads = xcalloc(count + 1, sizeof *heads);
+    for (uint32_t id = 0; id < count; id++) {
+        heads[id] = id;
+        if (!times_weight_ns(&apart[id].all.times, METRIC_WALL))
+            continue;
+        struct line line = grain == BY_LINE ? *line_at(profile, id) : (struct line){.function = id};
+        struct namesakes key = {function_at(profile, line.function)->name, line.file, .number = line.number};
+        struct namesakes *known = dict_put(&names, &key, NULL);
+        heads[id] = known->head = known->count++ ? known->head : id;
+    }
+    site_sums_list sites = {0};
+    VEC_RESIZE(&sites, (size_t)count + 1);
+    walk_sites(selection, grain, heads, &sites);
+    /* A site that is alone keeps its corrections. */
+    for (uint32_t i = 0; i < names.count; i++) {
+        const struct namesakes *known = dict_at(&names, i);
+        if (known->count == 1)
+            sites.items[known->head] = apart[known->head];
+    }
+    return sites.items;
 }

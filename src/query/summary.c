@@ -12,7 +12,7 @@ enum {
 };
 
 static const double least_told_percent = 0.05, parked_hint_percent = 50, late_hint_percent = 5,
-                    queued_hint_percent = 10;
+                    queued_hint_percent = 10, kernel_hint_percent = 5;
 
 PRINTF_LIKE(3, 4) static void say(remark_list *remarks, enum remark_kind kind, const char *format, ...)
 {
@@ -49,6 +49,36 @@ static void say_samples(const struct summary *summary, remark_list *remarks)
             percent_at_most(summary->samples - summary->complete_samples, summary->samples));
 }
 
+static void say_memory(const struct summary *summary, remark_list *remarks)
+{
+    enum {
+        TELLING_PART = 20
+    };
+    AUTO_FREE char *gained = bytes_format((double)summary->gained_bytes),
+                   *released = bytes_format((double)summary->released_bytes);
+    say(remarks, REMARK_FACT, _("%s gained"), gained);
+    if (summary->released_bytes * TELLING_PART > summary->gained_bytes)
+        say(remarks, REMARK_FACT, _("%s of older memory given back"), released);
+}
+
+static void warn_of_memory(const struct table *table, enum audience reader, remark_list *remarks)
+{
+    const struct summary *summary = &table->summary;
+    AUTO_FREE char *rate = bytes_format(summary->growth.bytes_per_second);
+    if (summary->is_of_memory && summary->estimated)
+        say(remarks, REMARK_WARNING, "%s",
+            _("A rough estimate, from the few page faults that ticks met; allow perf events for more."));
+    if (summary->is_of_memory)
+        say(remarks, REMARK_WARNING, "%s",
+            _("Memory goes to the line that first touched it; another may be keeping it."));
+    else if (summary->growth.pid && table->view != VIEW_FINDINGS)
+        say(remarks, REMARK_WARNING,
+            reader == READER_OF_REPORT || (reader == READER_OF_SCREEN && !summary->has_memory)
+                ? _("Process %d grows by %s a second; --metric memory shows where.")
+                : _("Process %d grows by %s a second; R shows where."),
+            summary->growth.pid, rate);
+}
+
 static void say_sampling(const struct summary *summary, remark_list *remarks)
 {
     const struct run_facts *facts = &summary->facts;
@@ -82,6 +112,12 @@ static void say_scope(const struct table *table, enum audience reader, remark_li
     if (100 * table->total.queue_seconds > queued_hint_percent * wall_seconds)
         say(remarks, REMARK_FACT, _("%.0f%% in the run queue"),
             100 * table->total.queue_seconds / wall_seconds);
+    if (100 * table->total.fault_seconds > kernel_hint_percent * wall_seconds)
+        say(remarks, REMARK_FACT, _("%.0f%% in page faults"),
+            100 * table->total.fault_seconds / wall_seconds);
+    if (100 * table->total.disk_seconds > kernel_hint_percent * wall_seconds)
+        say(remarks, REMARK_FACT, _("%.0f%% waiting for the disk"),
+            100 * table->total.disk_seconds / wall_seconds);
 }
 
 static void say_modules(const struct summary *summary, remark_list *remarks)
@@ -104,7 +140,7 @@ static void say_what_if(const struct summary *summary, remark_list *remarks)
     if (summary->focused)
         say(remarks, REMARK_WHAT_IF, _("Focused on %s: %.1f%% of the whole."),
             summary->focused_names ?: "...", summary->kept_percent);
-    if (!summary->dropped || summary->speedup <= 0)
+    if (!summary->dropped || summary->speedup <= 0 || facts_weigh_bytes(&summary->facts))
         return;
     if (isinf(summary->speedup)) {
         say(remarks, REMARK_WHAT_IF, "%s",
@@ -127,7 +163,7 @@ static void advise_on_length(const struct table *table, enum audience reader, re
     unsigned runs = summary->more_runs, all_runs = runs + (summary->facts.runs ?: 1);
     bool narrowed =
         table->metric != METRIC_WALL || summary->parked_hidden || summary->focused || summary->dropped;
-    if (reader == READER_OF_LIVE_SCREEN)
+    if (reader == READER_OF_LIVE_SCREEN || summary->is_of_memory)
         return;
     if (summary->from_seconds > 0 && summary->seconds <= 0)
         say(remarks, REMARK_WARNING, _("The profile ends at %.1f s; choose an earlier range."),
@@ -147,7 +183,9 @@ static void advise_on_length(const struct table *table, enum audience reader, re
             runs, all_runs);
     else if (summary->too_short && summary->facts.untimed)
         say(remarks, REMARK_WARNING, "%s", _("Too few samples for fine differences; collect more stacks."));
-    else if (summary->too_short && summary->facts.launched)
+    else if (summary->too_short && summary->is_of_range)
+        say(remarks, REMARK_WARNING, "%s", _("Too few samples to mean much; choose a longer range."));
+    else if (summary->too_short && summary->may_repeat)
         say(remarks, REMARK_WARNING, "%s",
             _("Too few samples to mean much; add runs together with --repeat."));
     else if (summary->too_short)
@@ -166,6 +204,7 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
                 ? _("%.0f%% of the time is parked, waiting for work; --parked hide leaves it out.")
                 : _("%.0f%% of the time is parked, waiting for work; W hides it."),
             summary->parked_percent);
+    warn_of_memory(table, reader, remarks);
     for (size_t i = 0; i < summary->note_count; i++)
         say(remarks, REMARK_WARNING, "%s", summary->notes[i]);
     if (view_get(table->view)->needs == NEEDS_COUNTS && !table->all_rows && reader == READER_OF_REPORT)
@@ -174,7 +213,7 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
         say(remarks, REMARK_WARNING,
             _("Ticks ran late for %.0f%% of the time; a lower rate (-F) or a free processor would help."),
             summary->facts.late_percent);
-    if (summary->estimated)
+    if (summary->estimated && !summary->is_of_memory)
         say(remarks, REMARK_WARNING, "%s",
             _("These are estimates: samples were thinned at random to bound memory."));
     advise_on_length(table, reader, remarks);
@@ -183,6 +222,8 @@ static void warn(const struct table *table, enum audience reader, remark_list *r
 void summary_remarks(const struct table *table, enum audience reader, remark_list *remarks)
 {
     say_time(&table->summary, remarks);
+    if (table->summary.is_of_memory)
+        say_memory(&table->summary, remarks);
     say_samples(&table->summary, remarks);
     say_scope(table, reader, remarks);
     say_sampling(&table->summary, remarks);
@@ -198,13 +239,44 @@ void remarks_deinit(remark_list *remarks)
     VEC_FREE(remarks);
 }
 
-bool summary_knows_column(const struct summary *summary, enum column_id column)
+static bool is_of_kernel(enum column_id column)
 {
+    return column == COLUMN_USER_PERCENT || column == COLUMN_KERNEL_PERCENT || column == COLUMN_KERNEL_WORK ||
+           (column >= COLUMN_USER_SECONDS && column <= COLUMN_DISK_SECONDS);
+}
+
+bool summary_has_field(const struct summary *summary, enum column_id column)
+{
+    enum cell_type type = column_get(column)->type;
+    if (column == COLUMN_MEMORY || (column >= COLUMN_HEAP_BYTES && column <= COLUMN_FILE_BYTES))
+        return summary->is_of_memory;
+    if (type == CELL_BYTES || type == CELL_BYTES_CHANGE)
+        return facts_weigh_bytes(&summary->facts);
+    return !is_of_kernel(column) || (summary->facts.knows_kernel && facts_have_seconds(&summary->facts));
+}
+
+static bool knows_column(const struct summary *summary, enum column_id column)
+{
+    enum cell_type type = column_get(column)->type;
     if (column == COLUMN_COMMAND)
         return summary->processes > 1;
-    if (facts_have_seconds(&summary->facts))
-        return true;
-    enum cell_type type = column_get(column)->type;
-    return type != CELL_SECONDS && type != CELL_SECONDS_CHANGE && type != CELL_STRIP &&
-           column != COLUMN_CPU_PERCENT && column != COLUMN_WAIT_PERCENT && column != COLUMN_STATE;
+    return summary_has_field(summary, column) &&
+           (facts_have_seconds(&summary->facts) ||
+            (type != CELL_SECONDS && type != CELL_SECONDS_CHANGE && type != CELL_STRIP &&
+             column != COLUMN_CPU_PERCENT && column != COLUMN_WAIT_PERCENT && column != COLUMN_STATE));
+}
+
+enum column_id summary_column(const struct summary *summary, enum view_id view, enum column_id column)
+{
+    static const enum column_id of_bytes[COLUMN_COUNT] = {
+        [COLUMN_USER_PERCENT] = COLUMN_BYTES,          [COLUMN_CPU_PERCENT] = COLUMN_BYTES,
+        [COLUMN_CPU_SECONDS] = COLUMN_BYTES,           [COLUMN_SAMPLES] = COLUMN_BYTES,
+        [COLUMN_WAIT_PERCENT] = COLUMN_MEMORY,         [COLUMN_CHANGE_SECONDS] = COLUMN_CHANGE_BYTES,
+        [COLUMN_BEFORE_SECONDS] = COLUMN_BEFORE_BYTES, [COLUMN_AFTER_SECONDS] = COLUMN_AFTER_BYTES};
+    if (facts_weigh_bytes(&summary->facts) && of_bytes[column] && view_has_column(view, of_bytes[column]) &&
+        columns_have(view_get(view)->shown, column))
+        column = of_bytes[column];
+    else if (column == COLUMN_USER_PERCENT && !summary->facts.knows_kernel)
+        column = COLUMN_CPU_PERCENT;
+    return knows_column(summary, column) ? column : COLUMN_NONE;
 }

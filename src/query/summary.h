@@ -27,6 +27,9 @@ enum audience {
 void summary_remarks(const struct table *table, enum audience reader, remark_list *remarks);
 void remarks_deinit(remark_list *remarks);
 
-/* False for what the profile cannot tell, and so should not be shown: an import of bare stacks has neither
- * times nor states. */
-bool summary_knows_column(const struct summary *summary, enum column_id column);
+/* What to show a person in a column's place. Memory has bytes for seconds. It is COLUMN_NONE for what the
+ * profile cannot tell: an import of bare stacks has neither times nor states. */
+enum column_id summary_column(const struct summary *summary, enum view_id view, enum column_id column);
+
+/* False for the fields of memory or of the kernel, where the profile has no such thing. */
+bool summary_has_field(const struct summary *summary, enum column_id column);

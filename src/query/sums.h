@@ -11,6 +11,7 @@ enum {
 
 struct times {
     uint64_t ns[TIME_CLASS_COUNT];
+    uint64_t traits_ns[TRAIT_COUNT];
     uint64_t sync_waits;
 };
 
@@ -23,7 +24,8 @@ struct sums {
 
 static inline bool metric_has(enum metric metric, enum time_class class)
 {
-    return metric == METRIC_WALL || (metric == METRIC_CPU && class == TIME_RUNNING) ||
+    return metric == METRIC_WALL || metric == METRIC_MEMORY ||
+           (metric == METRIC_CPU && class == TIME_RUNNING) ||
            (metric == METRIC_WAIT && class != TIME_RUNNING) || (metric == METRIC_SYNC && class == TIME_SYNC);
 }
 
@@ -35,8 +37,11 @@ static inline uint64_t times_weight_ns(const struct times *times, enum metric me
     return weight_ns;
 }
 
-static inline void times_add_amount(struct times *to, enum time_class class, const struct amount *amount)
+static inline void times_add_amount(struct times *to, enum time_class class, unsigned traits,
+                                    const struct amount *amount)
 {
+    for (; traits; traits &= traits - 1)
+        to->traits_ns[__builtin_ctz(traits)] += amount->weight_ns;
     to->ns[class] += amount->weight_ns;
     to->sync_waits += class == TIME_SYNC ? amount->new_waits : 0;
 }
@@ -45,6 +50,8 @@ static inline void times_add(struct times *restrict to, const struct times *rest
 {
     for (enum time_class class = 0; class < TIME_CLASS_COUNT; class ++)
         to->ns[class] += times->ns[class];
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
+        to->traits_ns[trait] += times->traits_ns[trait];
     to->sync_waits += times->sync_waits;
 }
 

@@ -83,8 +83,8 @@ static bool is_plain(struct teller *teller, line_id line)
 {
     if (!(teller->marks[line] & MARK_JUDGED))
         teller->marks[line] |=
-            MARK_JUDGED |
-            (is_plain_name(line_place(teller->inquiry->places, line).function) ? MARK_PLAIN : 0);
+            (uint8_t)(MARK_JUDGED |
+                      (is_plain_name(line_place(teller->inquiry->places, line).function) ? MARK_PLAIN : 0));
     return teller->marks[line] & MARK_PLAIN;
 }
 
@@ -105,7 +105,7 @@ static const number_list *list_lines(struct teller *teller, node_id stack, size_
 {
     enum sort best = SORT_ANY;
     teller->lines.count = 0;
-    EACH_CALLER(node, teller->inquiry->profile, stack)
+    EACH_CALLER(node, teller->inquiry->profile, stack_above_kernel(teller->inquiry->profile, stack))
     {
         offer_chain(teller, node_chain(teller->inquiry->profile, node), &best);
         if (teller->lines.count >= (best == SORT_OWN ? enough : MOST_LINES))

@@ -3,6 +3,7 @@
 #include "base/i18n.h"
 #include "base/text.h"
 #include "query/inquiry.h"
+#include "query/memory.h"
 
 enum {
     NOTED_MODULE_PART = 20,
@@ -55,7 +56,8 @@ static void sum_up_processes(const struct inquiry *inquiry, struct summary *summ
             profile_process(profile, thread_at(profile, id)->host, thread_at(profile, id)->pid);
         running_ns += process && !process->is_followed ? inquiry->selection->threads[id].running_ns : 0;
     }
-    summary->cpu_percent = 100 * (double)running_ns / (double)MAX(inquiry->selection->watched_ns, 1);
+    if (facts_have_seconds(&profile->facts))
+        summary->cpu_percent = 100 * (double)running_ns / (double)MAX(inquiry->selection->watched_ns, 1);
 }
 
 static double speedup_without(double share)
@@ -198,6 +200,14 @@ static void list_notes(struct inquiry *inquiry)
         inquiry_add_note(inquiry, _("No sample passes through %s."), inquiry->selection->unmatched);
 }
 
+static bool has_left_daemon(const struct profile *profile)
+{
+    VEC_EACH (note, &profile->notes)
+        if (note->text && strcmp(note->topic, NOTE_OF_DAEMON) == 0)
+            return true;
+    return false;
+}
+
 void inquiry_sum_up(struct inquiry *inquiry)
 {
     const struct selection *selection = inquiry->selection;
@@ -213,7 +223,11 @@ void inquiry_sum_up(struct inquiry *inquiry)
         .estimated =
             inquiry->profile->stacks_merged || (selection->range.clipped && inquiry->profile->log_thinned),
         .is_of_tasks = selection->is_of_tasks || selection->is_of_goroutines,
+        .growth = memory_find_growth(inquiry->profile, &selection->range),
         .parked_hidden = inquiry->query->hide_parked,
+        .is_of_range = selection->range.clipped,
+        .may_repeat = inquiry->profile->facts.launched && !selection->range.clipped &&
+                      !has_left_daemon(inquiry->profile),
         .too_short = (double)selection->kept.count < enough_samples,
     };
     count_threads(inquiry, summary);
@@ -231,7 +245,7 @@ void inquiry_sum_up(struct inquiry *inquiry)
 uint32_t inquiry_runs_to_settle(const struct inquiry *inquiry)
 {
     const struct run_facts *facts = &inquiry->profile->facts;
-    if (!facts->launched)
+    if (!inquiry->store->table.summary.may_repeat)
         return 0;
     double samples = MAX(inquiry->selection->independent_samples, 1), needed = enough_samples;
     VEC_EACH (row, &inquiry->store->rows)

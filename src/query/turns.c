@@ -49,6 +49,11 @@ static struct event_loop *loop_at(const struct stalls *stalls, uint32_t number)
     return dict_at(&stalls->loops, number);
 }
 
+static node_id caller_of(const struct profile *profile, const struct tally *tally)
+{
+    return node_at(profile, stack_above_kernel(profile, tally->node))->parent;
+}
+
 static void find_loops(struct reader_of_turns *reader, const bool *wanted)
 {
     const struct profile *profile = reader->profile;
@@ -60,7 +65,7 @@ static void find_loops(struct reader_of_turns *reader, const bool *wanted)
             continue;
         uint64_t line = teller_wait_line(reader->stalls->teller, tally->node);
         reader->loop_of[id] = dict_intern(&reader->stalls->loops, &line, NULL) + 1;
-        reader->is_at_wait[node_at(profile, tally->node)->parent] = true;
+        reader->is_at_wait[caller_of(profile, tally)] = true;
     }
 }
 
@@ -105,7 +110,7 @@ static void read_thread(struct reader_of_turns *reader, thread_id thread)
         uint32_t loop = reader->loop_of[moment->tally] - 1;
         const struct tally *tally = tally_at(profile, moment->tally);
         bool asks = loop == NO_ID && turn.loop != NO_ID && tally->state == STATE_RUNNING &&
-                    reader->is_at_wait[node_at(profile, tally->node)->parent];
+                    reader->is_at_wait[caller_of(profile, tally)];
         if (loop == NO_ID && !asks) {
             turn.time_ns = turn.length_ns ? turn.time_ns : moment->time_ns;
             turn.length_ns += entry->weight_ns;

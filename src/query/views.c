@@ -5,19 +5,25 @@
 
 #define LIST(...) ((const enum column_id[]){__VA_ARGS__, COLUMN_NONE})
 
-#define SHARES COLUMN_PERCENT, COLUMN_MARGIN, COLUMN_SELF_PERCENT, COLUMN_CPU_PERCENT, COLUMN_WAIT_PERCENT
+#define SHARES \
+    COLUMN_PERCENT, COLUMN_MARGIN, COLUMN_SELF_PERCENT, COLUMN_USER_PERCENT, COLUMN_KERNEL_PERCENT, \
+        COLUMN_WAIT_PERCENT
 #define WHERE COLUMN_FUNCTION, COLUMN_PLACE, COLUMN_MODULE
 #define PLACE_FIELDS COLUMN_FUNCTION, COLUMN_FILE, COLUMN_LINE, COLUMN_MODULE
 #define TIME_FIELDS \
     COLUMN_SECONDS, COLUMN_CPU_SECONDS, COLUMN_WAIT_SECONDS, COLUMN_QUEUE_SECONDS, COLUMN_SYNC_SECONDS, \
         COLUMN_SYNC_COUNT
+#define KERNEL_FIELDS COLUMN_USER_SECONDS, COLUMN_KERNEL_SECONDS, COLUMN_FAULT_SECONDS, COLUMN_DISK_SECONDS
+#define PART_FIELDS \
+    KERNEL_FIELDS, COLUMN_BYTES, COLUMN_SELF_BYTES, COLUMN_HEAP_BYTES, COLUMN_STACK_BYTES, \
+        COLUMN_FILE_BYTES, COLUMN_MEMORY
 #define LINE_FIELDS \
     PLACE_FIELDS, COLUMN_PERCENT, COLUMN_SELF_PERCENT, COLUMN_MARGIN, COLUMN_SAMPLES, TIME_FIELDS, \
         COLUMN_SELF_SECONDS, COLUMN_SELF_CPU_SECONDS, COLUMN_SELF_WAIT_SECONDS, COLUMN_SELF_SYNC_SECONDS, \
         COLUMN_SELF_SYNC_COUNT, COLUMN_OWN
 #define TREE_FIELDS \
     COLUMN_DEPTH, PLACE_FIELDS, COLUMN_PERCENT, COLUMN_SELF_PERCENT, COLUMN_SAMPLES, COLUMN_SECONDS, \
-        COLUMN_SELF_SECONDS, COLUMN_OWN, COLUMN_CUT
+        COLUMN_SELF_SECONDS, COLUMN_OWN, COLUMN_CUT, COLUMN_BYTES, COLUMN_SELF_BYTES
 #define THREAD_FIELDS COLUMN_HOST, COLUMN_PID, COLUMN_TID, COLUMN_NAME
 #define SAMPLE_SHOWN COLUMN_TIME, COLUMN_TID, COLUMN_STATE, COLUMN_FUNCTION, COLUMN_PLACE
 #define SAMPLE_FIELDS \
@@ -36,6 +42,7 @@ static const struct {
     [METRIC_CPU] = {"cpu", N_("time on a processor")},
     [METRIC_WAIT] = {"wait", N_("time off the processors")},
     [METRIC_SYNC] = {"sync", N_("time asleep on locks, conditions and joins")},
+    [METRIC_MEMORY] = {"memory", N_("resident memory that was gained, and is still there")},
 };
 
 const struct view_info *view_get(enum view_id id)
@@ -59,7 +66,9 @@ size_t columns_find(const enum column_id *list, enum column_id column)
 
 bool view_has_column(enum view_id id, enum column_id column)
 {
-    return columns_have(views[id].shown, column) || columns_have(views[id].fields, column);
+    const struct view_info *view = &views[id];
+    return columns_have(view->shown, column) || columns_have(view->fields, column) ||
+           (column == COLUMN_CPU_PERCENT && columns_have(view->shown, COLUMN_USER_PERCENT));
 }
 
 struct error *view_parse_column(enum view_id id, const char *name, enum column_id *column)

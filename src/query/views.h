@@ -34,6 +34,7 @@ struct view_info {
     const char *about;         /* its title on the screen, with the name of its subject */
     const char *if_empty;      /* what the screen says in place of rows */
     const char *percent_title; /* where its seconds are of all threads, and its percent is not */
+    bool is_of_time;           /* whatever the metric */
     bool is_no_option;         /* --view does not take it */
     bool lists_sites;  /* all lines or functions: it has a total, and two profiles can be compared by it */
     bool lists_stacks; /* text has the frames below each row */

@@ -136,7 +136,7 @@ static void leave(struct tree_walk *walk)
         const struct share *share = &selection->shares[id];
         sums_add_share(below, selection, id);
         if (level->last_number != NO_ID)
-            times_add_amount(&walk->sites->items[level->last_number].self, share->time_class, &share->amount);
+            times_add_share(&walk->sites->items[level->last_number].self, share);
     }
     while (walk->claims.count > level->first_claim) {
         const struct claim *claim = &walk->claims.items[--walk->claims.count];

@@ -30,5 +30,8 @@ void walk_selection(const struct selection *selection, frame_reader *read, void 
 /* sites.c: those of all lines or functions, which the selection caches. */
 const struct site_sums *selection_sites(struct selection *selection, enum grain grain);
 
+/* The same, where the first site stands for all that differ only in their modules. The caller frees them. */
+struct site_sums *selection_sites_by_name(struct selection *selection, enum grain grain);
+
 /* Whether these are exact although stacks were merged. */
 bool selection_sites_are_exact(const struct selection *selection);

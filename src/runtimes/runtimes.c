@@ -30,9 +30,16 @@ const struct runtime runtimes[] = {
     {"Perl_runops_standard", N_("The frames are the interpreter's, not the Perl script's."), .locks = NULL},
     {"runtime.mstart",
      N_("Goroutines that wait are on no thread, and are not shown; `tprof dump` lists them."),
-     LOCKS({"runtime.note?(t)sleep*", .kind = WAIT_CONDITION, .is_for_work = true}), true},
-    {"JavaThread::thread_main_inner", N_("`jstack` shows who holds the locks of Java."),
-     LOCKS({"ObjectMonitor::@(EnterI|ReenterI|enter)*", .runtime_lock = "Java monitor"})},
+     LOCKS({"runtime.note?(t)sleep*", .kind = WAIT_CONDITION, .purpose = PURPOSE_WORK}), true},
+    /* HotSpot */
+    {LOCKS({"ObjectMonitor::@(EnterI|ReenterI|*enter)*", .runtime_lock = "Java monitor"},
+           {"@(?(os::)?(Platform)Monitor::wait|PosixSemaphore::*wait)*", .purpose = PURPOSE_UPKEEP})},
+    /* Erlang */
+    {LOCKS({"ethr_event_*wait", .kind = WAIT_CONDITION, .purpose = PURPOSE_WORK})},
+    /* node. In a stripped library, its helpers are the only functions without a name that wait. */
+    {LOCKS(
+        {"node::*@(PlatformWorkerThread|StartIoThreadMain|DelayedTaskScheduler)*", .purpose = PURPOSE_UPKEEP},
+        {"libnode.so*+0x*", .purpose = PURPOSE_UPKEEP})},
 };
 
 const size_t runtime_count = ARRAY_SIZE(runtimes);

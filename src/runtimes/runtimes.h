@@ -10,8 +10,8 @@
 struct lock_clue {
     const char *function; /* a pattern of fnmatch, with its extensions */
     enum wait_kind kind;
-    const char *runtime_lock; /* or NULL: the name of a lock that the runtime has built on a condition */
-    bool is_for_work;         /* only a thread that has none waits there */
+    const char *runtime_lock;  /* or NULL: the name of a lock that the runtime has built on a condition */
+    enum wait_purpose purpose; /* of a wait on a condition, a semaphore or events */
 };
 
 struct runtime {

@@ -8,6 +8,7 @@
  * a time may use it. */
 struct scripts {
     struct module_set *modules;
+    bool needs_no_stop;            /* a runtime whose frames are in the heap is passed over */
     VEC(struct module_role) roles; /* by index */
     raw_frames woven;
     bool has_gap; /* they lack script frames that could not be read */
@@ -34,7 +35,7 @@ void interpreter_destroy(struct interpreter *interpreter);
 bool scripts_notice(struct scripts *scripts, struct interpreter **interpreter, struct space *space, pid_t pid,
                     const struct raw_frame *frames, size_t depth, bool *has_changed);
 
-/* How many of the native frames run bytecode. */
+/* How many of the native frames run a script. */
 size_t interpreter_count_loops(const struct interpreter *interpreter, const struct raw_frame *frames,
                                size_t depth);
 
@@ -49,11 +50,10 @@ const raw_frames *scripts_weave(struct scripts *scripts, const struct interprete
                                 const struct script_stack *stack, const struct raw_frame *frames,
                                 size_t depth);
 
-/* For a thread that stands still: reads its script frames from `memory` into `stack`, and weaves them.
- * Without an interpreter that can be read, that gives the native frames. */
-const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *interpreter,
-                               const struct memory *memory, pid_t own_tid, struct script_stack *stack,
-                               const struct raw_frame *frames, size_t depth);
+/* For a thread that stands still: reads its script frames into `stack`, unless the unwinder has, and weaves
+ * them. Without an interpreter that can be read, that gives the native frames. */
+const raw_frames *scripts_read(struct scripts *scripts, struct interpreter *interpreter, pid_t own_tid,
+                               struct script_stack *stack, const struct raw_frame *frames, size_t depth);
 
 /* Lists each task once. False if some may be missing. `cache` is as for read_task. */
 bool scripts_list_tasks(struct interpreter *interpreter, struct memory_cache *cache, struct space *space,

@@ -18,6 +18,11 @@ struct address_span {
     uint64_t start, size;
 };
 
+static inline bool span_has(struct address_span span, uint64_t address)
+{
+    return address - span.start < span.size;
+}
+
 /* It is plain data without padding. */
 struct task_wait {
     const char *call; /* in place of a system call's name; it is static */

@@ -8,9 +8,9 @@
 /* By chance, looks run this far ahead of the counts or behind them. */
 #define MOST_TOLERANCE_NS (4 * NS_PER_MS)
 
-/* The kernel's count of running takes in the time that an idle processor needs to wake up. In virtual
- * machines that has been from 5 to 25 microseconds. */
-#define WAKING_NS (12 * NS_PER_US)
+/* The kernel counts a thread as running while its idle processor wakes up, when a look still finds it in its
+ * wait. In virtual machines that has taken from 5 to 25 microseconds. */
+#define LONGEST_WAKING_NS (40 * NS_PER_US)
 
 #define PATIENCE_NS (5 * NS_PER_S)
 #define WORTH_A_ROW_NS (100 * NS_PER_US)
@@ -27,8 +27,9 @@ struct plan {
     uint64_t shares_ns[SPENT_COUNT], woken_ns;
     uint64_t paid_ns[SPENT_COUNT];
     uint64_t uncounted_ns, lag_ns;
-    enum spent host; /* whose credits take the time in the run queue that was seen nowhere */
-    uint64_t hosted_ns;
+    uint64_t waking_ns; /* the running that the waits may take, and then what they do take */
+    enum spent host;    /* whose credits take the time in the run queue that was seen nowhere */
+    uint64_t hosted_ns; /* that, and `waking_ns` */
 };
 
 struct account account_open(uint64_t now_ns, struct kernel_counts counts)
@@ -86,17 +87,16 @@ static void take_counts(struct account *account, struct kernel_counts counts, st
 {
     uint64_t run_ns = account->seen_ns[SPENT_RUNNING],
              queue_ns = account->seen_ns[SPENT_QUEUED] + plan->woken_ns;
-    uint64_t waking_ns = 0;
     if (counts.kind >= COUNTS_EXACT && account->counts.kind != COUNTS_NONE) {
         run_ns = positive((int64_t)(counts.run_ns - account->counts.run_ns));
         queue_ns = positive((int64_t)(counts.queue_ns - account->counts.queue_ns));
-        if (plan->shares_ns[SPENT_RUNNING])
-            waking_ns = MIN((counts.turns - account->counts.turns) * WAKING_NS, run_ns / 2);
+        if (plan->shares_ns[SPENT_RUNNING] && plan->shares_ns[SPENT_WAITING])
+            plan->waking_ns = MIN((counts.turns - account->counts.turns) * LONGEST_WAKING_NS, run_ns / 2);
     }
-    incur(&account->run, run_ns - waking_ns, account->unpaid_ns);
+    incur(&account->run, run_ns, account->unpaid_ns);
     incur(&account->queue, queue_ns, account->unpaid_ns);
     account->counts = counts;
-    plan->uncounted_ns = run_ns / UNCOUNTED_PART + waking_ns;
+    plan->uncounted_ns = run_ns / UNCOUNTED_PART;
     plan->lag_ns = counts.kind == COUNTS_LAGGING ? LONGEST_KERNEL_TICK_NS : 0;
 }
 
@@ -124,12 +124,14 @@ static void divide(const struct account *account, struct plan *plan, bool last)
     const uint64_t *shares_ns = plan->shares_ns;
     uint64_t *paid_ns = plan->paid_ns, left_ns = account->unpaid_ns;
     int64_t run_tolerance_ns = tolerance_ns(&account->run);
+    uint64_t least_run_ns = positive(account->run.ns - run_tolerance_ns);
     uint64_t most_run_ns =
         positive(account->run.ns + run_tolerance_ns + (int64_t)plan->lag_ns) + plan->uncounted_ns;
+    uint64_t seen_run_ns = account->seen_ns[SPENT_RUNNING];
+    plan->waking_ns = MIN(plan->waking_ns, positive((int64_t)(least_run_ns - seen_run_ns)));
     if (shares_ns[SPENT_RUNNING])
-        paid_ns[SPENT_RUNNING] = take(
-            &left_ns, MIN(MAX(account->seen_ns[SPENT_RUNNING], positive(account->run.ns - run_tolerance_ns)),
-                          most_run_ns));
+        paid_ns[SPENT_RUNNING] =
+            take(&left_ns, MIN(MAX(seen_run_ns, least_run_ns - plan->waking_ns), most_run_ns));
     else
         take(&left_ns, unsampled_ns(account));
     if (shares_ns[SPENT_QUEUED])
@@ -141,7 +143,9 @@ static void divide(const struct account *account, struct plan *plan, bool last)
         plan->host = SPENT_WAITING;
         paid_ns[SPENT_WAITING] = left_ns;
         uint64_t woken_ns = MIN(plan->woken_ns, most_queued_ns(account) - paid_ns[SPENT_QUEUED]);
-        plan->hosted_ns = MIN(MAX(woken_ns, is_short ? owed_ns : 0), left_ns);
+        plan->hosted_ns = take(&left_ns, MAX(woken_ns, is_short ? owed_ns : 0));
+        plan->waking_ns = take(&left_ns, plan->waking_ns);
+        plan->hosted_ns += plan->waking_ns;
     } else if (!account->seen_ns[SPENT_WAITING] && (last || account->looks >= LOOKS_TO_TELL)) {
         if (shares_ns[SPENT_QUEUED]) {
             paid_ns[SPENT_QUEUED] += take(&left_ns, shares_ns[SPENT_RUNNING] ? owed_ns : left_ns);
@@ -153,8 +157,9 @@ static void divide(const struct account *account, struct plan *plan, bool last)
     }
 }
 
-/* Time in the run queue goes first to the waits that were seen woken. The rest follows any wake-up alike. */
-static void host_queueing(struct account *account, const struct plan *plan)
+/* The time from a wake-up to the thread's first step goes first to the waits that were seen woken. The rest
+ * follows any wake-up alike. */
+static void host_wakings(struct account *account, const struct plan *plan)
 {
     uint64_t left_ns = plan->hosted_ns, seen_ns = MIN(left_ns, plan->woken_ns), hosts = 0;
     VEC_EACH (credit, &account->credits) {
@@ -167,6 +172,11 @@ static void host_queueing(struct account *account, const struct plan *plan)
             continue;
         credit->queued_ns += take(&left_ns, MIN(left_ns / hosts, credit->weight_ns - credit->queued_ns));
         hosts--;
+    }
+    VEC_EACH (credit, &account->credits) {
+        if (credit->use == SPENT_WAITING)
+            credit->waking_ns = part_of(credit->queued_ns, plan->waking_ns, plan->hosted_ns);
+        credit->queued_ns -= credit->waking_ns;
     }
 }
 
@@ -184,7 +194,7 @@ static void weigh(struct account *account, const struct plan *plan)
                                     ? part_of(plan->paid_ns[use], credit->share_ns, plan->shares_ns[use])
                                     : UINT64_MAX);
     }
-    host_queueing(account, plan);
+    host_wakings(account, plan);
 }
 
 static void pay_debts(struct account *account, const struct plan *plan)
@@ -192,8 +202,8 @@ static void pay_debts(struct account *account, const struct plan *plan)
     VEC_EACH (credit, &account->credits) {
         account->unpaid_ns -= credit->weight_ns;
         account->queue.ns -= (int64_t)credit->queued_ns;
-        account->run.ns -=
-            credit->use == SPENT_RUNNING ? (int64_t)(credit->weight_ns - credit->queued_ns) : 0;
+        account->run.ns -= (int64_t)(credit->use == SPENT_RUNNING ? credit->weight_ns - credit->queued_ns
+                                                                  : credit->waking_ns);
     }
     /* Of running that the kernel did not count, a part was our pushing the thread into the run queue. */
     uint64_t uncounted_ns = positive(-account->run.ns - tolerance_ns(&account->run) - (int64_t)plan->lag_ns);

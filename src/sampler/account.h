@@ -31,6 +31,7 @@ struct credit {
     /* Set by account_settle. */
     uint64_t weight_ns;
     uint64_t queued_ns; /* the part of the weight that was spent in the run queue */
+    uint64_t waking_ns; /* another part of a wait's weight, which the kernel has counted as running */
 };
 
 struct kernel_counts {

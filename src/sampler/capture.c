@@ -93,11 +93,14 @@ void capture_unwind(struct sampler *sampler, struct watched_thread *thread, stru
 {
     struct space *space = thread->process->space;
     space_touch(space, thread->tid, sampler->tick_ns);
-    capture->unwound =
-        unwind_stack(sampler->unwinder, &(struct stack_request){space, &capture->registers, &capture->copy,
-                                                                .may_infer = may_infer});
+    do
+        capture->unwound = unwind_stack(
+            sampler->unwinder,
+            &(struct stack_request){space, &capture->registers, &capture->copy, .may_infer = may_infer,
+                                    .interpreter = scripting_guide(sampler, thread),
+                                    .script = &thread->script.stack});
+    while (!scripting_weave(sampler, thread, capture));
     learn_extent(&thread->extent, capture);
-    scripting_weave(sampler, thread, capture);
 }
 
 bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread, struct capture *capture,

@@ -18,6 +18,7 @@
 
 enum {
     MOST_NEW_IDS = 256, /* past this many since the last tick, it is quicker to list all processes */
+    LISTING_PART = 30,  /* of the time, for doing so where the newest id is not to be had */
     SPARE_DESCRIPTORS = 256,
     FOLDER_OWN_LINKS = 2 /* "." and its entry in the parent; each thread adds one */
 };
@@ -30,21 +31,6 @@ static struct watched_process *process_of(const struct sampler *sampler, pid_t p
     return NULL;
 }
 
-/* The id most recently given to a process or thread. */
-static pid_t newest_pid(const struct sampler *sampler)
-{
-    char text[128];
-    proc_reread(sampler->loadavg_fd, text, sizeof text);
-    const char *last = strrchr(text, ' ');
-    return last ? (pid_t)strtol(last, NULL, 10) : 0;
-}
-
-static void expect_children(struct sampler *sampler)
-{
-    if (sampler->loadavg_fd < 0)
-        sampler->loadavg_fd = proc_open("loadavg");
-}
-
 static bool add_process(struct sampler *sampler, struct watched_process process)
 {
     struct watched_process *known = process_of(sampler, process.pid);
@@ -55,8 +41,7 @@ static bool add_process(struct sampler *sampler, struct watched_process process)
     process.task_fd = proc_open("%d/task", process.pid);
     if (process.task_fd < 0)
         return false;
-    if (process.follows_children)
-        expect_children(sampler);
+    sampler->expects_children |= process.follows_children;
     process.needs_listing = true;
     process.space = space_create(sampler->setup.modules, process.pid);
     VEC_PUSH(&sampler->processes, xmemdup(&process, sizeof process, sizeof process));
@@ -76,6 +61,18 @@ pid_t family_first_target(const struct sampler *sampler)
     return 0;
 }
 
+static bool is_our_orphan(struct sampler *sampler, pid_t id)
+{
+    struct proc_stat orphan, member;
+    if (!lineage_is_new_orphan(&sampler->lineage, id, &orphan))
+        return false;
+    /* It may come of an exec that no look has seen yet. */
+    VEC_EACH (process, &sampler->processes)
+        if ((*process)->follows_children && proc_read_stat((*process)->pid, (*process)->pid, &member))
+            lineage_add(&sampler->lineage, &member);
+    return lineage_has(&sampler->lineage, id, &orphan);
+}
+
 /* False if /proc does not show the id. */
 static bool add_if_child(struct sampler *sampler, pid_t id)
 {
@@ -83,28 +80,46 @@ static bool add_if_child(struct sampler *sampler, pid_t id)
     if (!proc_read_status(id, &status))
         return false;
     const struct watched_process *parent = process_of(sampler, status.parent);
-    if (status.pid == id && parent && parent->follows_children && !proc_is_ours(id))
+    if (status.pid == id && !proc_is_ours(id) &&
+        (parent ? parent->follows_children : is_our_orphan(sampler, id)))
         family_add(sampler, id, true);
     return true;
 }
 
-void family_add_descendants(struct sampler *sampler)
+static int by_id(const void *a, const void *b)
 {
-    pid_list pids = {0};
-    sampler->newest_pid = newest_pid(sampler);
+    return COMPARE(*(const pid_t *)a, *(const pid_t *)b);
+}
+
+/* Lists all processes, and looks at those that the last listing lacked. */
+static void add_unlisted_children(struct sampler *sampler)
+{
+    pid_list pids = {0}, *before = &sampler->listed_pids;
+    uint64_t began_ns = clock_now_ns();
     proc_list(0, &pids);
+    sampler->next_listing_ns = began_ns + (clock_now_ns() - began_ns) * LISTING_PART;
+    VEC_SORT(&pids, by_id);
     for (size_t known = 0; known != sampler->processes.count;) {
         known = sampler->processes.count;
         VEC_EACH (pid, &pids)
-            add_if_child(sampler, *pid);
+            if (!before->count || !bsearch(pid, before->items, before->count, sizeof *pid, by_id))
+                add_if_child(sampler, *pid);
     }
-    VEC_FREE(&pids);
+    VEC_FREE(before);
+    *before = pids;
+}
+
+void family_add_descendants(struct sampler *sampler)
+{
+    sampler->newest_pid = proc_reread_newest_pid(sampler->newest_pid_fd);
+    sampler->listed_pids.count = 0;
+    add_unlisted_children(sampler);
 }
 
 /* Ids are given out in order, so the new ones are a short range. Nobody need be traced to learn of a fork. */
 static void discover_children(struct sampler *sampler)
 {
-    pid_t newest = newest_pid(sampler);
+    pid_t newest = proc_reread_newest_pid(sampler->newest_pid_fd);
     size_t kept = 0;
     VEC_EACH (unborn, &sampler->unborn) {
         /* Most are of processes that have come and gone, so the looks grow rarer. */
@@ -137,10 +152,10 @@ static void thread_destroy(struct watched_thread *thread)
     free(thread);
 }
 
-static int open_schedstat(const struct watched_process *process, pid_t tid)
+static void watch_faults(struct sampler *sampler, const struct watched_thread *thread)
 {
-    AUTO_FREE char *path = xasprintf("%d/schedstat", tid);
-    return openat(process->task_fd, path, O_RDONLY | O_CLOEXEC);
+    if (sampler->watches_faults && !thread->process->is_guest)
+        fault_watch_add(sampler->faults, thread->process->pid, thread->tid);
 }
 
 static struct watched_thread *thread_create(struct sampler *sampler, struct watched_process *process,
@@ -152,7 +167,7 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
     thread->tid = tid;
     thread->looked = since;
     thread->key = take_key(sampler);
-    thread->schedstat_fd = open_schedstat(process, tid);
+    thread->schedstat_fd = proc_open_schedstat_at(process->task_fd, tid);
     thread->syscall_fd = -1;
     /* A quarter of the descriptors is left for other files. */
     bool lacks_descriptors =
@@ -169,9 +184,9 @@ static struct watched_thread *thread_create(struct sampler *sampler, struct watc
         account_open(since.ns, (struct kernel_counts){COUNTS_EXACT, thread->seen.run_ns,
                                                       thread->seen.queue_ns, thread->seen.turns});
     thread->books.gaps = sampler->gaps;
-    sampler->counts_turns |= thread->seen.turns > 0;
 
     VEC_PUSH(&sampler->hot, thread);
+    watch_faults(sampler, thread);
     return thread;
 }
 
@@ -226,20 +241,29 @@ static void take_wishes(struct sampler *sampler)
     while (sampler->guests_met < atomic_load(&sampler->guest_count))
         add_process(sampler, (struct watched_process){.pid = sampler->guests[sampler->guests_met++],
                                                       .is_guest = true});
+    if (!sampler->watches_faults && atomic_load(&sampler->wants_memory) && sampler->faults) {
+        sampler->watches_faults = true;
+        VEC_EACH (thread, &sampler->hot)
+            watch_faults(sampler, *thread);
+        VEC_EACH (thread, &sampler->cold)
+            watch_faults(sampler, *thread);
+    }
     if (!atomic_load(&sampler->wants_children))
         return;
     atomic_store(&sampler->wants_children, false);
     VEC_EACH (process, &sampler->processes)
         (*process)->follows_children = !(*process)->is_guest;
-    expect_children(sampler);
+    sampler->expects_children = true;
     family_add_descendants(sampler);
 }
 
 void family_discover(struct sampler *sampler, struct mark since)
 {
     take_wishes(sampler);
-    if (sampler->loadavg_fd >= 0)
+    if (sampler->expects_children && sampler->newest_pid_fd >= 0)
         discover_children(sampler);
+    else if (sampler->expects_children && sampler->tick_ns >= sampler->next_listing_ns)
+        add_unlisted_children(sampler);
     VEC_EACH (each, &sampler->processes) {
         struct watched_process *process = *each;
         if (!process->stirred && !process->needs_listing)
@@ -281,6 +305,9 @@ void family_bury(struct sampler *sampler)
     if (!sampler->any_ended)
         return;
     sampler->any_ended = false;
+    /* A daemon's first process forks and ends at once. */
+    if (sampler->lineage.command && sampler->newest_pid_fd >= 0)
+        discover_children(sampler);
 
     /* A thread is always made hot before it is found to have ended. */
     thread_list ended = {0};
@@ -324,5 +351,6 @@ void family_deinit(struct sampler *sampler)
     VEC_FREE(&sampler->cold);
     VEC_FREE(&sampler->free_keys);
     VEC_FREE(&sampler->unborn);
-    close_descriptor(&sampler->loadavg_fd);
+    VEC_FREE(&sampler->listed_pids);
+    close_descriptor(&sampler->newest_pid_fd);
 }

@@ -13,14 +13,15 @@
 
 /* Why a sample has no stack. It then has one frame without a module, with this as its address. */
 enum blind_spot {
-    BLIND_UNSEEN = 1, /* it did not stop in time */
-    BLIND_REFUSED,    /* ptrace was refused, as it is while a debugger is attached */
-    BLIND_EXITING,    /* the thread has given up its stack */
-    BLIND_FORKED,     /* it may be about to exec a setuid program, which a stop would rob of its privilege */
-    BLIND_NEWBORN,    /* it waits for its first turn, which a stop would cost it */
-    BLIND_STACKLESS,  /* perf found no stack, as within exec and exit */
-    BLIND_IO_WORKER,  /* io_uring's threads have no stack outside the kernel */
-    BLIND_UNSAMPLED,  /* the kernel counted the time, but no look met it */
+    BLIND_UNSEEN = 1,  /* it did not stop in time */
+    BLIND_REFUSED,     /* ptrace was refused, as it is while a debugger is attached */
+    BLIND_EXITING,     /* the thread has given up its stack */
+    BLIND_FORKED,      /* it may be about to exec a setuid program, which a stop would rob of its privilege */
+    BLIND_NEWBORN,     /* it waits for its first turn, which a stop would cost it */
+    BLIND_STACKLESS,   /* perf found no stack, as within exec and exit */
+    BLIND_IO_WORKER,   /* io_uring's threads have no stack outside the kernel */
+    BLIND_UNSAMPLED,   /* the kernel counted the time, but no look met it */
+    BLIND_UNEXPLAINED, /* memory that no known fault has brought in */
     BLIND_SPOT_END
 };
 
@@ -44,11 +45,14 @@ struct fed_stack {
 
 struct fed_sample {
     uint64_t time_ns, weight_ns; /* one without weight is none */
-    uint64_t queued_ns; /* the end of that weight, which was spent in the run queue whatever the state */
+    /* That weight ends with these, whatever the state: in the run queue, and then on a processor. */
+    uint64_t queued_ns, waking_ns;
     uint32_t count;
     enum thread_state state;
     uint32_t new_waits;
-    bool has_wait; /* the present wait is this sample's */
+    bool has_wait;          /* the present wait is this sample's */
+    bool has_kernel_frames; /* and so are the present frames of the kernel */
+    enum kernel_work work;
 };
 
 /* All that the values of one stack need. It belongs to the thread's next sample. */
@@ -66,10 +70,12 @@ struct feed_event {
     enum {
         FEED_THREAD, /* it is new, or has another name or executable */
         FEED_STACK,
+        FEED_KERNEL_STACK,
         FEED_WAIT,
         FEED_SAME_WAIT, /* a task has that of the thread that runs it */
         FEED_SNAPSHOT,
         FEED_SAMPLE,
+        FEED_FAULT,      /* the present stack was stopped in one */
         FEED_THREAD_END, /* its key may be given to another */
     } kind;
     uint32_t key; /* a small number that stands for the thread */
@@ -78,6 +84,7 @@ struct feed_event {
         struct fed_stack stack;
         size_t wait; /* in the batch's waits */
         uint32_t other_key;
+        uint64_t address;
         struct raw_snapshot *snapshot; /* the reader may take it, leaving NULL */
         struct fed_sample sample;
     };
@@ -101,9 +108,11 @@ struct sampler_progress {
     uint64_t stalled_ns; /* not watched, because tprof was held up or its batches were not taken */
     uint64_t lost_ns;    /* an estimate: the sum of pace_loss_ns */
     uint64_t perf_ticks, ptrace_ticks; /* on which a running thread was read by each engine */
+    uint64_t skidded_ticks;            /* of the latter, whose samples were dropped: see engines/skid.h */
     pid_t live_pid;                    /* the first process that is still there, or 0 */
-    bool lacks_descriptors;            /* some threads are left out for it */
-    pid_t demoted_pid;                 /* one that a stop robbed of its setuid privilege, or 0 */
+    bool lacks_kernel_rights;
+    bool lacks_descriptors;     /* some threads are left out for it */
+    pid_t demoted_pid;          /* one that a stop robbed of its setuid privilege, or 0 */
     const char *script_problem; /* why an interpreter cannot be read, or NULL; it lives with the modules */
     uint64_t stops_for[STOP_REASON_COUNT];
     uint32_t task_crowd;     /* so many tasks were too many to read often, or 0 */

@@ -46,6 +46,8 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
         stat.is_mere_fork == known->is_mere_fork)
         return true;
     known->is_mere_fork = stat.is_mere_fork;
+    if (is_main && thread->process->follows_children)
+        lineage_add(&sampler->lineage, &stat);
 
     if (is_new) {
         known->start_ticks = stat.start_ticks;
@@ -90,6 +92,7 @@ void ledger_stack(struct sampler *sampler, struct watched_thread *thread, const 
            same_frame(&frames[depth - 1 - kept], &known->items[known->count - 1 - kept]))
         kept++;
     thread->books.last_is_open = false;
+    thread->books.below = (struct below){0};
     thread->place = PLACE_UNKNOWN;
     if (kept == depth && kept == known->count && cut == thread->books.cut) {
         /* They may be those of another task. */
@@ -109,6 +112,22 @@ void ledger_blind_stack(struct sampler *sampler, struct watched_thread *thread, 
 {
     ledger_stack(sampler, thread, &(struct raw_frame){.address = why}, 1,
                  why == BLIND_UNSEEN || why == BLIND_REFUSED);
+    if (why == BLIND_EXITING || why == BLIND_STACKLESS || why == BLIND_IO_WORKER)
+        thread->books.below.work = KERNEL_RUNNING;
+}
+
+void ledger_kernel_stack(struct sampler *sampler, struct watched_thread *thread,
+                         const struct raw_frame *frames, size_t depth)
+{
+    uint64_t hash = ledger_hash_stack(frames, depth);
+    thread->books.below.is_read = true;
+    thread->books.last_is_open = false;
+    if (hash == thread->books.kernel_hash)
+        return;
+    thread->books.kernel_hash = hash;
+    struct fed_stack stack = {sampler->batch->frames.count, .fresh = (uint32_t)depth};
+    VEC_APPEND(&sampler->batch->frames, frames, depth);
+    send(sampler, thread, (struct feed_event){.kind = FEED_KERNEL_STACK, .stack = stack});
 }
 
 void ledger_wait(struct sampler *sampler, struct watched_thread *thread, const struct wait_call *call)
@@ -119,6 +138,11 @@ void ledger_wait(struct sampler *sampler, struct watched_thread *thread, const s
     thread->books.wait_hash = hash;
     send(sampler, thread, (struct feed_event){.kind = FEED_WAIT, .wait = sampler->batch->waits.count});
     VEC_APPEND(&sampler->batch->waits, call, 1);
+}
+
+void ledger_fault(struct sampler *sampler, struct watched_thread *thread, uint64_t address)
+{
+    send(sampler, thread, (struct feed_event){.kind = FEED_FAULT, .address = address});
 }
 
 static enum spent spent_in(enum thread_state state)
@@ -149,7 +173,11 @@ static struct credit *add_to_credit(struct sampler *sampler, struct watched_thre
         struct fed_sample sample = {.time_ns = due.since_ns,
                                     .state = state,
                                     .new_waits = waits && books->wait_is_new,
-                                    .has_wait = waits};
+                                    .has_wait = waits,
+                                    .has_kernel_frames = books->below.is_read,
+                                    .work = waits                    ? thread->sleep.work
+                                            : state == STATE_RUNNING ? books->below.work
+                                                                     : KERNEL_NOTHING};
         credit = account_place(&books->account, spent_in(state), sampler->batch->events.count);
         send(sampler, thread, (struct feed_event){.kind = FEED_SAMPLE, .sample = sample});
         books->known_sleeps += books->known_sleeps ? sample.new_waits : 0;
@@ -195,6 +223,7 @@ void ledger_blind(struct sampler *sampler, struct watched_thread *thread, enum b
     enum thread_state state = why == BLIND_NEWBORN ? STATE_QUEUED : STATE_RUNNING;
     if (stat.state != 'R') {
         state = STATE_ASLEEP;
+        thread->sleep.work = KERNEL_NOTHING;
         ledger_wait(sampler, thread, &(struct wait_call){.number = -1, .fd = -1});
     }
     ledger_credit(sampler, thread, state, due);
@@ -247,6 +276,7 @@ static void send_unplaced(struct sampler *sampler, struct watched_thread *thread
     if (frames.count)
         ledger_stack(sampler, thread, frames.items, frames.count, before.books.cut);
     thread->place = before.place;
+    thread->books.below = before.books.below;
     VEC_FREE(&frames);
 }
 
@@ -267,7 +297,7 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
     struct books *books = &thread->books;
     struct kernel_counts counts = {COUNTS_EXACT, thread->seen.run_ns, thread->seen.queue_ns,
                                    thread->seen.turns};
-    if (!sampler->counts_turns || thread->ended)
+    if (!proc_has_schedstat() || thread->ended)
         counts.kind = COUNTS_NONE;
     else if (is_taken_over(thread) || books->gaps != sampler->gaps)
         counts.kind = COUNTS_ANEW;
@@ -281,6 +311,7 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
     VEC_EACH (credit, &books->account.credits) {
         sample_of(sampler, credit)->weight_ns = credit->weight_ns;
         sample_of(sampler, credit)->queued_ns = credit->use == SPENT_QUEUED ? 0 : credit->queued_ns;
+        sample_of(sampler, credit)->waking_ns = credit->waking_ns;
     }
     books->account.credits.count = 0;
     books->last_is_open = false;

@@ -12,8 +12,15 @@ void ledger_stack(struct sampler *sampler, struct watched_thread *thread, const 
                   size_t depth, bool cut);
 void ledger_blind_stack(struct sampler *sampler, struct watched_thread *thread, enum blind_spot why);
 
+/* These lie below the present stack, until that is made anew. */
+void ledger_kernel_stack(struct sampler *sampler, struct watched_thread *thread,
+                         const struct raw_frame *frames, size_t depth);
+
 /* Makes this the thread's present wait. */
 void ledger_wait(struct sampler *sampler, struct watched_thread *thread, const struct wait_call *call);
+
+/* The present stack has touched this address for the first time. */
+void ledger_fault(struct sampler *sampler, struct watched_thread *thread, uint64_t address);
 
 /* The due was spent in this state. */
 void ledger_pass(struct watched_thread *thread, enum thread_state state, struct due due);

@@ -36,7 +36,8 @@ static void look_in_vain(struct sampler *sampler, struct watched_thread *thread,
 static bool is_queued_in_place(struct watched_thread *thread, const struct glance *glance)
 {
     struct proc_schedstat after;
-    return thread->place != PLACE_UNKNOWN && sleeper_is_unmoved(thread, &glance->counts) &&
+    return thread->place != PLACE_UNKNOWN && proc_has_schedstat() &&
+           sleeper_is_unmoved(thread, &glance->counts) &&
            proc_reread_schedstat(thread->schedstat_fd, &after) && sleeper_is_unmoved(thread, &after);
 }
 

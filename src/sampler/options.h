@@ -20,7 +20,13 @@ struct sampler_options {
     bool children;       /* follow those of a process that was attached to; a command's always are */
     bool native_only;    /* no script is read, and so nobody is stopped for one */
     bool tasks;          /* sample them beside the threads */
-    bool goroutines;     /* the same for those alone, and with less of the time */
+    bool kernel;         /* its frames too */
+    enum {
+        MEMORY_UNWATCHED,
+        MEMORY_ONCE_IT_GROWS,
+        MEMORY_WATCHED,
+    } memory;
+    bool goroutines; /* the same for those alone, and with less of the time */
 };
 
 const char *engine_name(enum engine engine);

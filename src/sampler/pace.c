@@ -96,7 +96,7 @@ uint64_t pace_loss_ns(const struct pace_costs *costs)
 {
     uint64_t taken_ns =
         pace_fills_processors(costs) ? (costs->own_ns + costs->fixed_own_ns) / costs->processors : 0;
-    return MAX(costs->lost_ns + costs->fixed_lost_ns, taken_ns);
+    return MAX(costs->lost_ns + costs->fixed_lost_ns + costs->faults_lost_ns, taken_ns);
 }
 
 static uint64_t own_budget(const struct pace_costs *costs)
@@ -128,8 +128,10 @@ void pace_adapt(struct pace *pace, const struct pace_costs *costs)
     pace->own_budget = own_budget(costs);
     if (!pace->adapts || !costs->ticks)
         return;
+    uint64_t for_faults = costs->faults_lost_ns * 1000 / (costs->ticks * pace->period_ns);
+    uint64_t thread_budget = THREAD_BUDGET - MIN(for_faults, THREAD_BUDGET * 19 / 20);
     uint64_t needed_ns =
-        MAX(costs->lost_ns * 1000 / THREAD_BUDGET, costs->own_ns * 1000 / own_budget(costs)) / costs->ticks;
+        MAX(costs->lost_ns * 1000 / thread_budget, costs->own_ns * 1000 / own_budget(costs)) / costs->ticks;
 
     /* The middle of three, so that one hiccup, such as the first meeting with a library, changes nothing. */
     uint64_t low_ns = MIN(pace->needed_ns[0], pace->needed_ns[1]);

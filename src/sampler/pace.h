@@ -49,6 +49,7 @@ struct pace_costs {
     uint64_t quota_share;                 /* see quota.h */
     unsigned processors;
     uint64_t runnable_ticks; /* of all threads, running or queued */
+    uint64_t faults_lost_ns; /* to the watch of its page faults, for which the ticks make room */
 };
 
 /* A frequency of 0 adapts to the costs; a duration of 0 has no end. */

@@ -18,6 +18,7 @@
 #include "sampler/priority.h"
 #include "sampler/tasks.h"
 #include "target/access.h"
+#include "target/kernel.h"
 #include "target/tracee.h"
 #include "target/tracer.h"
 
@@ -57,6 +58,7 @@ static void close_batch(struct sampler *sampler)
     progress->ticks = sampler->pace.done.ticks;
     progress->late_ns = sampler->pace.late_ns;
     progress->origin_ns = sampler->origin_ns;
+    progress->lacks_kernel_rights = atomic_load(&sampler->wants_kernel) && !sampler->kernel_symbols;
     progress->live_pid = family_first_target(sampler);
     sampler->batch->progress = *progress;
 }
@@ -108,6 +110,7 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
         if (tally->runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
             busiest = *thread;
     }
+    costs.faults_lost_ns = sampler->watches_faults ? fault_watch_take_loss_ns(sampler->faults) : 0;
     take_priority(sampler, !pace_fills_processors(&costs));
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
@@ -340,6 +343,9 @@ static void run(void *argument)
             stand_still(sampler);
     }
     let_go(sampler);
+    if (sampler->watches_faults)
+        fault_watch_forget(sampler->faults);
+    sampler->watches_faults = false;
     sampler->gaps++;
     sampler->progress.is_last = is_over(sampler);
     close_batch(sampler);
@@ -355,16 +361,6 @@ static void *probe_perf(void *argument)
     return NULL;
 }
 
-/* Each thread takes a descriptor. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 struct error *sampler_create(const struct sampler_setup *setup, struct sampler **created)
 {
     struct perf_ring *probe_ring = setup->options.engine == ENGINE_PERF ? perf_ring_open_idle() : NULL;
@@ -373,17 +369,16 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
             _("cannot use perf events: %s; run with sudo, set kernel.perf_event_paranoid to 1, or use "
               "--engine ptrace"),
             strerror(errno));
-    raise_file_limit();
     struct sampler *sampler = xcalloc(1, sizeof *sampler);
     sampler->setup = *setup;
     sampler->random.state = clock_now_ns();
     sampler->pace = pace_make(setup->options.frequency_hz, setup->duration_ns, random_next(&sampler->random));
     sampler->batch = xcalloc(1, sizeof *sampler->batch);
-    sampler->loadavg_fd = -1;
+    sampler->newest_pid_fd = proc_open_newest_pid();
     sampler->may_demote = !access_has_capability(CAP_SYS_PTRACE);
     sem_init(&sampler->is_running, 0, 0);
     sampler->unwinder = unwinder_create();
-    sampler->scripts.modules = setup->modules;
+    sampler->scripts = (struct scripts){setup->modules, .needs_no_stop = setup->options.native_only};
     sampler->wants_tasks = setup->options.tasks;
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
     sampler->confirmed_stacks = sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
@@ -392,6 +387,8 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     sampler->is_probing = setup->options.engine == ENGINE_AUTO;
     if (sampler->is_probing)
         sampler->perf_probe = thread_start("tprof probe", probe_perf, sampler);
+    if (setup->options.kernel)
+        sampler_take_kernel(sampler);
     *created = sampler;
     return NULL;
 }
@@ -402,9 +399,14 @@ void sampler_destroy(struct sampler *sampler)
         return;
     sampler_halt(sampler);
     await_probe(sampler);
+    fault_watch_destroy(sampler->faults);
     perf_ring_close(sampler->probe_ring);
     family_deinit(sampler);
     unwinder_destroy(sampler->unwinder);
+    if (sampler->decoder)
+        decoder_destroy(sampler->decoder);
+    kernel_symbols_destroy(sampler->kernel_symbols);
+    VEC_FREE(&sampler->kernel_frames);
     scripts_deinit(&sampler->scripts);
     free(sampler->cache);
     for (size_t i = 0; i < MAX_STACK_PIECES; i++)
@@ -425,6 +427,7 @@ bool sampler_add(struct sampler *sampler, pid_t pid, bool young)
     sampler->attached_pid = young ? 0 : pid;
     if (young) {
         sampler->newest_pid = sampler->starting_pid = pid;
+        lineage_begin(&sampler->lineage, pid);
         pace_rejuvenate(&sampler->pace);
     } else if (sampler->setup.options.children) {
         family_add_descendants(sampler);
@@ -449,6 +452,20 @@ void sampler_follow_children(struct sampler *sampler)
 void sampler_take_tasks(struct sampler *sampler)
 {
     atomic_store(&sampler->wants_tasks, true);
+}
+
+void sampler_take_kernel(struct sampler *sampler)
+{
+    if (!atomic_load(&sampler->wants_kernel))
+        sampler->kernel_symbols = kernel_symbols_read();
+    atomic_store(&sampler->wants_kernel, true);
+}
+
+struct fault_watch *sampler_take_memory(struct sampler *sampler)
+{
+    sampler->faults = fault_watch_create(&sampler->setup);
+    atomic_store(&sampler->wants_memory, true);
+    return sampler->faults;
 }
 
 void sampler_start(struct sampler *sampler)

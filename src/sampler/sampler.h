@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "elf/module.h"
 #include "sampler/feed.h"
+#include "sampler/memory/faults.h"
 #include "sampler/options.h"
 
 struct sampler_setup {
@@ -33,7 +34,7 @@ void sampler_destroy(struct sampler *sampler);
  * faster at first, and its children are followed. False if the process is gone. */
 bool sampler_add(struct sampler *sampler, pid_t pid, bool young);
 
-/* These three may be called while it runs, and hold from its next tick. A guest is sampled for as long as any
+/* These four may be called while it runs, and hold from its next tick. A guest is sampled for as long as any
  * other process is; there is room for so many. */
 enum {
     MOST_GUESTS = 64
@@ -41,6 +42,11 @@ enum {
 void sampler_invite(struct sampler *sampler, pid_t guest);
 void sampler_follow_children(struct sampler *sampler);
 void sampler_take_tasks(struct sampler *sampler);
+void sampler_take_kernel(struct sampler *sampler);
+
+/* The same, but only once. Gives the watch of the page faults, which lives as long as the sampler. Where perf
+ * is denied that is NULL, and the faults that stops meet come in the batches. */
+struct fault_watch *sampler_take_memory(struct sampler *sampler);
 
 /* Starts the sampler's tracer and its clock, unless they run. */
 void sampler_start(struct sampler *sampler);

@@ -21,7 +21,22 @@ struct interpreter *scripting_open(struct sampler *sampler, const struct watched
 /* Another thread may have found since that the process is no longer the same program. */
 static bool has_script(const struct watched_thread *thread)
 {
-    return thread->script.is_wanted && thread->process->interpreter && !thread->process->interpreter->problem;
+    const struct interpreter *interpreter = thread->process->interpreter;
+    return thread->script.is_wanted && interpreter && !interpreter->problem && interpreter->kind->read_stack;
+}
+
+static bool is_crossed(const struct watched_thread *thread)
+{
+    return interpreter_crosses(thread->process->interpreter);
+}
+
+/* Such an interpreter remembers what it needs often, so nothing is worth fetching ahead. */
+struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread)
+{
+    if (!is_crossed(thread))
+        return NULL;
+    thread->script.for_stack.count = 0;
+    return scripting_open(sampler, thread->process, thread->tid, &thread->script.for_stack);
 }
 
 void scripting_read(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
@@ -40,24 +55,25 @@ void scripting_read(struct sampler *sampler, struct watched_thread *thread, stru
     script->is_overdue |= script->empty_reads == 1;
 }
 
-void scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
+bool scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture)
 {
     struct watched_process *process = thread->process;
     struct scripting *script = &thread->script;
     const struct unwind_result *native = &capture->unwound;
     bool has_changed = false;
-    bool is_in_interpreter = !sampler->setup.options.native_only &&
-                             scripts_notice(&sampler->scripts, &process->interpreter, process->space,
+    bool is_in_interpreter = scripts_notice(&sampler->scripts, &process->interpreter, process->space,
                                             process->pid, native->frames, native->depth, &has_changed);
     capture->frames = native->frames;
     capture->depth = native->depth;
     capture->cut = native->end != UNWIND_COMPLETE;
     capture->script_reads = has_changed ? 0 : capture->script_reads;
+    if (has_changed && is_crossed(thread))
+        return false;
     if (has_changed && process->interpreter && process->interpreter->problem)
         sampler->progress.script_problem = process->interpreter->problem;
     script->is_wanted = is_in_interpreter || (script->is_wanted && script->empty_reads < MOST_EMPTY_READS);
     script->is_wanted = has_script(thread);
-    if (script->is_wanted && !script->own_tid)
+    if ((script->is_wanted || is_crossed(thread)) && !script->own_tid)
         script->own_tid = proc_own_tid(thread->tid);
 
     if (capture->script_reads == 1 && !capture->is_confirmed) {
@@ -71,29 +87,32 @@ void scripting_weave(struct sampler *sampler, struct watched_thread *thread, str
     bool is_missing = capture->script_reads == 1 && !script->stack.frames.count &&
                       interpreter_count_loops(process->interpreter, native->frames, native->depth);
     script->is_overdue = capture->lacks_script = is_missing || (is_in_interpreter && !capture->script_reads);
-    if (!capture->script_reads) {
+    if (!capture->script_reads && !is_crossed(thread)) {
         script->stack.frames.count = 0;
-        return;
+        return true;
     }
     const raw_frames *woven =
         scripts_weave(&sampler->scripts, process->interpreter, &script->stack, native->frames, native->depth);
     capture->frames = woven->items;
     capture->depth = woven->count;
     capture->cut |= sampler->scripts.has_gap || woven->count == MAX_STACK_DEPTH;
+    return true;
 }
 
 void scripting_judge_sleep(struct sampler *sampler, struct watched_thread *thread, bool is_new,
                            struct wait_call *wait)
 {
     struct script_wait *known = &thread->sleep.script;
-    if (wait->number != SYS_futex || !has_script(thread)) {
+    if (wait->number != SYS_futex || !(has_script(thread) || is_crossed(thread)) ||
+        !thread->process->interpreter->kind->judge_futex) {
         *known = (struct script_wait){0};
         return;
     }
-    if (is_new) {
+    if (is_new || known->is_fleeting) {
         struct interpreter *interpreter =
             scripting_open(sampler, thread->process, thread->tid, &thread->script.for_sleep);
-        *known = interpreter->kind->judge_futex(interpreter, &thread->script.stack, wait->arguments[0]);
+        *known = interpreter->kind->judge_futex(interpreter, thread->script.own_tid, &thread->script.stack,
+                                                wait->arguments[0]);
     } else {
         script_wait_refresh(known, space_memory(thread->process->space), wait->arguments[0]);
     }
@@ -104,7 +123,8 @@ bool scripting_rename(struct sampler *sampler, struct watched_thread *thread)
 {
     struct scripting *script = &thread->script;
     uint64_t now_ns = sampler->pace.done.ns, age_ns = now_ns - thread->identity.first_seen_ns;
-    if (!has_script(thread) || !script->stack.frames.count || now_ns < script->next_naming_ns)
+    if (!(has_script(thread) || is_crossed(thread)) || !thread->process->interpreter->kind->name_thread ||
+        !script->stack.frames.count || now_ns < script->next_naming_ns)
         return false;
     script->next_naming_ns =
         now_ns + MIN(MAX(age_ns, SHORTEST_SCRIPT_NAME_AGE_NS), LONGEST_SCRIPT_NAME_AGE_NS);

@@ -10,8 +10,12 @@ struct interpreter *scripting_open(struct sampler *sampler, const struct watched
 /* Reads the script's frames of a thread that stands still, if it is known to run one. */
 void scripting_read(struct sampler *sampler, struct watched_thread *thread, struct capture *capture);
 
-/* Gives the capture, which has been unwound, its `frames` and `lacks_script`. */
-void scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture);
+/* The interpreter that the unwinder is to ask, or NULL. */
+struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread);
+
+/* Gives the capture, which has been unwound, its `frames` and `lacks_script`. False if it has to be unwound
+ * again, since there now is such an interpreter. */
+bool scripting_weave(struct sampler *sampler, struct watched_thread *thread, struct capture *capture);
 
 /* Adds what the interpreter knows of the thread's sleep: afresh, or else only who owns the lock by now. */
 void scripting_judge_sleep(struct sampler *sampler, struct watched_thread *thread, bool is_new,

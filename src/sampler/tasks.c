@@ -55,6 +55,11 @@ struct task_watch {
 };
 
 /* NULL if there is none that can be read. Any stop may find that the process has become another program. */
+static bool has_script_tasks(const struct watched_process *process)
+{
+    return process->interpreter && process->interpreter->kind->list_tasks;
+}
+
 static struct interpreter *runtime_of(const struct watched_process *process)
 {
     struct interpreter *runtime = process->tasks->native ?: process->interpreter;
@@ -299,13 +304,13 @@ static void find_runtime(struct sampler *sampler, struct watched_process *proces
         const raw_frames *frames = &process->threads.items[i]->books.frames;
         const struct module *root = frames->count ? frames->items[frames->count - 1].module : NULL;
         /* A script's tasks matter more than the goroutines of a library that it has loaded. */
-        if (root && (root->is_executable || !process->interpreter))
+        if (root && (root->is_executable || !has_script_tasks(process)))
             native = scripts_find_native(&sampler->scripts, process->space, space_memory(process->space),
                                          process->pid, root);
     }
     if (native && native->problem)
         sampler->progress.script_problem = native->problem;
-    if (!native && !(process->interpreter && atomic_load(&sampler->wants_tasks))) {
+    if (!native && !(has_script_tasks(process) && atomic_load(&sampler->wants_tasks))) {
         uint64_t rest_ns = MAX((clock_now_ns() - began_ns) * SEARCH_PART, SEARCH_REST_NS);
         /* Soon after a start, the runtime is likely to be on its way. */
         process->tasks_rest_ns =
@@ -339,7 +344,7 @@ void tasks_visit(struct sampler *sampler, uint64_t since_ns)
             continue;
         const struct interpreter *native = process->tasks ? process->tasks->native : NULL;
         if (process->tasks &&
-            (native ? !interpreter_is_in_place(native, process->space) : !process->interpreter)) {
+            (native ? !interpreter_is_in_place(native, process->space) : !has_script_tasks(process))) {
             task_watch_destroy(process->tasks);
             process->tasks = NULL;
         }

@@ -8,10 +8,12 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include "arch/instruction.h"
 #include "base/clock.h"
 #include "base/dict.h"
 #include "runtimes/scripts.h"
 #include "sampler/account.h"
+#include "sampler/lineage.h"
 #include "sampler/pace.h"
 #include "sampler/quota.h"
 #include "sampler/sampler.h"
@@ -29,6 +31,7 @@ struct stack_extent {
     size_t reach;      /* the most that is copied at first */
     size_t deepest;    /* the most bytes that a recent stack has needed */
     unsigned hold_for; /* for so many more stops, unwind before letting go: the first copy may not do */
+    uint64_t leads_on; /* the end of the one stack on which that is so, since it leads to another; or 0 */
 };
 
 /* What a thread has done and suffered since the last review. */
@@ -66,6 +69,11 @@ struct sleep {
     struct proc_syscall call;
     struct script_wait script;
     enum thread_state state;
+    enum kernel_work work;
+    struct deep_sleep {
+        uint64_t pc, sp;
+        enum kernel_work work;
+    } last_deep;     /* that was uninterruptible */
     bool is_settled; /* its name and state were read once it had lasted */
     uint64_t since_ns, read_ns;
 };
@@ -75,7 +83,12 @@ struct books {
     struct account account;
     raw_frames frames; /* the present stack */
     bool cut;
-    uint64_t wait_hash; /* of the present wait */
+    struct below {
+        enum kernel_work work; /* while it runs */
+        bool is_read;          /* the kernel's present frames belong to it */
+    } below;
+    uint64_t kernel_hash; /* of those */
+    uint64_t wait_hash;   /* of the present wait */
     bool wait_is_new;
     bool last_is_open;     /* the account's last credit is of the present stack and wait */
     uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since; or 0 */
@@ -142,13 +155,16 @@ struct sampler {
     pthread_t perf_probe;
     bool is_probing;
     struct perf_ring *probe_ring; /* NULL where perf is not to be used */
-    bool counts_turns;            /* this kernel does, since some thread has had one */
     bool may_demote;              /* a setuid program that starts while we trace it gets no privilege */
     pid_t attached_pid;           /* 0 for a command that was started */
     sem_t is_running;             /* posted by the tracer once it is ready to tick */
     pid_t starting_pid;           /* a young process that may have yet to exec, or 0 */
     atomic_bool must_halt, has_ended;
-    atomic_bool wants_children, wants_tasks;
+    atomic_bool wants_children, wants_tasks, wants_kernel, wants_memory;
+    struct kernel_symbols *kernel_symbols; /* or NULL; the reader sets it before `wants_kernel` */
+    struct fault_watch *faults;            /* likewise before `wants_memory` */
+    bool watches_faults;                   /* that has been told of every thread */
+
     pid_t guests[MOST_GUESTS];
     atomic_size_t guest_count; /* the reader adds to them */
     size_t guests_met;
@@ -178,11 +194,18 @@ struct sampler {
     uint64_t processor_switch_hz; /* the hot threads' switches for each processor, at the last review */
     VEC(uint32_t) free_keys;
     uint32_t key_count;
-    int loadavg_fd;
+    bool expects_children;
+    struct lineage lineage;
+    int newest_pid_fd; /* or -1: then children are found by listing all processes */
     pid_t newest_pid;
     VEC(struct unborn) unborn;
+    pid_list listed_pids;     /* sorted */
+    uint64_t next_listing_ns; /* monotonic */
 
     struct unwinder *unwinder;
+    struct decoder *decoder;     /* or NULL */
+    const struct module *kernel; /* likewise */
+    raw_frames kernel_frames;
     struct scripts scripts;
     struct memory_cache *cache; /* or NULL */
     VEC(uint8_t) stack_bytes[MAX_STACK_PIECES];

@@ -4,7 +4,6 @@
 
 #include "profile/contents.h"
 #include "session/intake.h"
-#include "waits/glimpse.h"
 
 enum {
     MOST_DEADLOCKS = 64,
@@ -24,18 +23,18 @@ static thread_id thread_of(struct session *session, const struct glimpse *glimps
 
 static void add_members(struct session *session, const waiter_cycle *cycle, struct known_deadlock *deadlock)
 {
-    struct strings strings = {0};
-    struct glimpser glimpser = {&session->intake.waits, session->modules, .strings = &strings};
+    struct glimpser *glimpser = &session->intake.glimpser;
     deadlock->first_member = profile_counts(session->profile).deadlock_members;
     VEC_EACH (waiter, cycle) {
         struct glimpse glimpse;
         frame_id frames[GLIMPSED_FRAMES];
         if (deadlock->member_count == MOST_MEMBERS ||
-            !glimpse_thread(&glimpser, waiter->pid, waiter->tid, &glimpse) || !glimpse.depth)
+            !glimpse_thread(glimpser, waiter->pid, waiter->tid, &glimpse) || !glimpse.depth)
             continue;
         for (size_t i = 0; i < glimpse.depth; i++)
             frames[i] = intake_frame(session, &glimpse.frames[i]);
-        const char *label = glimpse.wait.kind == WAIT_CHILD ? "" : waits_label(glimpser.waits, &glimpse.wait);
+        const char *label =
+            glimpse.wait.kind == WAIT_CHILD ? "" : waits_label(glimpser->waits, &glimpse.wait);
         profile_put_deadlock_member(
             session->profile,
             &(struct deadlock_member){.cycle = deadlock->first_member,
@@ -45,8 +44,6 @@ static void add_members(struct session *session, const waiter_cycle *cycle, stru
                                       .frames = frames,
                                       .depth = glimpse.depth});
     }
-    glimpser_deinit(&glimpser);
-    strings_deinit(&strings);
 }
 
 static void confirm(struct session *session, const waiter_cycle *cycle)
@@ -77,13 +74,18 @@ pid_t deadlocks_update(struct session *session)
                                                thread->call->number == SYS_futex ? thread->call->futex.script
                                                                                  : (struct script_wait){0}});
     waiter_cycles cycles = {0};
-    deadlock_watch_look(&intake->deadlock_watch, &intake->waits, waiters.items, waiters.count, &cycles);
+    struct strings strings = {0};
+    intake->glimpser.waits = &intake->waits;
+    intake->glimpser.modules = session->modules;
+    intake->glimpser.strings = &strings;
+    deadlock_watch_look(&intake->deadlock_watch, &intake->glimpser, waiters.items, waiters.count, &cycles);
     pid_t pid = 0;
     VEC_EACH (cycle, &cycles) {
         confirm(session, cycle);
         VEC_EACH (waiter, cycle)
             pid = !pid && dict_get(&intake->thread_ids, &waiter->tid) ? waiter->pid : pid;
     }
+    strings_deinit(&strings);
     waiter_cycles_deinit(&cycles);
     VEC_FREE(&waiters);
     return pid;

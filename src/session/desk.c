@@ -12,7 +12,7 @@
 #define REFRESH_NS (250 * NS_PER_MS)
 enum {
     REFRESH_COST_FACTOR = 10,
-    FINDINGS_COST_FACTOR = 100, /* they read all samples, and change slowly */
+    FINDINGS_COST_FACTOR = 100, /* they read all samples, and in an old profile change slowly */
 };
 
 void desk_init(struct desk *desk)
@@ -121,9 +121,11 @@ static void answer(struct session *session, struct slot *slot, const struct quer
     uint64_t start_ns = clock_now_ns();
     symbolizer_want_for(session, query);
     fresh.error = desk_run_query(session, query, &fresh.table);
-    uint64_t end_ns = clock_now_ns();
+    uint64_t end_ns = clock_now_ns(), cost_ns = end_ns - start_ns;
+    uint64_t longest_ns =
+        query->view == VIEW_FINDINGS ? MAX(cost_ns * FINDINGS_COST_FACTOR, REFRESH_NS) : REFRESH_NS;
     uint64_t refresh_ns =
-        MIN(MAX(profile_facts(session->profile)->watched_ns / 4, FIRST_REFRESH_NS), REFRESH_NS);
+        MIN(MAX(profile_facts(session->profile)->watched_ns / 4, FIRST_REFRESH_NS), longest_ns);
 
     LOCK_SCOPE(&session->desk.lock);
     if (slot->serial != serial) {
@@ -134,9 +136,7 @@ static void answer(struct session *session, struct slot *slot, const struct quer
     slot->table = fresh.error ? NULL : fresh.table;
     slot->error = fresh.error;
     slot->answered_version = session->version;
-    slot->next_answer_ns =
-        end_ns + MAX(refresh_ns, (end_ns - start_ns) * (query->view == VIEW_FINDINGS ? FINDINGS_COST_FACTOR
-                                                                                     : REFRESH_COST_FACTOR));
+    slot->next_answer_ns = end_ns + MAX(refresh_ns, cost_ns * REFRESH_COST_FACTOR);
     eventfd_write(session->news_fd, 1);
 }
 

@@ -80,7 +80,8 @@ static void copy_process(struct pause *pause, void *context)
     collector->subject.thread_count = pause->threads.count;
     memory_copy_init(&collector->copy, pause->pid, tid, collector->space, collector->images,
                      pause->threads.count);
-    survey_take(collector->subject.survey, collector->images, pause->threads.count);
+    survey_take(collector->subject.survey, collector->subject.unwinder, collector->images,
+                pause->threads.count);
     collector->dump.stopped_ns = clock_now_ns() - pause->began_ns;
 }
 
@@ -108,7 +109,7 @@ static struct error *collect(const struct session_options *options, pid_t pid, s
 
     subject->survey = survey_create(
         collector->modules, collector->live_space, space_memory(collector->live_space), pid,
-        SURVEY_TASKS | (options->with_values && options->frames != FRAMES_NATIVE ? SURVEY_VALUES : 0));
+        SURVEY_TASKS | (options->with_values && options->frames != FRAMES_NATIVE ? SURVEY_VALUES : 0U));
     struct error *error = pause_run(pid, STOP_UNNOTICED, copy_process, collector);
     if (!error && !collector->images)
         error = error_new(_("process %d has ended; dump one that is still there"), pid);
@@ -153,7 +154,8 @@ struct error *dump_core(const struct session_options *options, const char *path,
         collector->subject.frames = options->frames;
         collector->subject.survey = survey_create(collector->modules, collector->core->space,
                                                   collector->core->memory, 0, SURVEY_TASKS);
-        survey_take(collector->subject.survey, collector->core->threads, collector->core->thread_count);
+        survey_take(collector->subject.survey, collector->subject.unwinder, collector->core->threads,
+                    collector->core->thread_count);
         snprintf(collector->command, sizeof collector->command, "%s", collector->core->command);
         take_command(collector);
         collector->dump.from_core = true;

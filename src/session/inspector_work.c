@@ -157,7 +157,7 @@ static void publish_stop(struct work *work, struct inspector_stop *stop, pid_t t
     subject->frames = work->inspector->options->frames;
     subject->survey = survey_create(work->inspector->modules, subject->space, subject->memory,
                                     subject->live ? subject->pid : 0, 0);
-    survey_take(subject->survey, subject->threads, subject->thread_count);
+    survey_take(subject->survey, subject->unwinder, subject->threads, subject->thread_count);
     work->inspection = stop->inspection = inspection_create(&work->subject);
     work->has_news = false;
     select_again(work, tid, frame);

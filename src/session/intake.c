@@ -6,6 +6,7 @@
 #include "runtimes/scripts.h"
 #include "session/counts.h"
 #include "session/desk.h"
+#include "session/gains.h"
 #include "session/keeper.h"
 #include "session/symbolizer.h"
 #include "session/troubles.h"
@@ -15,11 +16,18 @@ enum {
     MOST_HELD_FRAMES = 16 << 20
 };
 
+struct worked_wait {
+    wait_id plain;
+    enum kernel_work work;
+    wait_id id;
+};
+
 void intake_init(struct session *session)
 {
     session->intake = (struct intake){
         .thread_ids = DICT_OF(struct thread_by_tid, id),
         .processes = DICT_OF(struct known_process, living),
+        .worked_waits = DICT_OF(struct worked_wait, id),
         .far_ends = DICT_OF_KEYS(uint64_t),
         .deadlocks = DICT_OF(struct known_deadlock, first_member),
         .waits.symbols = session->symbols,
@@ -30,6 +38,7 @@ static void forget_thread(struct known_thread *thread)
 {
     VEC_FREE(&thread->frames);
     VEC_FREE(&thread->raw_frames);
+    VEC_FREE(&thread->kernel_frames);
     free(thread->call);
     raw_snapshot_destroy(thread->snapshot);
     *thread = (struct known_thread){0};
@@ -45,8 +54,11 @@ void intake_deinit(struct intake *intake)
     VEC_FREE(&intake->module_ids);
     VEC_FREE(&intake->held);
     VEC_FREE(&intake->held_frames);
+    VEC_FREE(&intake->joined);
+    glimpser_deinit(&intake->glimpser);
     waits_deinit(&intake->waits);
     dict_deinit(&intake->processes);
+    dict_deinit(&intake->worked_waits);
     dict_deinit(&intake->far_ends);
     dict_deinit(&intake->deadlocks);
 }
@@ -63,7 +75,7 @@ static module_id put_module(struct session *session, const struct module *module
                     (module->kind == MODULE_SCRIPT && module->rights != module->rights_here);
     AUTO_FREE char *process = is_local ? xasprintf("%s:%d", session->facts.host, module->pid) : NULL;
     return profile_put_module(session->profile, &(struct profile_module){
-                                                    .path = module->path,
+                                                    .path = module->shown_path,
                                                     .build_id = process ? process : module->build_id,
                                                     .is_executable = module->is_executable,
                                                     .has_lines = status->has_lines,
@@ -110,6 +122,7 @@ static const char *name_without_module(uint64_t address)
         [BLIND_STACKLESS] = "[exec or exit]",
         [BLIND_IO_WORKER] = "[io_uring worker]",
         [BLIND_UNSAMPLED] = "[between samples]",
+        [BLIND_UNEXPLAINED] = "[not explained]",
     };
     return names[address < BLIND_SPOT_END ? address : 0];
 }
@@ -204,8 +217,18 @@ static void take_stack(struct session *session, struct known_thread *thread, con
     }
     if (thread->kind == THREAD_PLAIN && !stack->kept && stack->fresh)
         notice_carrier(session, thread);
+    thread->gates =
+        waits_count_gates(&session->intake.waits, thread->raw_frames.items, thread->raw_frames.count);
     thread->cut = stack->cut;
     thread->is_described = false;
+}
+
+static void take_kernel_stack(struct session *session, struct known_thread *thread, const struct batch *batch,
+                              const struct fed_stack *stack)
+{
+    thread->kernel_frames.count = 0;
+    for (size_t i = 0; i < stack->fresh; i++)
+        VEC_PUSH(&thread->kernel_frames, intake_frame(session, &batch->frames.items[stack->first + i]));
 }
 
 static void take_wait(struct known_thread *thread, const struct wait_call *call)
@@ -243,6 +266,28 @@ static void deliver(struct session *session, const struct sample *sample)
     }
 }
 
+/* A thread that runs in the kernel has a wait too, of no kind. */
+static wait_id with_work(struct session *session, wait_id plain, enum kernel_work work)
+{
+    struct worked_wait *known =
+        dict_put(&session->intake.worked_waits, &(struct worked_wait){plain, work, 0}, NULL);
+    if (!known->id) {
+        struct profile_wait wait = *profile_wait(session->profile, plain);
+        wait.work = work;
+        known->id = profile_put_wait(session->profile, &wait);
+    }
+    return known->id;
+}
+
+static void add_kernel_frames(struct intake *intake, const struct known_thread *thread, struct sample *sample)
+{
+    intake->joined.count = 0;
+    VEC_APPEND(&intake->joined, thread->kernel_frames.items, thread->kernel_frames.count);
+    VEC_APPEND(&intake->joined, sample->frames, sample->depth);
+    sample->frames = intake->joined.items;
+    sample->depth = intake->joined.count;
+}
+
 static void take_sample(struct session *session, struct known_thread *thread, const struct fed_sample *fed)
 {
     if (!fed->weight_ns ||
@@ -253,36 +298,47 @@ static void take_sample(struct session *session, struct known_thread *thread, co
         far_ends_describe(session, thread, fed);
     struct sample sample = {
         .time_ns = fed->time_ns,
-        .weight_ns = fed->weight_ns - fed->queued_ns,
         .count = fed->count,
         .new_waits = fed->new_waits,
         .thread = thread->id,
         .wait = thread->is_waiting ? thread->wait : NO_WAIT,
-        .state = fed->state,
         .cut = thread->cut,
-        .frames = thread->frames.items,
-        .depth = thread->frames.count,
+        .frames = thread->gates ? thread->frames.items + thread->gates : thread->frames.items,
+        .depth = thread->frames.count - thread->gates,
     };
+    struct {
+        enum thread_state state;
+        uint64_t weight_ns;
+        enum kernel_work work;
+    } parts[] = {{fed->state, fed->weight_ns - fed->queued_ns - fed->waking_ns, fed->work},
+                 {STATE_QUEUED, fed->queued_ns, KERNEL_NOTHING},
+                 {STATE_RUNNING, fed->waking_ns, KERNEL_RUNNING}};
     wait_id freeze = vitals_process(&session->intake, thread->process)->freeze;
     if (freeze != NO_WAIT) {
-        sample.weight_ns = fed->weight_ns;
-        sample.state = STATE_STOPPED;
+        memset(parts, 0, sizeof parts);
+        parts[0].state = STATE_STOPPED;
+        parts[0].weight_ns = fed->weight_ns;
         sample.wait = freeze;
     }
-    if (sample.weight_ns)
-        deliver(session, &sample);
-    struct sample queued = sample;
-    queued.count = sample.weight_ns ? 0 : sample.count;
-    queued.time_ns += sample.weight_ns;
-    queued.weight_ns = fed->weight_ns - sample.weight_ns;
-    queued.new_waits = 0;
-    queued.wait = NO_WAIT;
-    queued.state = STATE_QUEUED;
-    if (queued.weight_ns)
-        deliver(session, &queued);
-    if (thread->snapshot)
-        symbolizer_want_arguments(session, thread->snapshot, sample.weight_ns ? &sample : &queued);
-    thread->snapshot = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+        sample.state = parts[i].state;
+        sample.weight_ns = parts[i].weight_ns;
+        if (sample.weight_ns) {
+            struct sample whole = sample;
+            if (parts[i].work)
+                whole.wait = with_work(session, sample.wait, parts[i].work);
+            if (fed->has_kernel_frames)
+                add_kernel_frames(&session->intake, thread, &whole);
+            deliver(session, &whole);
+            if (thread->snapshot)
+                symbolizer_want_arguments(session, thread->snapshot, &sample);
+            thread->snapshot = NULL;
+            sample.count = 0;
+        }
+        sample.time_ns += sample.weight_ns;
+        sample.new_waits = 0;
+        sample.wait = NO_WAIT;
+    }
 }
 
 static void take_event(struct session *session, const struct batch *batch, struct feed_event *event)
@@ -301,6 +357,9 @@ static void take_event(struct session *session, const struct batch *batch, struc
     case FEED_STACK:
         take_stack(session, thread, batch, &event->stack);
         break;
+    case FEED_KERNEL_STACK:
+        take_kernel_stack(session, thread, batch, &event->stack);
+        break;
     case FEED_WAIT:
         take_wait(thread, &batch->waits.items[event->wait]);
         break;
@@ -313,6 +372,9 @@ static void take_event(struct session *session, const struct batch *batch, struc
         break;
     case FEED_SAMPLE:
         take_sample(session, thread, &event->sample);
+        break;
+    case FEED_FAULT:
+        gains_add_tick(session, thread, event->address);
         break;
     case FEED_THREAD_END:
         vitals_end_thread(session, thread->process);
@@ -362,6 +424,8 @@ static void update_facts(struct session *session)
     profile_set_facts(session->profile, facts);
     troubles_note(session->profile, progress, session->options.sampler.engine,
                   session->intake.has_leak_sanitizer);
+    if (atomic_load(&session->takes_kernel))
+        troubles_note_kernel(session->profile, progress);
     profile_set_note(session->profile, NOTE_OF_TASKS, offer_tasks(session));
     session->version++;
 }
@@ -375,12 +439,16 @@ static struct batch *next_batch(struct session *session)
 void intake_drain(struct session *session)
 {
     struct intake *intake = &session->intake;
+    if (atomic_load(&session->takes_memory))
+        gains_begin(session);
     for (struct batch *batch; (batch = next_batch(session)); batch_destroy(batch)) {
         VEC_EACH (event, &batch->events)
             take_event(session, batch, event);
         intake->progress = batch->progress;
         if (!intake->frozen)
             update_facts(session);
+        vitals_mark_sizes(session);
+        gains_update(session, batch->progress.is_last || session->is_finishing);
         if (session->keeper.has_stalled)
             desk_set_phase(session, SESSION_STOPPED);
         else if (batch->progress.is_last)
@@ -394,5 +462,8 @@ void intake_freeze(struct session *session, bool frozen)
         release_held(session);
         update_facts(session);
     }
+    bool thaws = session->intake.frozen && !frozen;
     session->intake.frozen = frozen;
+    if (thaws)
+        gains_publish(session);
 }

@@ -38,6 +38,9 @@ void vitals_end_thread(struct session *session, uint32_t number);
 /* Reads again what changes about some of the living processes, in turn. */
 void vitals_update(struct session *session);
 
+/* The same for their sizes alone, which is cheap enough for each batch. */
+void vitals_mark_sizes(struct session *session);
+
 static inline struct known_process *vitals_process(const struct intake *intake, uint32_t number)
 {
     return dict_at(&intake->processes, number);

@@ -64,7 +64,11 @@ static void watch_turn(struct session *session, const struct sample *sample)
                                   : dict_get(&keeper->turns, &(uint64_t){sample->thread});
     if (!turn)
         return;
-    frame_id site[] = {sample->frames[MIN(1, sample->depth - 1)], sample->frames[MIN(2, sample->depth - 1)]};
+    size_t first = 0, last = sample->depth - 1;
+    while (first < last &&
+           frame_role_of(profile_frame(session->profile, sample->frames[first])) == FRAME_OF_KERNEL)
+        first++;
+    frame_id site[] = {sample->frames[MIN(first + 1, last)], sample->frames[MIN(first + 2, last)]};
     if (!is_parked && (sample->state != STATE_RUNNING || memcmp(site, turn->site, sizeof site) != 0)) {
         turn->length_ns += sample->weight_ns;
         return;

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -14,6 +13,7 @@
 #include <utmp.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/i18n.h"
 #include "target/proc.h"
 #include "target/terminal.h"
@@ -104,7 +104,7 @@ static struct error *fork_command(const struct launch_options *options, struct l
     }
     if (pid > 0) {
         launch->pid = pid;
-        launch->pidfd = pidfd_open(pid, 0);
+        launch->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     }
     int number = errno;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

@@ -7,6 +7,7 @@
 #include "session/aggregator.h"
 #include "session/counts.h"
 #include "session/desk.h"
+#include "session/gains.h"
 #include "session/intake.h"
 #include "session/keeper.h"
 #include "session/launch.h"
@@ -32,9 +33,13 @@ struct error *session_create(const struct session_options *options, struct sessi
     pthread_mutex_lock(&session->work);
     struct error *error = sampler_create(&setup, &session->sampler);
     session->takes_tasks = options->sampler.tasks;
+    session->takes_kernel = options->sampler.kernel;
     session->counters = counters_create(session->modules, session->symbols);
-    session->facts =
-        (struct run_facts){.host = desk_keep(session, host), .engine = engine_name(options->sampler.engine)};
+    session->facts = (struct run_facts){.host = desk_keep(session, host),
+                                        .knows_kernel = true,
+                                        .engine = engine_name(options->sampler.engine)};
+    if (options->sampler.memory == MEMORY_WATCHED)
+        gains_begin(session);
     pthread_mutex_unlock(&session->work);
     if (error)
         session_destroy(session);
@@ -75,6 +80,20 @@ void session_take_tasks(struct session *session)
     if (session->sampler)
         sampler_take_tasks(session->sampler);
     atomic_store(&session->takes_tasks, true);
+}
+
+void session_take_kernel(struct session *session)
+{
+    LOCK_SCOPE(&session->sampling);
+    if (session->sampler)
+        sampler_take_kernel(session->sampler);
+    atomic_store(&session->takes_kernel, true);
+}
+
+void session_take_memory(struct session *session)
+{
+    atomic_store(&session->takes_memory, true);
+    eventfd_write(session->aggregator_fd, 1);
 }
 
 /* With `sampling` held. */
@@ -133,7 +152,7 @@ static struct error *note_target(struct session *session, pid_t pid, const char 
 static void note_obstacle(struct session *session, struct error *obstacle)
 {
     if (obstacle)
-        profile_set_note(session->profile, "access", obstacle->message);
+        profile_set_note(session->profile, NOTE_OF_ACCESS, obstacle->message);
     error_destroy(obstacle);
 }
 
@@ -154,7 +173,7 @@ struct error *session_attach(struct session *session, pid_t pid)
     char child[2];
     if (!session->options.sampler.children &&
         proc_read(child, sizeof child, "%d/task/%d/children", pid, pid) > 0)
-        profile_set_note(session->profile, "children",
+        profile_set_note(session->profile, NOTE_OF_CHILDREN,
                          _("It has child processes; --children, or K on the screen, samples them too."));
     return note_target(session, pid, command, false);
 }
@@ -182,6 +201,10 @@ static void start_sampling_command(pid_t pid, void *session)
 struct error *session_launch(struct session *session, const struct launch_options *options,
                              struct launch **launch)
 {
+    const char *denial = access_denial_of_all();
+    if (denial)
+        return error_new(_("cannot sample %s: %s"), options->argv[0], denial);
+
     /* While counters are set up the command is held, and that is none of its time. */
     struct launch_options hooked = *options;
     hooked.context = session;
@@ -192,7 +215,7 @@ struct error *session_launch(struct session *session, const struct launch_option
     LOCK_SCOPE(&session->work);
     prepare_for_target(session);
     TRY(launch_start(&hooked, launch));
-    pid_t pid = launch_pid(*launch);
+    pid_t pid = session->command_pid = launch_pid(*launch);
     if (!hooked.before_exec)
         start_sampling_command(pid, session);
     struct error *obstacle = access_check(pid);

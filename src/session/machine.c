@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <sys/resource.h>
 #include <sys/utsname.h>
 
 #include "base/i18n.h"
@@ -20,10 +21,21 @@ enum {
     PARANOIA_ALLOWING_USER = 2,
 };
 
-void machine_prepare(void)
+/* Each thread takes a descriptor. */
+struct error *machine_prepare(void)
 {
+    enum {
+        LEAST_OPEN_FILES = 64
+    };
+    struct rlimit limit;
     launch_init();
     tracee_init();
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    return limit.rlim_max >= LEAST_OPEN_FILES
+               ? NULL
+               : error_new(_("it may open only %d files, and needs %d; raise the hard limit (ulimit -Hn)"),
+                           (int)limit.rlim_max, LEAST_OPEN_FILES);
 }
 
 bool machine_is_core_file(const char *path)
@@ -70,8 +82,8 @@ static void check_attaching(verdict_taker *tell, void *context)
         .dumpable = true,
     };
     const char *topic = _("attaching");
-    if (denial.yama == YAMA_NOBODY || (denial.yama == YAMA_ADMINISTRATOR && !denial.may_ptrace_any))
-        tell(context, DENIED, topic, access_explain(&denial));
+    if (access_denial_of_all())
+        tell(context, DENIED, topic, access_denial_of_all());
     else if (denial.may_ptrace_any)
         tell(context, FINE, topic, _("to any process"));
     else if (denial.yama == YAMA_DESCENDANTS || denial.we_are_root)
@@ -106,11 +118,34 @@ static void check_scheduler(verdict_taker *tell, void *context)
         tell(context, LIMITED, _("timing"),
              _("ticks may run late on a busy processor; use Linux 6.12 or later, run with sudo, or "
                "leave a processor free"));
-    if (access("/proc/self/schedstat", R_OK) == 0)
+}
+
+static void check_proc(verdict_taker *tell, void *context)
+{
+    if (proc_has_schedstat())
         tell(context, FINE, _("sleepers"), _("are read without being woken"));
     else
-        tell(context, DENIED, _("sleepers"),
-             _("/proc has no schedstat; use a kernel with CONFIG_SCHED_INFO"));
+        tell(context, LIMITED, _("sleepers"),
+             _("/proc has no schedstat, so they cost more to read, and time in the run queue may count as "
+               "running; use a kernel with CONFIG_SCHEDSTATS"));
+
+    AUTO_CLOSE int newest_pid_fd = proc_open_newest_pid();
+    if (newest_pid_fd >= 0)
+        tell(context, FINE, _("children"), _("are found within a tick"));
+    else
+        tell(context, LIMITED, _("children"),
+             _("neither /proc/loadavg nor kernel.ns_last_pid has the newest process id, so all processes are "
+               "listed, and brief children may be missed"));
+
+    char text[256];
+    AUTO_CLOSE int any_fd = proc_open("self");
+    proc_read(text, sizeof text, "self/fdinfo/%d", any_fd);
+    if (strstr(text, "\nino:"))
+        tell(context, FINE, _("file locks"), _("are traced to their holders"));
+    else
+        tell(context, LIMITED, _("file locks"),
+             _("fdinfo has no inode, so a holder may be missed on an overlay or a network's file system; use "
+               "Linux 5.14 or later"));
 }
 
 static void check_counting(verdict_taker *tell, void *context)
@@ -121,6 +156,8 @@ static void check_counting(verdict_taker *tell, void *context)
     int refusal = perf_refusal();
     if (breakpoints_are_off())
         tell(context, DENIED, topic, _("they need breakpoints; unset TPROF_NO_BREAKPOINTS"));
+    else if (strverscmp(system.release, "5.13") < 0)
+        tell(context, DENIED, topic, _("they need Linux 5.13 or later"));
     else if (refusal && (refusal != EACCES || perf_paranoia() > PARANOIA_ALLOWING_USER))
         tell(context, DENIED, topic,
              _("they need perf events; run with sudo, or set kernel.perf_event_paranoid to 2"));
@@ -136,6 +173,7 @@ static void check_counting(verdict_taker *tell, void *context)
 
 static void check_debuginfod(verdict_taker *tell, void *context)
 {
+#ifdef HAVE_ELFUTILS_DEBUGINFOD_H
     const char *servers = getenv("DEBUGINFOD_URLS");
     if (servers && *servers)
         tell(context, FINE, "debuginfod", _("--debuginfod fetches missing debug files"));
@@ -143,6 +181,9 @@ static void check_debuginfod(verdict_taker *tell, void *context)
         tell(
             context, LIMITED, "debuginfod",
             _("no server is named; to fetch missing debug files, set $DEBUGINFOD_URLS and add --debuginfod"));
+#else
+    tell(context, LIMITED, "debuginfod", _("this tprof was built without debuginfod"));
+#endif
 }
 
 void machine_examine(verdict_taker *tell, void *context)
@@ -150,6 +191,8 @@ void machine_examine(verdict_taker *tell, void *context)
     check_attaching(tell, context);
     check_perf_engine(tell, context);
     check_scheduler(tell, context);
+    if (!access_denial_of_all())
+        check_proc(tell, context);
     check_counting(tell, context);
     check_debuginfod(tell, context);
 }

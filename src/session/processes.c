@@ -130,23 +130,15 @@ static bool is_named(pid_t pid, const char *pattern)
            (*program && text_matches_path(pattern, program));
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
-{
-    struct proc_stat stat;
-    while (pid != ancestor && pid > 1 && proc_read_stat(pid, pid, &stat))
-        pid = stat.parent;
-    return pid == ancestor;
-}
-
 /* The one from which all the others descend, or 0. */
 static pid_t family_head(const pid_list *pids)
 {
     pid_t head = pids->items[0];
     VEC_EACH (pid, pids)
-        if (descends_from(head, *pid))
+        if (proc_descends_from(head, *pid))
             head = *pid;
     VEC_EACH (pid, pids)
-        if (!descends_from(*pid, head))
+        if (!proc_descends_from(*pid, head))
             return 0;
     return head;
 }

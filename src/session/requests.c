@@ -24,7 +24,7 @@ static struct source_origin origin_of(const struct session *session, module_id i
     if (module && strcmp(module->rights_here, rights) == 0)
         return source_origin_of(module);
     return (struct source_origin){module ? module->root_fd : -1, rights, rights,
-                                  (int64_t)(profile_facts(profile)->started_ns / NS_PER_S)};
+                                  (int64_t)(profile_facts(profile)->started_ns / NS_PER_S), NULL};
 }
 
 struct source *session_read_source(struct session *session, const char *file, module_id id)

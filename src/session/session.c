@@ -1,8 +1,10 @@
 #include <sys/eventfd.h>
 
+#include "base/i18n.h"
 #include "session/aggregator.h"
 #include "session/counts.h"
 #include "session/desk.h"
+#include "session/gains.h"
 #include "session/intake.h"
 #include "session/keeper.h"
 #include "session/symbolizer.h"
@@ -63,6 +65,7 @@ void session_destroy(struct session *session)
     recorder_destroy(session->recorder);
     desk_deinit(&session->desk);
     symbolizer_deinit(&session->jobs);
+    gains_deinit(&session->gains);
     intake_deinit(&session->intake);
     profile_destroy(session->profile);
     if (session->before)
@@ -88,13 +91,29 @@ static void await_symbols(struct session *session)
     }
 }
 
+static void note_daemon(struct session *session)
+{
+    pid_t left = session->intake.progress.live_pid;
+    struct proc_stat command, stat;
+    if (!session->command_pid || !left || left == session->command_pid ||
+        (proc_read_stat(session->command_pid, session->command_pid, &command) && command.state != 'Z') ||
+        !proc_read_stat(left, left, &stat))
+        return;
+    AUTO_FREE char *text = xasprintf(_("The command has left process %d (%s) running; -p %d samples it, and "
+                                       "-d follows it from the start."),
+                                     left, stat.name, left);
+    profile_set_note(session->profile, NOTE_OF_DAEMON, text);
+}
+
 struct error *session_finish(struct session *session)
 {
     halt_sampler(session);
     LOCK_SCOPE(&session->work);
     if (session->sampler) {
+        session->is_finishing = true;
         intake_freeze(session, false);
         intake_drain(session);
+        note_daemon(session);
         counts_update(session);
         vitals_update(session);
         deadlocks_update(session);

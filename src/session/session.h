@@ -61,8 +61,12 @@ MUST_USE struct error *session_write_kept(struct session *session);
 void session_follow_waits(struct session *session);
 void session_follow_children(struct session *session);
 
-/* From now on, samples tasks beside the threads. */
+/* From now on, samples tasks beside the threads; or the kernel's frames too, which waits briefly. */
 void session_take_tasks(struct session *session);
+void session_take_kernel(struct session *session);
+
+/* From now on, watches the memory that the targets gain. */
+void session_take_memory(struct session *session);
 
 /* Starts to sample a running process, beside any others. */
 MUST_USE struct error *session_attach(struct session *session, pid_t pid);

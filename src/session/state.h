@@ -25,6 +25,8 @@ struct known_thread {
     uint32_t process;     /* its number among the known ones */
     VEC(frame_id) frames; /* its present stack, innermost first, twice over */
     VEC(struct raw_frame) raw_frames;
+    size_t gates; /* so many of the innermost are left out of its samples */
+    VEC(frame_id) kernel_frames;
     bool cut;
     struct wait_call *call; /* its present wait, or NULL */
     bool is_described;      /* the next three are of that wait on that stack */
@@ -49,8 +51,10 @@ struct known_process {
     wait_id freeze;  /* while its cgroup is frozen, that is what its threads wait for; else NO_WAIT */
     bool has_baseline, is_invited;
     uint64_t first_throttled_ns;
-    uint64_t awaited_ns; /* by others */
-    unsigned distance;   /* in waits, from the target */
+    uint64_t anonymous_bytes; /* as last marked */
+    unsigned rises;           /* of that, less its falls */
+    uint64_t awaited_ns;      /* by others */
+    unsigned distance;        /* in waits, from the target */
 };
 
 struct known_deadlock {
@@ -119,9 +123,11 @@ struct intake {
     VEC(struct known_module) modules;
     VEC(module_id) module_ids; /* plus one, by the module's index plus one; 0 if it is new */
     struct waits waits;
-    struct dict processes, far_ends, deadlocks;
+    struct dict processes, far_ends, worked_waits, deadlocks;
+    uint32_t next_sized;
     uint32_t next_process; /* whose vitals are read */
     struct deadlock_watch deadlock_watch;
+    struct glimpser glimpser; /* for that watch */
     uint64_t marked_origin_ns;
     struct sampler_progress progress;
     bool has_leak_sanitizer, has_event_loop, has_goroutines;
@@ -130,6 +136,7 @@ struct intake {
     bool frozen;
     VEC(struct held_sample) held;
     VEC(frame_id) held_frames;
+    frame_list joined; /* a stack with the kernel's frames */
 };
 
 struct kept_chunk {
@@ -146,6 +153,19 @@ struct keeper {
     uint64_t stall_began_ns, dropped_ns;
     char *path;
     unsigned writes;
+};
+
+typedef VEC(struct holding) holding_list;
+
+/* All under `work`. */
+struct gains {
+    bool is_on, has_looked, lacks_room;
+    struct fault_watch *watch; /* the sampler's, or NULL */
+    struct dict processes;
+    uint64_t began_ticks, next_look_ns; /* since boot, and monotonic */
+    uint64_t next_tidying_ns;
+    holding_list found, holdings; /* by the look under way, and by the last that has succeeded */
+    struct gained_memory memory;  /* likewise */
 };
 
 /* All under `work`. */
@@ -175,12 +195,15 @@ struct session {
     uint64_t version;                 /* grows with each change to the profile */
     struct run_facts facts;           /* of a live one; its strings are in the desk's texts */
     struct intake intake;
+    struct gains gains;
     struct symbolizer_jobs jobs;
     VEC(struct exec) execs; /* since the counts were last read */
     struct recorder *recorder;
     struct keeper keeper;
+    bool is_finishing;
     bool is_recorded; /* the recorder has finished, or failed */
-    atomic_bool follows_waits, takes_tasks;
+    atomic_bool follows_waits, takes_tasks, takes_kernel, takes_memory;
+    pid_t command_pid;              /* of the command that was started last, or 0 */
     atomic_bool has_taken_children; /* since the start, so the note about them is to go */
     VEC(struct input *) streams;
     VEC(const char *) warnings; /* in the desk's texts */

@@ -176,8 +176,10 @@ static void read_arguments(struct session *session, struct snapshot_job job)
         session->jobs.unwinder = unwinder_create();
     arguments_read(session->symbols, session->jobs.unwinder, &session->jobs.calls, raw->space,
                    &raw->registers, &raw->copy, raw->frames.items, raw->frames.count, &found);
+    uint32_t gates = (uint32_t)(raw->frames.count - job.sample.depth); /* which the sample lacks */
     VEC_EACH (each, &found)
-        VEC_PUSH(&arguments, (struct snapshot_arguments){each->frame, each->inlined, each->text});
+        if (each->frame >= gates)
+            VEC_PUSH(&arguments, (struct snapshot_arguments){each->frame - gates, each->inlined, each->text});
     pthread_mutex_lock(&session->work);
     if (session->recorder)
         recorder_add_snapshot(session->recorder, &job.sample, arguments.items, arguments.count);

@@ -7,6 +7,7 @@
 enum {
     LEAST_CASES = 30,
     RUNNING_TICKS_PER_STOP = 4,
+    TICKS_PER_SKID = 20,
     TICKS_PER_BRIEF_THREAD = 20,
 };
 
@@ -47,12 +48,18 @@ void troubles_note(struct profile *profile, const struct sampler_progress *progr
         has_leak_sanitizer && progress->ptrace_ticks, profile, "sanitizer", "%s",
         _("LeakSanitizer can fail at exit in a program that is sampled by stops; run tprof with sudo, or set "
           "ASAN_OPTIONS=detect_leaks=0"));
+    note_if(progress->skidded_ticks >= LEAST_CASES &&
+                progress->skidded_ticks * TICKS_PER_SKID > progress->ptrace_ticks,
+            profile, "skid", "%s",
+            _("Stops miss some of the time that comes just before very frequent system calls."));
     note_if(progress->demoted_pid, profile, "setuid",
             _("process %d was sampled as it started a setuid program, which so ran without its privilege; "
               "run tprof with sudo"),
             progress->demoted_pid);
     note_if(progress->stalled_ns, profile, "stalled", _("%.1f s went unwatched while tprof was held up"),
             clock_seconds(progress->stalled_ns));
+    note_if(!proc_has_schedstat(), profile, "schedstat", "%s",
+            _("This kernel has no schedstat, so time in the run queue may count as running."));
     note_if(progress->lacks_lanes, profile, "lanes", "%s",
             _("A process has too many tasks, and some are left out"));
     note_if(progress->task_crowd, profile, "task crowd",
@@ -64,4 +71,15 @@ void troubles_note(struct profile *profile, const struct sampler_progress *progr
                 progress->brief_threads * TICKS_PER_BRIEF_THREAD > progress->ticks,
             profile, "brief threads", "%s",
             _("many threads live for a tick or two, and a part of their time is missed"));
+}
+
+void troubles_note_kernel(struct profile *profile, const struct sampler_progress *progress)
+{
+    bool has_stops =
+        progress->ptrace_ticks * RUNNING_TICKS_PER_STOP > progress->ptrace_ticks + progress->perf_ticks;
+    note_if(progress->lacks_kernel_rights || has_stops, profile, "kernel", "%s",
+            progress->lacks_kernel_rights
+                ? _("Only the kernel function that a sleeper waits in is shown; run tprof with sudo for all.")
+                : _("Threads that are stopped have kernel frames only asleep; try --engine perf --frames "
+                    "native."));
 }

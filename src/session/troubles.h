@@ -7,3 +7,4 @@
 
 void troubles_note(struct profile *profile, const struct sampler_progress *progress, enum engine asked,
                    bool has_leak_sanitizer);
+void troubles_note_kernel(struct profile *profile, const struct sampler_progress *progress);

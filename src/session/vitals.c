@@ -5,7 +5,10 @@
 #include "target/cgroup.h"
 
 enum {
-    PROCESSES_PER_UPDATE = 32
+    PROCESSES_PER_UPDATE = 32,
+    SIZES_PER_BATCH = 8,
+    MARKED_BYTES = 64 << 10, /* a smaller change is not marked */
+    SUSPECT_RISES = 3,
 };
 
 static struct profile_process recorded(const struct session *session, pid_t pid)
@@ -39,6 +42,9 @@ static void read_vitals(struct session *session, struct known_process *known)
     process.cgroup = limit.cgroup;
     process.limit = limit.period_ns ? (double)limit.quota_ns / (double)limit.period_ns : 0;
     process.throttled_ns = limit.throttled_ns - MIN(known->first_throttled_ns, limit.throttled_ns);
+    struct memory_limit memory = known->rises ? cgroup_memory_limit(pid) : (struct memory_limit){0};
+    process.memory_limit_bytes = memory.bytes;
+    process.room_bytes = memory.room_bytes;
     profile_put_process(session->profile, &process);
 }
 
@@ -69,11 +75,32 @@ void vitals_end_thread(struct session *session, uint32_t number)
     profile_put_process(session->profile, &process);
 }
 
+void vitals_mark_sizes(struct session *session)
+{
+    struct intake *intake = &session->intake;
+    for (uint32_t tried = 0, read = 0; tried < intake->processes.count && read < SIZES_PER_BATCH; tried++) {
+        struct known_process *known = vitals_process(intake, intake->next_sized++ % intake->processes.count);
+        struct resident_sizes sizes;
+        read += known->living > 0;
+        if (!known->living || !proc_read_resident((pid_t)known->pid, &sizes) ||
+            llabs((long long)(sizes.anonymous - known->anonymous_bytes)) < MARKED_BYTES)
+            continue;
+        if (known->anonymous_bytes)
+            known->rises =
+                sizes.anonymous > known->anonymous_bytes ? known->rises + 1 : MAX(known->rises, 1) - 1;
+        known->anonymous_bytes = sizes.anonymous;
+        profile_add_resident_mark(session->profile, session->facts.host, (pid_t)known->pid,
+                                  (struct resident_mark){intake->progress.watched_ns, sizes.anonymous});
+        if (known->rises >= SUSPECT_RISES && session->options.sampler.memory == MEMORY_ONCE_IT_GROWS)
+            atomic_store(&session->takes_memory, true);
+    }
+}
+
 void vitals_update(struct session *session)
 {
     struct intake *intake = &session->intake;
     if (atomic_exchange(&session->has_taken_children, false))
-        profile_set_note(session->profile, "children", NULL);
+        profile_set_note(session->profile, NOTE_OF_CHILDREN, NULL);
     for (uint32_t tried = 0, read = 0; tried < intake->processes.count && read < PROCESSES_PER_UPDATE;
          tried++) {
         struct known_process *known =

@@ -206,7 +206,11 @@ size_t debug_info_locate(struct debug_info *info, uint64_t address, const struct
         place = line_tables_find(&info->lines, &unit, address, &end);
     size_t count = debug_info_scopes(info, address, scopes);
     if (!count) {
-        chain[0] = (struct location){symbol->name, place.file, "", place.line, 0};
+        /* As with -gline-tables-only, or in assembly. */
+        struct code_span entry = place.line && location_is_name(symbol->name)
+                                     ? line_tables_find(&info->lines, &unit, symbol->start, &end)
+                                     : (struct code_span){.file = ""};
+        chain[0] = (struct location){symbol->name, place.file, entry.file, place.line, entry.line};
         return 1;
     }
     for (size_t i = 0; i < count; i++) {

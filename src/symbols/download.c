@@ -1,9 +1,11 @@
 #include "symbols/download.h"
 
 #include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <sys/stat.h>
+#ifdef HAVE_ELFUTILS_DEBUGINFOD_H
+#include <elfutils/debuginfod.h>
+#endif
 
 #include "base/clock.h"
 #include "base/i18n.h"
@@ -38,6 +40,13 @@ struct download {
     bool was_aborted; /* the thread's own: it has told the library to stop */
 };
 
+static void end_as(struct download *download, enum download_state state)
+{
+    enum download_state running = DOWNLOAD_RUNNING;
+    atomic_compare_exchange_strong(&download->state, &running, state);
+}
+
+#ifdef HAVE_ELFUTILS_DEBUGINFOD_H
 /* The library is loaded only on request: with libcurl and its thirty libraries it would double the time that
  * tprof takes to start. */
 static struct {
@@ -60,12 +69,6 @@ static void load_library(void)
     library.set_progressfn = dlsym(handle, "debuginfod_set_progressfn");
     library.get_url = dlsym(handle, "debuginfod_get_url");
     library.find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
-}
-
-static void end_as(struct download *download, enum download_state state)
-{
-    enum download_state running = DOWNLOAD_RUNNING;
-    atomic_compare_exchange_strong(&download->state, &running, state);
 }
 
 static bool is_unwanted(const struct download *download)
@@ -141,6 +144,7 @@ static void fetch_all(struct download *download)
         download->failure = xasprintf(_("--debuginfod needs %s; install it"), LIBRARY);
         return;
     }
+    current = download;
     library.set_progressfn(client, note_progress);
     if (!download->debug)
         download->debug = fetch(download, client, download->build_id);
@@ -149,12 +153,17 @@ static void fetch_all(struct download *download)
         download->shared = fetch(download, client, shared_id);
     library.end(client);
 }
+#else
+static void fetch_all(struct download *download)
+{
+    download->failure = xstrdup(_("this tprof was built without debuginfod"));
+}
+#endif
 
 static void run(void *context)
 {
-    current = context;
-    fetch_all(current);
-    end_as(current, DOWNLOAD_FINISHED);
+    fetch_all(context);
+    end_as(context, DOWNLOAD_FINISHED);
 }
 
 struct download *download_start(const char *build_id, const struct elf_file *have,
@@ -188,7 +197,7 @@ bool download_has_ended(const struct download *download)
 
 void download_end_if_silent(struct download *download)
 {
-    const char *setting = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+    const char *setting = getenv("DEBUGINFOD_TIMEOUT");
     double patience_s = setting ? strtod(setting, NULL) : DEFAULT_PATIENCE_S;
     uint64_t heard_ns = download->heard_ns;
     if (patience_s > 0 && clock_seconds(clock_now_ns() - heard_ns) > patience_s)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "arch/patterns.h"
 #include "base/i18n.h"
 #include "base/text.h"
 #include "base/thread.h"
@@ -75,7 +76,8 @@ static struct elf_names *lock_names(struct elf_module *self)
             self->debug = debug_file_find(&self->search, self->binary);
     }
     if (self->binary && !self->names)
-        self->names = elf_names_create(self->binary, self->debug, &self->quick_pool);
+        self->names =
+            elf_names_create(self->binary, self->debug, self->module->shown_path, &self->quick_pool);
     return self->names;
 }
 
@@ -139,7 +141,7 @@ static void adopt_download(struct elf_module *self)
     elf_file_close(self->debug);
     self->debug = debug;
     self->shared = shared;
-    self->names = elf_names_create(self->binary, self->debug, &self->quick_pool);
+    self->names = elf_names_create(self->binary, self->debug, self->module->shown_path, &self->quick_pool);
     begin_reading(self);
     self->status.revision++;
 }
@@ -203,7 +205,7 @@ static struct named_range find_symbol(struct elf_module *self, uint64_t address)
     if (names)
         symbol = elf_names_function(names, address);
     else
-        symbol.name = elf_names_unnamed(&self->quick_pool, self->module->path, address);
+        symbol.name = elf_names_unnamed(&self->quick_pool, self->module->shown_path, address);
     unlock_names(self);
     return symbol;
 }
@@ -221,6 +223,33 @@ const char *elf_module_variable(struct elf_module *self, uint64_t address, uint6
     return name;
 }
 
+struct loaded_file {
+    struct memory memory;
+    const struct elf_file *file;
+};
+
+static size_t read_loaded(const struct memory *memory, uint64_t address, void *buffer, size_t size)
+{
+    struct bytes bytes = elf_file_loaded(((const struct loaded_file *)memory)->file, address);
+    if (bytes.size < size)
+        return 0;
+    memcpy(buffer, bytes.data, size);
+    return size;
+}
+
+bool elf_module_is_at_call(struct elf_module *self, uint64_t address)
+{
+    enum {
+        LONGEST_CALL = 4 /* in bytes, on any processor */
+    };
+    bool is_open = lock_names(self), is_at_call = false;
+    const struct loaded_file loaded = {{read_loaded}, self->binary};
+    for (uint64_t back = 0; is_open && !is_at_call && back <= LONGEST_CALL; back += 2)
+        is_at_call = code_is_system_call(&loaded.memory, address - back);
+    unlock_names(self);
+    return is_at_call;
+}
+
 size_t elf_module_locate(struct elf_module *self, uint64_t address, struct location chain[MAX_INLINE_DEPTH])
 {
     struct debug_info *info = lock_info(self);
@@ -231,10 +260,13 @@ size_t elf_module_locate(struct elf_module *self, uint64_t address, struct locat
         count = debug_info_locate(info, address, &symbol, chain);
         unlock_info(self);
     }
-    if (chain->line)
+    if (chain->line && !symbol.is_folded)
         return count;
     struct elf_names *names = lock_names(self);
-    size_t of_go = names ? elf_names_locate(names, address, chain) : 0;
+    if (symbol.is_folded)
+        chain[count - 1].function =
+            strings_format(&self->quick_pool, "%s (folded)", chain[count - 1].function);
+    size_t of_go = names && !chain->line ? elf_names_locate(names, address, chain) : 0;
     unlock_names(self);
     return of_go ?: count;
 }

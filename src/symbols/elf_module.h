@@ -20,6 +20,7 @@ void elf_module_prepare(struct elf_module *self);
 /* Whether a download is under way, after one that is silent or interrupted has been given up. */
 bool elf_module_is_worth_awaiting(struct elf_module *self);
 
+bool elf_module_is_at_call(struct elf_module *self, uint64_t address);
 size_t elf_module_locate(struct elf_module *self, uint64_t address, struct location chain[MAX_INLINE_DEPTH]);
 bool elf_module_code(struct elf_module *self, uint64_t address, struct code *code);
 void elf_module_find_functions(struct elf_module *self, const char *pattern, function_symbols *found);

@@ -26,7 +26,8 @@ struct elf_names {
     const struct elf_file *binary, *debug;
     struct elf_file *embedded;
     struct strings *pool;
-    bool is_go, is_complete;
+    const char *shown_path;
+    bool is_go, is_complete, may_be_folded;
     struct go_table go_table;
     struct symbol_table functions, variables;
     range_table stubs; /* the sections of the PLT; a value is the size of an entry */
@@ -49,16 +50,26 @@ static void find_stubs(struct elf_names *names)
         const GElf_Shdr *header = &section.header;
         if (!section_is_plt(&section))
             continue;
-        /* ld has short entries where nothing is bound lazily, and then aligns them to their size. */
-        bool is_short = header->sh_addralign == PLT_ENTRY_SIZE / 2 && header->sh_entsize != PLT_ENTRY_SIZE;
-        ranges_add(&names->stubs, header->sh_addr, header->sh_addr + header->sh_size,
-                   is_short ? PLT_ENTRY_SIZE / 2 : PLT_ENTRY_SIZE);
+        struct plt_layout layout =
+            code_plt_layout((struct machine_code){header->sh_addr, section.bytes}, header);
+        ranges_add(&names->stubs, header->sh_addr, header->sh_addr + layout.start, layout.start);
+        ranges_add(&names->stubs, header->sh_addr + layout.start, header->sh_addr + header->sh_size,
+                   layout.entry_size);
     }
     ranges_sort(&names->stubs);
 }
 
+/* gold, lld and mold can, and each signs its work. */
+static bool linker_can_fold(const struct elf_file *file)
+{
+    struct bytes comment = elf_file_section(file, ".comment").bytes;
+    return elf_file_section(file, ".note.gnu.gold-version").handle ||
+           (comment.size && (memmem(comment.data, comment.size, "LLD", strlen("LLD")) ||
+                             memmem(comment.data, comment.size, "mold", strlen("mold"))));
+}
+
 struct elf_names *elf_names_create(const struct elf_file *binary, const struct elf_file *debug,
-                                   struct strings *pool)
+                                   const char *shown_path, struct strings *pool)
 {
     struct elf_names *names = xmalloc(sizeof *names);
     *names = (struct elf_names){
@@ -66,7 +77,9 @@ struct elf_names *elf_names_create(const struct elf_file *binary, const struct e
         .debug = debug,
         .embedded = debug ? NULL : elf_file_open_embedded(binary),
         .pool = pool,
+        .shown_path = shown_path,
         .is_go = go_is_in(binary),
+        .may_be_folded = linker_can_fold(binary),
         .go_table = go_table_of(binary),
         .slots = DICT_OF(struct import_slot, raw_name),
     };
@@ -201,6 +214,29 @@ static const struct address_range *find_unwind_entry(struct elf_names *names, ui
     return ranges_find(&names->unwind_entries, address);
 }
 
+/* Whether a symbol at the same address is another function's. In C it may be an alias, which is weak, or
+ * begins with an underscore, or holds the other name. */
+static bool is_another(struct elf_names *names, struct symbol *symbol, struct symbol *other)
+{
+    if (other->is_label || other->is_resolver || other->is_hidden || other->size != symbol->size)
+        return false;
+    const char *name = name_of(names, symbol), *other_name = name_of(names, other);
+    if (names_is_mangled(other->raw_name) && names_is_mangled(symbol->raw_name))
+        return strcmp(name, other_name) != 0;
+    return other->binding != STB_WEAK && *other->raw_name != '_' && !strstr(name, other_name) &&
+           !strstr(other_name, name);
+}
+
+static bool is_folded(struct elf_names *names, struct symbol *symbol)
+{
+    const struct symbol *end = names->functions.symbols.items + names->functions.symbols.count;
+    for (struct symbol *other = symbol + 1;
+         names->may_be_folded && !names->is_go && other < end && other->address == symbol->address; other++)
+        if (is_another(names, symbol, other))
+            return true;
+    return false;
+}
+
 static struct named_range range_of(struct elf_names *names, struct symbol *symbol, uint64_t end)
 {
     return (struct named_range){
@@ -210,6 +246,7 @@ static struct named_range range_of(struct elf_names *names, struct symbol *symbo
         .has_symbol = true,
         .is_exported = symbol->binding != STB_LOCAL,
         .is_mangled = names_is_mangled(symbol->raw_name),
+        .is_folded = is_folded(names, symbol),
     };
 }
 
@@ -246,7 +283,7 @@ struct named_range elf_names_function(struct elf_names *names, uint64_t address)
 {
     struct named_range found = find_function(names, address);
     if (!found.name)
-        found.name = elf_names_unnamed(names->pool, names->binary->path, found.start);
+        found.name = elf_names_unnamed(names->pool, names->shown_path, found.start);
     return found;
 }
 
@@ -320,7 +357,7 @@ bool elf_names_code(struct elf_names *names, uint64_t address, struct code *code
         bytes_slice(elf_file_loaded(names->binary, function.start), 0, MIN(size, MAX_CODE_SIZE));
     if (address - function.start >= bytes.size)
         return false;
-    *code = (struct code){.function = function.name, .address = function.start};
+    *code = (struct code){.function = function.name, .address = function.start, .machine = ARCH_ELF_MACHINE};
     VEC_APPEND(&code->bytes, bytes.data, bytes.size);
     add_targets(names, bytes, code);
     return true;

@@ -11,13 +11,14 @@ struct elf_names;
 
 /* `debug` may be NULL. The files and the pool, which holds all names returned, must outlive it. */
 struct elf_names *elf_names_create(const struct elf_file *binary, const struct elf_file *debug,
-                                   struct strings *pool);
+                                   const char *shown_path, struct strings *pool);
 void elf_names_destroy(struct elf_names *names);
 
 struct named_range {
     const char *name;
     uint64_t start, end; /* equal where nothing tells the bounds */
     bool has_symbol, is_exported, is_mangled;
+    bool is_folded; /* the linker has made one function of several with the same code */
 };
 
 /* What to call code that is known by nothing but its address. */

@@ -1,10 +1,16 @@
 #include "symbols/inflate.h"
 
 #include <byteswap.h>
-#include <isa-l/igzip_lib.h>
 #include <sys/param.h>
 #include <xxhash.h>
 #include <zstd.h>
+#ifdef HAVE_ISAL
+#include <isa-l/igzip_lib.h>
+typedef struct inflate_state zlib_state;
+#else
+#include <zlib.h>
+typedef z_stream zlib_state;
+#endif
 
 #include "base/alloc.h"
 #include "base/reader.h"
@@ -38,7 +44,7 @@ struct packed_section packed_section_of(const struct section *section)
 }
 
 struct stream {
-    struct inflate_state zlib;
+    zlib_state zlib;
     ZSTD_DCtx *zstd;
     ZSTD_inBuffer in;
     ZSTD_outBuffer out;
@@ -46,18 +52,55 @@ struct stream {
     uint8_t input[INPUT_SIZE], output[OUTPUT_SIZE];
 };
 
+#ifdef HAVE_ISAL
+static void begin_zlib(zlib_state *zlib)
+{
+    isal_inflate_init(zlib);
+    zlib->crc_flag = ISAL_ZLIB;
+}
+
+static bool run_zlib(zlib_state *zlib, bool *has_ended)
+{
+    int result = isal_inflate(zlib);
+    *has_ended = zlib->block_state == ISAL_BLOCK_FINISH;
+    return result == ISAL_DECOMP_OK;
+}
+
+static void end_zlib(zlib_state *zlib)
+{
+    (void)zlib;
+}
+#else
+static void begin_zlib(zlib_state *zlib)
+{
+    if (inflateInit(zlib) != Z_OK)
+        xmalloc_failed(sizeof *zlib);
+}
+
+static bool run_zlib(zlib_state *zlib, bool *has_ended)
+{
+    int result = inflate(zlib, Z_NO_FLUSH);
+    *has_ended = result == Z_STREAM_END;
+    return result == Z_OK || *has_ended;
+}
+
+static void end_zlib(zlib_state *zlib)
+{
+    inflateEnd(zlib);
+}
+#endif
+
 static bool step_zlib(struct stream *stream)
 {
-    struct inflate_state *zlib = &stream->zlib;
+    zlib_state *zlib = &stream->zlib;
     zlib->next_in = stream->input + stream->in.pos;
     zlib->avail_in = (uint32_t)(stream->in.size - stream->in.pos);
     zlib->next_out = stream->output;
     zlib->avail_out = OUTPUT_SIZE;
-    if (isal_inflate(zlib) != ISAL_DECOMP_OK)
+    if (!run_zlib(zlib, &stream->has_ended))
         return false;
     stream->in.pos = stream->in.size - zlib->avail_in;
     stream->out.pos = OUTPUT_SIZE - zlib->avail_out;
-    stream->has_ended = zlib->block_state == ISAL_BLOCK_FINISH;
     return true;
 }
 
@@ -87,8 +130,7 @@ bool inflate_section(int file_fd, const struct packed_section *section, int out_
                      const atomic_bool *cancelled)
 {
     AUTO_FREE struct stream *stream = xcalloc(1, sizeof *stream);
-    isal_inflate_init(&stream->zlib);
-    stream->zlib.crc_flag = ISAL_ZLIB;
+    begin_zlib(&stream->zlib);
     stream->zstd = section->compression == COMPRESSION_ZSTD ? ZSTD_createDCtx() : NULL;
     XXH3_state_t *hash = XXH3_createState();
     XXH3_64bits_reset(hash);
@@ -110,5 +152,6 @@ bool inflate_section(int file_fd, const struct packed_section *section, int out_
     *checksum = XXH3_64bits_digest(hash);
     XXH3_freeState(hash);
     ZSTD_freeDCtx(stream->zstd);
+    end_zlib(&stream->zlib);
     return is_whole;
 }

@@ -161,7 +161,8 @@ struct location jit_module_locate(struct jit_module *self, uint64_t address)
 
 static bool read_code(const struct jit_file *dump, const struct jit_piece *piece, struct code *code)
 {
-    *code = (struct code){.function = piece->function.function, .address = piece->start};
+    *code = (struct code){
+        .function = piece->function.function, .address = piece->start, .machine = ARCH_ELF_MACHINE};
     VEC_RESIZE(&code->bytes, piece->size);
     if (pread(dump->fd, code->bytes.items, piece->size, (off_t)piece->bytes_offset) != (ssize_t)piece->size) {
         code_deinit(code);

@@ -259,6 +259,10 @@ const struct line_row *line_program_find(const struct line_program *program, uin
     const struct address_range *sequence = ranges_find(&program->sequences, address);
     if (!sequence)
         return NULL;
+    /* Of functions that the linker has folded, it keeps the first, and may leave the others without a DIE. */
+    while (sequence > program->sequences.items && sequence[-1].start == sequence->start &&
+           sequence[-1].end == sequence->end)
+        sequence--;
     size_t low = sequence->value ? program->ends.items[sequence->value - 1] + 1 : 0;
     size_t high = program->ends.items[sequence->value];
     while (high - low > 1) {

@@ -61,6 +61,16 @@ static struct unit_lines *table_of(struct line_tables *tables, Dwarf_CU *cu)
     return table;
 }
 
+/* Behind a symbolic link, ".." leads elsewhere than its text says. */
+static const char *join(struct strings *pool, const char *folder, const char *path)
+{
+    const char *plain = names_path(pool, folder, path);
+    if (!folder || *folder != '/' || !text_begins_with(path, "../") || access(plain, F_OK) == 0)
+        return plain;
+    AUTO_FREE char *joined = xasprintf("%s/%s", folder, path), *real = realpath(joined, NULL);
+    return real ? strings_intern(pool, real) : plain;
+}
+
 static const char *path_of(struct line_tables *tables, const struct line_program *program, uint64_t index,
                            const char *folder)
 {
@@ -75,7 +85,7 @@ static const char *path_of(struct line_tables *tables, const struct line_program
     const char *first = file->folder ? file->folder : file->name;
     if (folder && *folder == '.' && text_matches(file->folder ? "./?*" : "./?*/*", first))
         folder = NULL;
-    known->path = names_path(tables->pool, folder, names_path(tables->pool, file->folder, file->name));
+    known->path = join(tables->pool, folder, names_path(tables->pool, file->folder, file->name));
     return known->path;
 }
 

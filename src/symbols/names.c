@@ -1,6 +1,10 @@
 #include "symbols/names.h"
 
+#ifdef HAVE_LIBIBERTY_DEMANGLE_H
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 #include <setjmp.h>
 #include <stdio.h>
 
@@ -126,13 +130,35 @@ static const char *skip_clang_lambda(const char *text, unsigned long *number)
     return starts_with(end, CALL_OPERATOR) ? end + strlen(CALL_OPERATOR) : NULL;
 }
 
+/* libiberty gives up on Rust's older names at the first letter outside ASCII, and leaves the rest as it is.
+ * Where the text goes on after one of their escapes, which it has written to `letter`; or NULL. */
+static const char *skip_rust_escape(const char *text, char letter[8])
+{
+    static const char *const escapes[][2] = {{"$LT$", "<"}, {"$GT$", ">"}, {"$RF$", "&"}, {"$BP$", "*"},
+                                             {"$LP$", "("}, {"$RP$", ")"}, {"$C$", ","},  {"..", "::"}};
+    for (size_t i = 0; i < ARRAY_SIZE(escapes); i++)
+        if (starts_with(text, escapes[i][0])) {
+            stpcpy(letter, escapes[i][1]);
+            return text + strlen(escapes[i][0]);
+        }
+    size_t digits = starts_with(text, "$u") ? strspn(text + 2, "0123456789abcdef") : 0;
+    if (digits < 2 || digits > 5 || text[2 + digits] != '$')
+        return NULL;
+    text_from_units(letter, 8, &(uint32_t){(uint32_t)strtoul(text + 2, NULL, 16)}, 1, sizeof(uint32_t));
+    return text + 3 + digits;
+}
+
 static const char *without_clutter(struct strings *pool, const char *name)
 {
     char tidy[MAX_NAME_SIZE]; /* no replacement is longer than what it replaces */
     size_t length = 0;
+    bool is_escaped = strstr(name, "$u");
     for (const char *text = name, *next; *text; text = next) {
         unsigned long number;
-        if ((next = skip_clang_lambda(text, &number)))
+        char letter[8];
+        if (is_escaped && (next = skip_rust_escape(text, letter)))
+            length = (size_t)(stpcpy(tidy + length, letter) - tidy);
+        else if ((next = skip_clang_lambda(text, &number)))
             length += (size_t)snprintf(tidy + length, sizeof tidy - length, "{lambda#%u}", (uint16_t)number);
         else if ((next = skip_clutter(name, text)) == text)
             tidy[length++] = *next++;

@@ -1,6 +1,7 @@
 #include "symbols/scopes.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 #include "base/ranges.h"
 
@@ -238,6 +239,24 @@ static void index_function(const struct scopes *scopes, struct function_scopes *
     ranges_sort(&function->ranges);
 }
 
+/* gold leaves the DIEs of all the functions that it folds, and gcc writes them last first. The lines are
+ * those of the one that is declared first. */
+static const struct address_range *first_declared(const struct unit *unit, const struct address_range *last)
+{
+    const struct address_range *first = last;
+    int least_line = INT_MAX, line;
+    for (const struct address_range *twin = last; twin->start == last->start && twin->end == last->end;
+         twin--) {
+        if (dwarf_decl_line(&unit->functions.items[twin->value].die, &line) == 0 && line <= least_line) {
+            least_line = line;
+            first = twin;
+        }
+        if (twin == unit->ranges.items)
+            break;
+    }
+    return first;
+}
+
 size_t scopes_find(struct scopes *scopes, uint64_t address, Dwarf_Die found[MAX_INLINE_DEPTH])
 {
     struct unit *unit = find_unit(scopes, address);
@@ -248,7 +267,7 @@ size_t scopes_find(struct scopes *scopes, uint64_t address, Dwarf_Die found[MAX_
         index_unit(scopes, unit);
     if (!range)
         return 0;
-    struct function_scopes *function = &unit->functions.items[range->value];
+    struct function_scopes *function = &unit->functions.items[first_declared(unit, range)->value];
     if (!function->scopes.count)
         index_function(scopes, function);
 

@@ -60,7 +60,8 @@ void source_destroy(struct source *source)
 
 struct source_origin source_origin_of(const struct module *module)
 {
-    return (struct source_origin){module->root_fd, module->rights, module->rights_here, module->modified_s};
+    return (struct source_origin){module->root_fd, module->rights, module->rights_here, module->modified_s,
+                                  module->source_folders};
 }
 
 struct source_search {
@@ -197,6 +198,13 @@ struct source *source_load(const char *file, const struct source_map *maps, size
     for (size_t i = 0; i < map_count; i++)
         if (try_map(&search, file, &maps[i]))
             return source;
+    for (const char *folder = *file == '/' ? NULL : origin.folders; folder && *folder;) {
+        size_t length = strcspn(folder, "\n");
+        AUTO_FREE char *path = xasprintf("%.*s/%s", (int)length, folder, file);
+        if (try_file(&search, origin.root_fd, NULL, path))
+            return source;
+        folder += length + (folder[length] != '\0');
+    }
     if ((origin.root_fd >= 0 && *file == '/' && try_file(&search, origin.root_fd, NULL, file)) ||
         try_file(&search, -1, NULL, file))
         return source;

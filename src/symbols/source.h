@@ -23,6 +23,7 @@ struct source_origin {
     int root_fd;                      /* its root, or -1 */
     const char *rights, *rights_here; /* in that root, and in ours */
     int64_t built_s;                  /* or 0 */
+    const char *folders;              /* as a module's `source_folders` */
 };
 
 struct source_origin source_origin_of(const struct module *module);

@@ -76,6 +76,12 @@ const char *symbols_variable(struct symbols *symbols, const struct module *modul
     return entry.elf ? elf_module_variable(entry.elf, address, offset) : NULL;
 }
 
+bool symbols_is_at_call(struct symbols *symbols, const struct module *module, uint64_t address)
+{
+    struct module_symbols entry = entry_of(symbols, module);
+    return entry.elf && elf_module_is_at_call(entry.elf, address);
+}
+
 void symbols_prepare(struct symbols *symbols, const struct module *module)
 {
     struct module_symbols entry = entry_of(symbols, module);

@@ -35,6 +35,9 @@ struct location symbols_name(struct symbols *symbols, const struct module *modul
 const char *symbols_variable(struct symbols *symbols, const struct module *module, uint64_t address,
                              uint64_t *offset);
 
+/* Quick. Whether `address` is at an instruction that makes a system call, or just past one. */
+bool symbols_is_at_call(struct symbols *symbols, const struct module *module, uint64_t address);
+
 /* Quick. Says that lines will be wanted, so that reading may begin in the background. */
 void symbols_prepare(struct symbols *symbols, const struct module *module);
 

@@ -90,13 +90,34 @@ static const char *explain_denial(pid_t tid, const struct proc_status *status)
     });
 }
 
+static const char *lack_of_proc(void)
+{
+    if (access("/proc/self", F_OK) != 0)
+        return _("/proc is not mounted; mount it with: mount -t proc proc /proc");
+    if (access("/proc/self/syscall", F_OK) != 0)
+        return _(
+            "/proc does not tell what a thread is doing (it has no syscall file), as under gVisor; run the "
+            "program on Linux's own kernel");
+    return NULL;
+}
+
+const char *access_denial_of_all(void)
+{
+    const struct access_denial denial = {
+        .yama = access_yama_scope(), .we_are_root = geteuid() == 0, .same_user = true, .dumpable = true};
+    bool is_forbidden = denial.yama == YAMA_NOBODY ||
+                        (denial.yama == YAMA_ADMINISTRATOR && !access_has_capability(CAP_SYS_PTRACE));
+    return lack_of_proc() ?: is_forbidden ? access_explain(&denial) : NULL;
+}
+
 static struct error *find_obstacle(pid_t pid)
 {
+    const char *lack = lack_of_proc();
+    if (lack)
+        return error_new("%s", lack);
     struct proc_status status;
     struct proc_stat stat;
     if (pid <= 0 || !proc_read_status(pid, &status) || !proc_read_stat(pid, pid, &stat)) {
-        if (access("/proc/self", F_OK) != 0)
-            return error_new(_("/proc is not mounted; mount it with: mount -t proc proc /proc"));
         if (pid > 0 && kill(pid, 0) != 0 && errno == EPERM) /* /proc is mounted with hidepid */
             return error_new("%s", access_explain(&(struct access_denial){0}));
         return error_new(_("no such process; run tprof alone to pick one from a list"));

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* "cause; remedy", translated, if not even a command that tprof starts could be sampled; else NULL. */
+const char *access_denial_of_all(void);
+
 /* NULL if it may be sampled; else "cannot attach to PID: cause; remedy". */
 MUST_USE struct error *access_check(pid_t pid);
 

@@ -11,15 +11,16 @@ enum call_stop {
     CALL_RESTARTS,
     CALL_RESUMES,   /* the kernel takes it up unchanged */
     CALL_HAS_ACTED, /* it ends early, and must not be made again */
-    CALL_CUT,       /* it may come back with a part of its work, as its callers have to expect anyway */
 
-    /* Likewise, but callers count on the whole. The rest is a call like itself: see transfer.h. */
+    /* These come back with a part of their work. The rest is a call like itself: see transfer.h. */
     CALL_CUT_BUFFER,   /* descriptor, buffer, size */
     CALL_CUT_VECTOR,   /* descriptor, vector, count */
     CALL_CUT_MESSAGE,  /* descriptor, msghdr */
+    CALL_CUT_MESSAGES, /* descriptor, mmsghdr vector, count, flags */
     CALL_CUT_RANDOM,   /* buffer, size */
     CALL_CUT_SENDFILE, /* the size is the fourth argument */
     CALL_CUT_COPY,     /* the fifth */
+    CALL_CUT_SPLICE,   /* likewise, and then come its flags */
     CALL_CUT_EVENTS,   /* context, least, most, events, timeout */
     CALL_CUT_RING,     /* descriptor, to submit, to wait for, flags */
 };
@@ -33,6 +34,11 @@ struct call {
     enum call_use use;   /* of the descriptor that is its first argument, or of the path that it opens */
     enum call_stop stop;
 };
+
+static inline bool call_is_transfer(const struct call *call)
+{
+    return call->stop >= CALL_CUT_BUFFER;
+}
 
 /* Any number has a row. */
 const struct call *call_of(long number);

@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "target/proc.h"
 
 enum {
     LIST_SIZE = 8192,
-    FILE_SIZE = 512,
+    FILE_SIZE = 4096,
 };
 
 struct cgroup {
@@ -60,8 +61,9 @@ static uint64_t read_number(const struct cgroup *cgroup, const char *name, const
     return number > 0 ? (uint64_t)number : 0;
 }
 
-static void tighten(struct cpu_limit *limit, const struct cgroup *cgroup)
+static void tighten_cpu(void *context, const struct cgroup *cgroup)
 {
+    struct cpu_limit *limit = context;
     bool is_old = cgroup->is_version_1;
     uint64_t quota_us = read_number(cgroup, is_old ? "cpu.cfs_quota_us" : "cpu.max", "");
     uint64_t period_us =
@@ -77,16 +79,46 @@ static void tighten(struct cpu_limit *limit, const struct cgroup *cgroup)
 }
 
 /* In a container the mount may begin below the root of the path, so that only the upper folders exist. */
+static void each_cgroup(pid_t pid, const char *controller, void (*visit)(void *, const struct cgroup *),
+                        void *context)
+{
+    char list[LIST_SIZE], *rest = list;
+    proc_read(list, sizeof list, "%d/cgroup", pid);
+    for (struct cgroup cgroup; next_cgroup(&rest, controller, &cgroup);)
+        for (char *end = strchr(cgroup.path, '\0'); end; end = strrchr(cgroup.path, '/')) {
+            *end = '\0';
+            visit(context, &cgroup);
+        }
+}
+
 struct cpu_limit cgroup_cpu_limit(pid_t pid)
 {
     struct cpu_limit limit = {0};
-    char list[LIST_SIZE], *rest = list;
-    proc_read(list, sizeof list, "%d/cgroup", pid);
-    for (struct cgroup cgroup; next_cgroup(&rest, "cpu", &cgroup);)
-        for (char *end = strchr(cgroup.path, '\0'); end; end = strrchr(cgroup.path, '/')) {
-            *end = '\0';
-            tighten(&limit, &cgroup);
-        }
+    each_cgroup(pid, "cpu", tighten_cpu, &limit);
+    return limit;
+}
+
+/* Version 1 writes a huge number for no limit. */
+static void tighten_memory(void *context, const struct cgroup *cgroup)
+{
+    struct memory_limit *limit = context;
+    bool is_old = cgroup->is_version_1;
+    uint64_t bytes = read_number(cgroup, is_old ? "memory.limit_in_bytes" : "memory.max", "");
+    if (!bytes || bytes > INT64_MAX / 2)
+        return;
+    uint64_t used = read_number(cgroup, is_old ? "memory.usage_in_bytes" : "memory.current", "");
+    uint64_t cached =
+        read_number(cgroup, "memory.stat", is_old ? "\ntotal_active_file " : "\nactive_file ") +
+        read_number(cgroup, "memory.stat", is_old ? "\ntotal_inactive_file " : "\ninactive_file ");
+    uint64_t room = bytes - MIN(used - MIN(cached, used), bytes);
+    if (!limit->bytes || room < limit->room_bytes)
+        *limit = (struct memory_limit){bytes, room};
+}
+
+struct memory_limit cgroup_memory_limit(pid_t pid)
+{
+    struct memory_limit limit = {0};
+    each_cgroup(pid, "memory", tighten_memory, &limit);
     return limit;
 }
 

@@ -18,5 +18,13 @@ struct cpu_limit {
 /* The tightest among its cgroups and those above them. */
 struct cpu_limit cgroup_cpu_limit(pid_t pid);
 
+struct memory_limit {
+    uint64_t bytes;      /* 0 if there is none */
+    uint64_t room_bytes; /* what is free, or holds cached files that can make room */
+};
+
+/* The one that leaves the least room. */
+struct memory_limit cgroup_memory_limit(pid_t pid);
+
 /* Gives the name of its cgroup if that is frozen. */
 bool cgroup_is_frozen(pid_t pid, char name[CGROUP_NAME_SIZE]);

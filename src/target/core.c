@@ -287,8 +287,7 @@ struct error *core_open(struct module_set *modules, const char *path, const char
         return error;
     }
     const struct core_notes *notes = &file->notes;
-    VEC_EACH (thread, &notes->threads) /* a core file has only the name of the process */
-        snprintf(thread->name, sizeof thread->name, "%s", notes->name ? notes->name : "");
+    core_notes_finish(&file->notes, &file->whole.memory);
     file->core.pid = notes->pid;
     file->core.command = notes->command ? notes->command : "";
     file->core.threads = notes->threads.items;

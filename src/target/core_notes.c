@@ -6,8 +6,6 @@
 #include <sys/param.h>
 #include <sys/procfs.h>
 
-#include "target/tracee.h"
-
 static bool read_thread(struct core_notes *notes, const char *bytes, size_t size)
 {
     struct elf_prstatus status;
@@ -15,18 +13,15 @@ static bool read_thread(struct core_notes *notes, const char *bytes, size_t size
     if (size != sizeof status)
         return false;
     memcpy(&status, bytes, sizeof status);
-    memcpy(&registers, status.pr_reg, sizeof registers);
-    int64_t failure = -cpu_result(&registers);
-    bool in_wait = cpu_call(&registers) >= 0 &&
-                   (failure == EINTR || (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
+    cpu_take_note(&registers, NT_PRSTATUS,
+                  (struct bytes){(const uint8_t *)status.pr_reg, sizeof status.pr_reg});
     struct thread_image image = {
         .tid = status.pr_pid,
-        .state = in_wait ? STATE_ASLEEP : STATE_RUNNING,
         /* The thread that took the signal comes first. gcore gives the one by which it stopped the process.
          */
         .signal = !notes->threads.count && status.pr_cursig != SIGSTOP ? status.pr_cursig : 0,
     };
-    thread_image_set_registers(&image, &registers, in_wait);
+    VEC_PUSH(&notes->cpus, registers);
     VEC_PUSH(&notes->threads, image);
     return true;
 }
@@ -112,7 +107,7 @@ static bool read_note(struct core_notes *notes, uint32_t type, const char *bytes
 
 bool core_notes_read(struct core_notes *notes, const char *bytes, size_t size)
 {
-    static const char owner[] = "CORE";
+    static const char owner[] = "CORE", kernel[] = "LINUX";
     Elf64_Nhdr header;
     for (size_t at = 0; at + sizeof header <= size;) {
         memcpy(&header, bytes + at, sizeof header);
@@ -123,13 +118,34 @@ bool core_notes_read(struct core_notes *notes, const char *bytes, size_t size)
         if (header.n_namesz == sizeof owner && memcmp(bytes + name_at, owner, sizeof owner) == 0 &&
             !read_note(notes, header.n_type, bytes + body_at, header.n_descsz))
             return false;
+        if (header.n_namesz == sizeof kernel && memcmp(bytes + name_at, kernel, sizeof kernel) == 0 &&
+            notes->cpus.count)
+            cpu_take_note(&notes->cpus.items[notes->cpus.count - 1], header.n_type,
+                          (struct bytes){(const uint8_t *)bytes + body_at, header.n_descsz});
         at = body_at + roundup((size_t)header.n_descsz, sizeof(Elf64_Word));
     }
     return true;
 }
 
+void core_notes_finish(struct core_notes *notes, const struct memory *memory)
+{
+    for (size_t i = 0; i < notes->threads.count; i++) {
+        struct thread_image *image = &notes->threads.items[i];
+        struct cpu *cpu = &notes->cpus.items[i];
+        cpu_find_call(cpu, memory);
+        int64_t failure = -cpu_result(cpu);
+        bool in_wait = cpu_call(cpu) >= 0 &&
+                       (failure == EINTR || (failure >= ERESTARTSYS && failure <= ERESTART_RESTARTBLOCK));
+        image->state = in_wait ? STATE_ASLEEP : STATE_RUNNING;
+        thread_image_set_registers(image, cpu, in_wait);
+        /* A core file has only the name of the process. */
+        snprintf(image->name, sizeof image->name, "%s", notes->name ? notes->name : "");
+    }
+}
+
 void core_notes_deinit(struct core_notes *notes)
 {
+    VEC_FREE(&notes->cpus);
     VEC_FREE(&notes->threads);
     VEC_FREE(&notes->files);
     strings_deinit(&notes->strings);

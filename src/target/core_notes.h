@@ -17,10 +17,14 @@ struct core_notes {
     const char *command, *name; /* or NULL, and then the ids are unknown too */
     uint64_t entry, vdso;       /* addresses, or 0 */
     VEC(struct thread_image) threads;
+    VEC(struct cpu) cpus;     /* one for each */
     VEC(struct region) files; /* without their permissions */
     struct strings strings;
 };
 
 /* Adds the notes of one segment. False if they are damaged. */
 bool core_notes_read(struct core_notes *notes, const char *bytes, size_t size);
+/* Gives the threads their registers and states, which may take their code to tell. */
+void core_notes_finish(struct core_notes *notes, const struct memory *memory);
+
 void core_notes_deinit(struct core_notes *notes);

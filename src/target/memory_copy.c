@@ -218,6 +218,8 @@ void memory_copy_init(struct memory_copy *copy, pid_t pid, pid_t live_tid, struc
     for (const struct thread_image *thread = threads; thread < threads + thread_count; thread++) {
         want_stack(copy, thread->registers.value[REGISTER_SP], thread->thread_pointer);
         want_around(copy, thread->thread_pointer);
+        if (THREAD_BLOCK_BELOW)
+            want_around(copy, thread->thread_pointer - THREAD_BLOCK_BELOW + AROUND_BYTES);
         if (!thread->call.running)
             want_around(copy, thread->call.arguments[0]);
     }

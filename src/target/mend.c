@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "target/calls.h"
+#include "target/recall.h"
 
 static bool is_restart(long long result)
 {
@@ -70,6 +71,13 @@ static void return_sum(pid_t tid, struct mend *mend, struct cpu *cpu)
     mend->phase = MEND_FINISHED;
 }
 
+/* Whether a timeout or an error may leave the same result as a cut. Then only a stop is taken for its cause.
+ */
+static bool may_end_itself(long number)
+{
+    return call_of(number)->stop == CALL_CUT_RING || call_of(number)->stop == CALL_CUT_MESSAGES;
+}
+
 /* A signal that cuts the rest shows itself while the thread is rewound once more. So does the SIGPIPE of a
  * socket whose reader has left, which a call that had moved some bytes would not have raised. */
 static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
@@ -78,7 +86,8 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
     long long result = cpu_result(&stop->cpu);
     if (stop->at == AT_CALL_EXIT) {
         mend->transfer.done += result > 0 ? (uint64_t)result : 0;
-        bool was_over = mend->is_given_up || mend->has_lost_reader;
+        bool was_over = mend->is_given_up || mend->has_lost_reader ||
+                        (result > 0 && may_end_itself(mend->transfer.call.number));
         mend->has_lost_reader =
             result == -EPIPE &&
             S_ISSOCK(proc_read_descriptor(tid, (int)mend->transfer.call.arguments[0]).type);
@@ -103,42 +112,54 @@ static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *st
     return false;
 }
 
-static bool is_short(pid_t tid, struct mend *mend, const struct tracee_stop *stop, struct transfer_rest *rest)
+/* Gives the call as it was made. One that cannot be had is left as it is, but counts as cut, so that the
+ * sampler follows the thread from then on. */
+static bool recall(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
-    mend->transfer = (struct transfer){proc_syscall_from_cpu(&stop->cpu), (uint64_t)cpu_result(&stop->cpu)};
-    return cpu_result(&stop->cpu) > 0 && transfer_find_rest(tid, &mend->transfer, rest) &&
-           transfer_is_whole(tid, &mend->transfer.call) && cpu_call_is_native(tid, &stop->cpu);
+    bool is_known = recall_call(tid, stop, mend->is_sure);
+    mend->transfer.call = proc_syscall_from_cpu(&stop->cpu);
+    stop->was_cut |= !is_known && call_of(cpu_call(&stop->cpu))->use == USE_WRITE;
+    return is_known;
 }
 
-static bool begins_finishing(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
+static bool is_short(pid_t tid, struct mend *mend, struct tracee_stop *stop, struct transfer_rest *rest)
+{
+    struct transfer *transfer = &mend->transfer;
+    *transfer =
+        (struct transfer){proc_syscall_from_cpu(&stop->cpu), UINT64_MAX, (uint64_t)cpu_result(&stop->cpu)};
+    if (cpu_result(&stop->cpu) <= 0 || !transfer_find_rest(tid, transfer, rest) || !recall(tid, mend, stop))
+        return false;
+    transfer->promised = transfer_promise(tid, &transfer->call);
+    return transfer_find_rest(tid, transfer, rest) && cpu_call_is_native(tid, &stop->cpu);
+}
+
+static bool begins_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     struct transfer_rest rest;
     return is_short(tid, mend, stop, &rest) && !interrupts(tid, stop) && begin_rest(tid, mend, stop, &rest);
 }
 
 /* Whether a call that no interrupt has met may have been broken by an ignored signal. The stop for that
- * signal cannot be counted on: another thread may take it, or the tracer let go before it. A ring's result
- * shows nothing. */
-static bool looks_broken(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
+ * signal cannot be counted on: another thread may take it, or the tracer let go before it. */
+static bool looks_broken(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     struct transfer_rest rest;
     long long result = cpu_result(&stop->cpu);
     return result == -EINTR || result == -ERESTART_RESTARTBLOCK ||
-           (call_of(cpu_call(&stop->cpu))->stop != CALL_CUT_RING && is_short(tid, mend, stop, &rest));
+           (!may_end_itself(cpu_call(&stop->cpu)) && is_short(tid, mend, stop, &rest));
 }
 
-/* ERESTARTNOHAND turns back into EINTR if a handler runs, so a real signal interrupts as it always did. It
- * makes the same call again, where ERESTART_RESTARTBLOCK makes one that a sandbox may kill for. */
-static void restart_wait(pid_t tid, struct tracee_stop *stop)
+/* ERESTART_RESTARTBLOCK has the thread make a call that a sandbox may kill for. */
+static void restart_wait(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     long long result = cpu_result(&stop->cpu);
     long number = cpu_call(&stop->cpu);
-    if (stop->job_stopped)
+    if (stop->job_stopped || (result != -EINTR && result != -ERESTART_RESTARTBLOCK) ||
+        recall_sees_signal(tid, stop))
         return;
-    if ((result == -EINTR && call_of(number)->stop != CALL_HAS_ACTED) ||
+    if ((result == -EINTR && call_of(number)->stop != CALL_HAS_ACTED && recall(tid, mend, stop)) ||
         (result == -ERESTART_RESTARTBLOCK && number != SYS_restart_syscall && is_sandboxed(tid))) {
-        cpu_set_result(&stop->cpu, -ERESTARTNOHAND);
-        cpu_write(tid, &stop->cpu);
+        cpu_restart_call(tid, &stop->cpu);
         /* Work such as fallocate's begins anew, and would never end if every tick broke into it. */
         if (result == -EINTR && call_of(number)->stop == CALL_RESTARTS && call_of(number)->wait == WAIT_NONE)
             stop->was_cut = true;
@@ -159,6 +180,8 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
     if (mend_is_finishing(mend) && !go_on_finishing(tid, mend, stop))
         return false;
     stop->was_cut = mend->phase == MEND_FINISHED;
+    if (stop->at != AT_NO_CALL)
+        mend->is_sure = cpu_call(&stop->cpu) >= 0 && cpu_call(&stop->cpu) != SYS_rt_sigreturn;
     if (stop->at == AT_CALL_ENTRY && is_asked)
         mend_put_off(tid, stop);
     /* A result can be mended only on the kernel's way of delivering signals. */
@@ -169,7 +192,7 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
     if (stop->at == AT_NO_CALL && !stop->was_cut) {
         if (begins_finishing(tid, mend, stop))
             return false;
-        restart_wait(tid, stop);
+        restart_wait(tid, mend, stop);
     }
     stop->in_wait = is_restart(cpu_result(&stop->cpu));
     return true;

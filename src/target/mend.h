@@ -13,6 +13,7 @@ struct mend {
         MEND_FINISHED, /* its registers are its own again, with the sum for a result */
     } phase;
     bool is_given_up, has_lost_reader;
+    bool is_sure; /* that a call which its next stop finds has just ended: see recall.h */
     struct transfer transfer;
 };
 

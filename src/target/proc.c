@@ -11,9 +11,12 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 
 enum {
     PATH_SIZE = 128,
+    STAT_SIZE = 1024,
+    STATUS_SIZE = 8192,
     EXITING_FLAG = 0x4,              /* PF_EXITING */
     IO_WORKER_FLAG = 0x10,           /* PF_IO_WORKER */
     MERE_FORK_FLAG = 0x40,           /* PF_FORKNOEXEC */
@@ -121,12 +124,13 @@ struct open_file proc_read_descriptor(pid_t tid, int fd)
     char path[PATH_SIZE];
     struct statx file = {0};
     snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, fd);
-    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &file);
+    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &file);
     unsigned major = file.stx_rdev_major;
     return (struct open_file){
         .type = file.stx_mode & S_IFMT,
         .major = major,
         .minor = file.stx_rdev_minor,
+        .inode = file.stx_ino,
         .is_terminal = S_ISCHR(file.stx_mode) &&
                        (major == TTY_MAJOR || major == TTYAUX_MAJOR || major == UNIX98_PTY_SLAVE_MAJOR ||
                         major == USB_MODEM_MAJOR || major == USB_SERIAL_MAJOR),
@@ -158,12 +162,14 @@ bool proc_list(pid_t pid, pid_list *ids)
     return true;
 }
 
-bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+static bool parse_stat(char *text, struct proc_stat *stat)
 {
     /* Fields as proc(5) numbers them. */
     enum {
         PARENT = 4,
         FLAGS = 9,
+        MINOR_FAULTS = 10,
+        MAJOR_FAULTS = 12,
         USER_TIME = 14,
         SYSTEM_TIME = 15,
         THREAD_COUNT = 20,
@@ -172,9 +178,6 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
         STACK_START = 28,
         PROCESSOR = 39
     };
-    char text[1024];
-    if (proc_read(text, sizeof text, "%d/task/%d/stat", pid, tid) <= 0)
-        return false;
     char *name = strchr(text, '('), *rest = strrchr(text, ')'); /* a name may hold anything */
     if (!name || !rest || !rest[1] || !rest[2])
         return false;
@@ -190,12 +193,20 @@ bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
     stat->is_io_worker = fields[FLAGS] & IO_WORKER_FLAG;
     stat->is_exiting = fields[FLAGS] & EXITING_FLAG;
     stat->cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME];
+    stat->system_ticks = fields[SYSTEM_TIME];
     stat->start_ticks = fields[START_TIME];
     stat->stack_start = fields[STACK_START];
     stat->resident_bytes = fields[RESIDENT_PAGES] * PAGE_SIZE;
+    stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
     stat->thread_count = fields[THREAD_COUNT];
     stat->processor = (int)fields[PROCESSOR];
     return true;
+}
+
+bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat)
+{
+    char text[STAT_SIZE];
+    return proc_read(text, sizeof text, "%d/task/%d/stat", pid, tid) > 0 && parse_stat(text, stat);
 }
 
 enum thread_state thread_state_of_letter(char letter)
@@ -237,7 +248,7 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
     enum {
         MOST_NAMESPACES = 32
     };
-    char text[8192];
+    char text[STATUS_SIZE];
     if (proc_read(text, sizeof text, "%d/status", tid) <= 0)
         return false;
     *status = (struct proc_status){
@@ -249,6 +260,7 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
         .sleeps = (uint64_t)status_number(text, "\nvoluntary_ctxt_switches:", 0),
         .ignored_signals = status_mask(text, "\nSigIgn:"),
         .caught_signals = status_mask(text, "\nSigCgt:"),
+        .blocked_signals = status_mask(text, "\nSigBlk:"),
         .is_sandboxed = status_number(text, "\nSeccomp:", 0) != 0,
     };
     if (!status->own_tid)
@@ -256,7 +268,7 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
     return true;
 }
 
-bool proc_reread_schedstat(int fd, struct proc_schedstat *schedstat)
+static bool read_real_schedstat(int fd, struct proc_schedstat *schedstat)
 {
     char text[96], *rest = text;
     if (proc_reread(fd, text, sizeof text) <= 0)
@@ -265,6 +277,59 @@ bool proc_reread_schedstat(int fd, struct proc_schedstat *schedstat)
     schedstat->queue_ns = strtoull(rest, &rest, 10);
     schedstat->turns = strtoull(rest, &rest, 10);
     return true;
+}
+
+/* A switch is counted when the thread leaves its processor, so the present turn is added. */
+static bool imitate_schedstat(int folder_fd, struct proc_schedstat *schedstat)
+{
+    char text[STATUS_SIZE];
+    struct proc_stat stat;
+    AUTO_CLOSE int stat_fd = openat(folder_fd, "stat", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int status_fd = openat(folder_fd, "status", O_RDONLY | O_CLOEXEC);
+    if (proc_reread(stat_fd, text, sizeof text) <= 0 || !parse_stat(text, &stat) ||
+        proc_reread(status_fd, text, sizeof text) <= 0)
+        return false;
+    *schedstat = (struct proc_schedstat){
+        .run_ns = stat.cpu_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)),
+        .turns = (uint64_t)(status_number(text, "\nvoluntary_ctxt_switches:", 0) +
+                            status_number(text, "\nnonvoluntary_ctxt_switches:", 0)) +
+                 (strstr(text, "\nState:\tR") != NULL),
+    };
+    return true;
+}
+
+static bool has_schedstat;
+
+static void try_schedstat(void)
+{
+    struct proc_schedstat ours;
+    AUTO_CLOSE int fd = proc_open("self/schedstat");
+    has_schedstat = read_real_schedstat(fd, &ours) && ours.turns;
+}
+
+bool proc_has_schedstat(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, try_schedstat);
+    return has_schedstat;
+}
+
+int proc_open_schedstat_at(int task_fd, pid_t tid)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof path, "%d/%s", tid, proc_has_schedstat() ? "schedstat" : ".");
+    return openat(task_fd, path, O_RDONLY | O_CLOEXEC);
+}
+
+int proc_open_schedstat(pid_t pid, pid_t tid)
+{
+    AUTO_CLOSE int task_fd = proc_open("%d/task", pid);
+    return task_fd < 0 ? -1 : proc_open_schedstat_at(task_fd, tid);
+}
+
+bool proc_reread_schedstat(int fd, struct proc_schedstat *schedstat)
+{
+    return proc_has_schedstat() ? read_real_schedstat(fd, schedstat) : imitate_schedstat(fd, schedstat);
 }
 
 bool proc_reread_syscall(int fd, struct proc_syscall *call)
@@ -301,6 +366,7 @@ struct proc_syscall proc_syscall_from_registers(long number, const struct regist
 struct proc_syscall proc_syscall_from_cpu(const struct cpu *cpu)
 {
     struct registers registers = cpu_registers(cpu);
+    registers.value[argument_registers[0]] = cpu_first_argument(cpu);
     return proc_syscall_from_registers(cpu_call(cpu), &registers);
 }
 
@@ -318,6 +384,48 @@ uint32_t proc_count_processors(pid_t pid)
 {
     cpu_set_t allowed;
     return sched_getaffinity(pid, sizeof allowed, &allowed) == 0 ? (uint32_t)CPU_COUNT(&allowed) : 0;
+}
+
+pid_t proc_reread_newest_pid(int fd)
+{
+    char text[128];
+    proc_reread(fd, text, sizeof text);
+    return (pid_t)strtol(strrchr(text, ' ') ?: text, NULL, 10);
+}
+
+static void *note_tid(void *tid)
+{
+    *(pid_t *)tid = gettid();
+    return NULL;
+}
+
+static bool tells_newest_pid(int fd)
+{
+    pid_t before = proc_reread_newest_pid(fd), tid = 0;
+    pthread_join(thread_start("tprof probe", note_tid, &tid), NULL);
+    return before < tid && tid <= proc_reread_newest_pid(fd);
+}
+
+/* In a container, loadavg may be made up, as by lxcfs. Not every kernel has the other file. */
+int proc_open_newest_pid(void)
+{
+    static const char *const names[] = {"loadavg", "sys/kernel/ns_last_pid"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+        int fd = proc_open("%s", names[i]);
+        for (int tries = 0; fd >= 0 && tries < 2; tries++) /* the ids may just have wrapped around */
+            if (tells_newest_pid(fd))
+                return fd;
+        close_descriptor(&fd);
+    }
+    return -1;
+}
+
+bool proc_descends_from(pid_t pid, pid_t ancestor)
+{
+    struct proc_stat stat;
+    while (pid != ancestor && pid > 1 && proc_read_stat(pid, pid, &stat))
+        pid = stat.parent;
+    return pid == ancestor;
 }
 
 void proc_list_children(pid_t pid, pid_list *children)
@@ -351,6 +459,16 @@ void proc_list_descendants(pid_t pid, pid_list *descendants)
     }
     VEC_FREE(&pids);
     VEC_FREE(&parents);
+}
+
+bool proc_read_resident(pid_t tid, struct resident_sizes *sizes)
+{
+    char text[256], *rest;
+    proc_read(text, sizeof text, "%d/statm", tid);
+    uint64_t mapped = strtoull(text, &rest, 10), resident = strtoull(rest, &rest, 10),
+             shared = strtoull(rest, &rest, 10);
+    *sizes = (struct resident_sizes){(resident - shared) * PAGE_SIZE, shared * PAGE_SIZE};
+    return mapped;
 }
 
 int64_t proc_started_s(const struct proc_stat *stat)

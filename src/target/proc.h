@@ -47,6 +47,7 @@ bool proc_is_32_bit(pid_t tid);
 struct open_file {
     mode_t type; /* 0 if there is none */
     unsigned major, minor;
+    uint64_t inode;
     bool is_terminal;
 };
 
@@ -62,6 +63,14 @@ uint32_t proc_count_processors(pid_t pid);
 /* Appends the threads of a process, or with a pid of 0 all processes. False if it is gone. */
 bool proc_list(pid_t pid, pid_list *ids);
 
+/* Opens a file that tells the id most recently given to a process or thread. -1 if none tells the truth. It
+ * starts a thread to find that out. */
+int proc_open_newest_pid(void);
+pid_t proc_reread_newest_pid(int fd);
+
+/* A process descends from itself too. */
+bool proc_descends_from(pid_t pid, pid_t ancestor);
+
 /* Appends the children of all its threads. */
 void proc_list_children(pid_t pid, pid_list *children);
 
@@ -73,17 +82,27 @@ struct proc_stat {
     char state; /* R, S, D, T, t, Z and so on */
     pid_t parent;
     bool is_kernel, is_exiting;
-    bool is_io_worker;    /* a thread that io_uring has added, and which never leaves the kernel */
-    bool is_mere_fork;    /* it has not called exec */
-    uint64_t cpu_ticks;   /* this thread's, in units of _SC_CLK_TCK */
-    uint64_t start_ticks; /* since boot */
-    uint64_t stack_start; /* of its process, which an exec moves */
+    bool is_io_worker;     /* a thread that io_uring has added, and which never leaves the kernel */
+    bool is_mere_fork;     /* it has not called exec */
+    uint64_t cpu_ticks;    /* this thread's, in units of _SC_CLK_TCK */
+    uint64_t system_ticks; /* the part of that in the kernel */
+    uint64_t start_ticks;  /* since boot */
+    uint64_t stack_start;  /* of its process, which an exec moves */
     uint64_t resident_bytes;
+    uint64_t faults;
     int processor;       /* where it last ran */
     size_t thread_count; /* of its process */
 };
 
 bool proc_read_stat(pid_t pid, pid_t tid, struct proc_stat *stat);
+
+/* In bytes. Shared memory counts as a file. */
+struct resident_sizes {
+    uint64_t anonymous, of_files;
+};
+
+/* False if the thread has exited. */
+bool proc_read_resident(pid_t tid, struct resident_sizes *sizes);
 
 /* The Unix time of its start, which may be so much too early. */
 enum {
@@ -103,7 +122,7 @@ struct proc_status {
     pid_t own_tid;   /* in its own pid namespace */
     uid_t uid;       /* effective */
     uint64_t sleeps; /* how often it has given up its processor of its own accord, as at a stop too */
-    uint64_t ignored_signals, caught_signals;
+    uint64_t ignored_signals, caught_signals, blocked_signals;
     bool is_sandboxed; /* by seccomp */
 };
 
@@ -119,6 +138,14 @@ struct proc_schedstat {
     uint64_t turns;    /* how often it got one */
 };
 
+/* A kernel without CONFIG_SCHED_INFO lacks the file, and an old one may fill it with zeros. The counts then
+ * come from `stat` and `status`. They still tell whether a sleeper has run, but `run_ns` grows in steps of 10
+ * ms, `queue_ns` is 0, and a thread has its turn as soon as it is queued. */
+bool proc_has_schedstat(void);
+
+/* `task_fd` is the folder of a process's threads. -1 and errno on failure. */
+int proc_open_schedstat_at(int task_fd, pid_t tid);
+int proc_open_schedstat(pid_t pid, pid_t tid);
 bool proc_reread_schedstat(int fd, struct proc_schedstat *schedstat);
 
 /* The `syscall` file. */

@@ -207,7 +207,7 @@ static enum image_match check(struct space *space, const struct mapping *mapping
 {
     if (mapping->executable && !mapping->module) /* as when it was replaced while the mappings were read */
         return IMAGE_UNKNOWN;
-    if (!space->pid || !mapping->module || mapping->module->kind != MODULE_ELF)
+    if (!space->pid || !mapping->module || mapping->module->kind != MODULE_ELF || mapping->is_copy)
         return IMAGE_SAME;
     uint64_t *checked_ns = &space->checked_ns.items[mapping - space->mappings.items];
     if (space->now_ns < *checked_ns + CHECK_INTERVAL_NS)
@@ -257,8 +257,10 @@ const struct mapping *space_mappings(struct space *space, size_t *count)
     return space->mappings.items;
 }
 
-const struct module *space_add_scripts(struct space *space, const char *path)
+const struct module *space_add_scripts(struct space *space, const char *path, const char *problem,
+                                       const char *source_folders)
 {
     return layout_add_scripts(
-        &(struct layout_source){.modules = space->modules, .pid = space->pid, .tid = space->live.tid}, path);
+        &(struct layout_source){.modules = space->modules, .pid = space->pid, .tid = space->live.tid}, path,
+        problem, source_folders);
 }

@@ -13,6 +13,7 @@ struct mapping {
     uint64_t bias;               /* an address in the process, less this, is one in the module's ELF file */
     const struct module *module; /* also for a module's data and bss; NULL for heap, stack and the like */
     bool executable, writable;
+    bool is_copy; /* of a part of the module's code, without the rest of it */
 };
 
 /* A line of /proc/PID/maps, or what a core file says in its place. */
@@ -69,5 +70,7 @@ bool space_reload(struct space *space);
 /* All mappings by address, with their modules opened. Valid until the next call on this space. */
 const struct mapping *space_mappings(struct space *space, size_t *count);
 
-/* The module for the scripts that an interpreter of this process runs. */
-const struct module *space_add_scripts(struct space *space, const char *path);
+/* The module for the scripts that an interpreter of this process runs. The last two are as in struct module.
+ */
+const struct module *space_add_scripts(struct space *space, const char *path, const char *problem,
+                                       const char *source_folders);

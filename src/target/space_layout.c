@@ -89,17 +89,31 @@ static bool begins_code(const struct image *image, uint64_t address)
     return false;
 }
 
+/* Where segments are aligned to more than a page, the kernel fills the holes between them with other things.
+ */
+static bool is_in_hole(const struct image *image, uint64_t start, uint64_t end)
+{
+    VEC_EACH (segment, &image->segments)
+        if (segment->p_type == PT_LOAD && start < segment->p_vaddr + segment->p_memsz &&
+            end > segment->p_vaddr)
+            return false;
+    return true;
+}
+
 /* Gives the module every region within its image: so its bss, and text that was moved to huge pages. */
 static void claim(const struct layout_source *source, mapping_list *mappings, size_t index,
                   struct placement placement)
 {
     const struct image *image = module_image(placement.module);
     uint64_t start = placement.bias + image->start, end = placement.bias + image->end;
+    const char *path = source->regions[index].path;
     while (index > 0 && mappings->items[index - 1].end > start)
         index--;
     for (; index < mappings->count && mappings->items[index].start < end; index++) {
         struct mapping *mapping = &mappings->items[index];
-        if (mapping->module || mapping->start < start)
+        if (mapping->module || mapping->start < start ||
+            (strcmp(source->regions[index].path, path) != 0 &&
+             is_in_hole(image, mapping->start - placement.bias, mapping->end - placement.bias)))
             continue;
         mapping->module = placement.module;
         mapping->bias = placement.bias;
@@ -108,9 +122,35 @@ static void claim(const struct layout_source *source, mapping_list *mappings, si
     }
 }
 
+/* Whether it is a piece from the middle of a file, with no other piece of that file next to it. */
+static bool is_stray(const struct layout_source *source, const struct region *region)
+{
+    return is_file(region) && region->offset &&
+           (region == source->regions || strcmp(region[-1].path, region->path) != 0) &&
+           (region + 1 == source->regions + source->count || strcmp(region[1].path, region->path) != 0);
+}
+
+/* Whether the region before it is code of the same file, in which no program was found. A compiler may map
+ * thousands of such views. */
+static bool follows_failure(const struct layout_source *source, const mapping_list *mappings, size_t index)
+{
+    if (!index)
+        return false;
+    const struct region *region = &source->regions[index], *before = region - 1;
+    const struct module *module = mappings->items[index - 1].module;
+    return region->executable && before->executable && region->inode && before->inode == region->inode &&
+           before->device == region->device && !is_stray(source, before) &&
+           (!module || module->kind == MODULE_UNREADABLE);
+}
+
 static void place(const struct layout_source *source, mapping_list *mappings, size_t index)
 {
     const struct region *region = &source->regions[index];
+    if (follows_failure(source, mappings, index)) {
+        mappings->items[index].module = mappings->items[index - 1].module;
+        mappings->items[index].bias = mappings->items[index].module ? region->start - region->offset : 0;
+        return;
+    }
     struct placement placement = layout_place(source, region);
     if (placement.module && placement.module->kind == MODULE_ELF) {
         claim(source, mappings, index, placement);
@@ -118,6 +158,34 @@ static void place(const struct layout_source *source, mapping_list *mappings, si
         mappings->items[index].module = placement.module;
         mappings->items[index].bias = placement.bias;
     }
+}
+
+/* V8 maps its built-in code a second time, among the code that it generates. Returns whether it is such a
+ * copy. */
+static bool place_copy(const struct layout_source *source, mapping_list *mappings, size_t index)
+{
+    const struct region *region = &source->regions[index];
+    for (size_t i = 0; i < source->count; i++) {
+        const struct module *module = mappings->items[i].module;
+        if (!module || module->kind != MODULE_ELF || source->regions[i].inode != region->inode ||
+            strcmp(source->regions[i].path, region->path) != 0)
+            continue;
+        VEC_EACH (segment, &module_image(module)->segments) {
+            if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+                region->offset - segment->p_offset >= segment->p_filesz)
+                continue;
+            mappings->items[index] =
+                (struct mapping){region->start,
+                                 region->end,
+                                 region->start - (segment->p_vaddr + region->offset - segment->p_offset),
+                                 module,
+                                 .executable = true,
+                                 .is_copy = true};
+            return true;
+        }
+        break;
+    }
+    return false;
 }
 
 /* Whether a region of a file may belong to a program although no code is mapped from that file. */
@@ -158,6 +226,24 @@ static void place_generated_code(struct layout_source *source, mapping_list *map
     }
 }
 
+static bool is_memfd(const struct region *region)
+{
+    return strncmp(region->path, "/memfd:", strlen("/memfd:")) == 0;
+}
+
+/* Code that was moved to a memfd looks like a file of its own, so the files beside one come first. */
+static void place_by_data(const struct layout_source *source, mapping_list *mappings, bool beside_memfd)
+{
+    for (size_t i = 0; i < source->count; i++) {
+        const struct region *region = &source->regions[i];
+        bool is_beside = !is_memfd(region) &&
+                         ((i > 0 && is_memfd(region - 1)) || (i + 1 < source->count && is_memfd(region + 1)));
+        if (!mappings->items[i].module && is_file(region) && !region->executable &&
+            (is_beside || !beside_memfd) && may_lack_code(source, mappings, i))
+            place(source, mappings, i);
+    }
+}
+
 void layout_build(struct layout_source *source, mapping_list *mappings)
 {
     mappings->count = 0;
@@ -166,16 +252,20 @@ void layout_build(struct layout_source *source, mapping_list *mappings)
                                             .end = region->end,
                                             .executable = region->executable,
                                             .writable = region->writable});
+    place_by_data(source, mappings, true);
     for (size_t i = 0; i < source->count; i++) {
         const struct region *region = &source->regions[i];
-        if (!mappings->items[i].module &&
+        if (!mappings->items[i].module && !is_stray(source, region) &&
             (is_file(region) ? region->executable : strcmp(region->path, "[vdso]") == 0))
             place(source, mappings, i);
     }
-    for (size_t i = 0; i < source->count; i++)
-        if (!mappings->items[i].module && is_file(&source->regions[i]) && !source->regions[i].executable &&
-            may_lack_code(source, mappings, i))
+    for (size_t i = 0; i < source->count; i++) {
+        const struct region *region = &source->regions[i];
+        if (!mappings->items[i].module && is_stray(source, region) && (region->executable || !source->pid) &&
+            !place_copy(source, mappings, i) && region->executable)
             place(source, mappings, i);
+    }
+    place_by_data(source, mappings, false);
     if (source->pid && !layout_executable(mappings)) {
         struct placement placement = layout_place_executable(source);
         if (placement.module)

@@ -45,4 +45,5 @@ struct placement layout_place_executable(const struct layout_source *source);
 
 /* A new module for the process's generated code. */
 const struct module *layout_add_jit(const struct layout_source *source, const char *jitdump);
-const struct module *layout_add_scripts(const struct layout_source *source, const char *path);
+const struct module *layout_add_scripts(const struct layout_source *source, const char *path,
+                                        const char *problem, const char *source_folders);

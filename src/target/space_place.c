@@ -14,6 +14,10 @@
 #include "target/rights.h"
 #include "target/space_layout.h"
 
+enum {
+    MOST_REGIONS_BACK = 64 /* from a part of a module to its header */
+};
+
 /* The ways to a file, the surest first. */
 enum way {
     BY_MAP_FILES, /* needs CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE */
@@ -106,6 +110,7 @@ static enum image_match match_region(const struct layout_source *source, const s
                                      const struct image *image, uint64_t *bias)
 {
     enum image_match best = IMAGE_DIFFERS;
+    bool was_code = false;
     VEC_EACH (segment, &image->segments) {
         uint64_t first_page = page_start(segment->p_offset);
         if (segment->p_type != PT_LOAD || region->offset < first_page ||
@@ -114,7 +119,10 @@ static enum image_match match_region(const struct layout_source *source, const s
             continue;
         uint64_t tried = region->start - (page_start(segment->p_vaddr) + region->offset - first_page);
         enum image_match match = image_compare(image, source->memory, tried);
-        if (match > best) {
+        /* Data may begin in the page of the file that has the mark. */
+        if (match > best ||
+            (match == best && source->pid && !region->executable && !(segment->p_flags & PF_X) && was_code)) {
+            was_code = segment->p_flags & PF_X;
             best = match;
             *bias = tried;
         }
@@ -122,19 +130,23 @@ static enum image_match match_region(const struct layout_source *source, const s
     return best;
 }
 
-/* Where the ELF header of the region's file is in memory, or 0. */
-static uint64_t find_header(const struct layout_source *source, const struct region *region)
+/* The region that has the ELF header of this one's file, or NULL. It lies at the start of the file, unless
+ * that `is_archive`. */
+static const struct region *find_header(const struct layout_source *source, const struct region *region,
+                                        bool is_archive)
 {
-    uint64_t header = 0;
-    for (size_t i = (size_t)(region - source->regions) + 1; i-- > 0;) {
+    const struct region *header = NULL;
+    size_t end = (size_t)(region - source->regions) + 1;
+    for (size_t i = end; i-- > 0 && end - i <= MOST_REGIONS_BACK && !(header && is_archive);) {
         const struct region *other = &source->regions[i];
         char magic[SELFMAG];
         if (strcmp(other->path, region->path) != 0) {
             if (other->path[0] == '/')
                 break;
-        } else if (other->offset == 0 && memory_read(source->memory, other->start, magic, sizeof magic) &&
+        } else if ((is_archive || other->offset == 0) &&
+                   memory_read(source->memory, other->start, magic, sizeof magic) &&
                    memcmp(magic, ELFMAG, SELFMAG) == 0) {
-            header = other->start;
+            header = other;
         } else if (header) {
             break;
         }
@@ -203,12 +215,33 @@ static bool is_the_file(const struct module_search *search, enum way way, const 
     if (match == IMAGE_DIFFERS)
         return false;
     if (!search->source->pid)
-        return match == IMAGE_SAME || !find_header(search->source, search->region);
+        return match == IMAGE_SAME || !find_header(search->source, search->region, false);
     if (status->st_ino == search->region->inode)
         return true;
     /* Equal headers prove little, but an overlay may give one file two inode numbers. */
     return match == IMAGE_SAME &&
            (*image->build_id || way <= BY_EXE || (way == BY_ITS_ROOT && !search->deleted));
+}
+
+/* The path that exec was given, if it leads to that file; a script's does not. A relative one is tried beside
+ * the file, for the process may have left its folder. */
+static char *path_as_started(const struct module *draft, const struct layout_source *source,
+                             const struct stat *file)
+{
+    char given[PATH_MAX] = "";
+    source->memory->read(source->memory, proc_read_auxv(source->tid, AT_EXECFN), given, sizeof given - 1);
+    const char *name = text_base_name(draft->path);
+    if (!*given || strcmp(text_base_name(given), name) == 0 || text_begins_with(given, "/proc/") ||
+        text_begins_with(given, "/dev/"))
+        return NULL;
+    AUTO_FREE char *path =
+        *given == '/' ? xstrdup(given)
+                      : xasprintf("%.*s%s", (int)(name - draft->path), draft->path, text_base_name(given));
+    AUTO_CLOSE int fd = open_regular_file(draft->root_fd, path);
+    struct stat found;
+    return fstat(fd, &found) == 0 && found.st_dev == file->st_dev && found.st_ino == file->st_ino
+               ? xstrdup(path)
+               : NULL;
 }
 
 /* Takes `fd` over. A way of WAY_COUNT stands for an image from memory. */
@@ -225,6 +258,9 @@ static struct placement try_file(struct module_search *search, enum way way, int
             struct module draft = draft_of(search->source, MODULE_ELF, search->its_path);
             draft.fd = fd;
             draft.is_executable = search->is_executable;
+            AUTO_FREE char *started =
+                draft.is_executable && draft.pid ? path_as_started(&draft, search->source, &status) : NULL;
+            draft.shown_path = started;
             draft.modified_s = way == WAY_COUNT ? 0 : status.st_mtime;
             placement.module = add_module(search->source, file_of(search->region), draft, &image);
             return placement;
@@ -252,6 +288,30 @@ static struct placement place_unreadable(const struct module_search *search)
                               search->region->start - search->region->offset};
 }
 
+/* A library may be mapped straight from an archive that has not compressed it. It gets a file of its own. */
+static struct placement search_archive(const struct module_search *search)
+{
+    const struct layout_source *source = search->source;
+    const struct region *header = find_header(source, search->region, true);
+    if (!header || !header->offset || header->offset > search->region->offset)
+        return (struct placement){0};
+    struct region inner = *search->region;
+    inner.offset -= header->offset;
+    inner.device ^= header->offset << 32;
+    struct placement known = {.module = module_set_find(source->modules, file_of(&inner))};
+    if (known.module && match_region(source, &inner, module_image(known.module), &known.bias) == IMAGE_SAME)
+        return known;
+    struct module_search within = *search;
+    within.region = &inner;
+    for (enum way way = source->pid ? BY_MAP_FILES : BY_OUR_ROOT; way < WAY_COUNT; way++) {
+        AUTO_CLOSE int archive = open_by(search, way);
+        int fd = archive < 0 ? -1 : keep_within_limit(source, image_extract(archive, header->offset));
+        if (fd >= 0)
+            return try_file(&within, WAY_COUNT, fd);
+    }
+    return (struct placement){0};
+}
+
 static struct placement search_file(struct module_search *search)
 {
     const struct layout_source *source = search->source;
@@ -266,9 +326,11 @@ static struct placement search_file(struct module_search *search)
     }
     if (placement.module || is_replaced(search))
         return placement;
-    uint64_t header = find_header(source, search->region);
+    if (search->found_no_elf && (placement = search_archive(search)).module)
+        return placement;
+    const struct region *header = find_header(source, search->region, false);
     int fd = header && search->failure != EMFILE
-                 ? keep_within_limit(source, image_rebuild(source->memory, header))
+                 ? keep_within_limit(source, image_rebuild(source->memory, header->start))
                  : -1;
     if (is_replaced(search)) {
         close_descriptor(&fd);
@@ -349,9 +411,12 @@ const struct module *layout_add_jit(const struct layout_source *source, const ch
 }
 
 /* A script that has changed since the process began may no longer be what runs. */
-const struct module *layout_add_scripts(const struct layout_source *source, const char *path)
+const struct module *layout_add_scripts(const struct layout_source *source, const char *path,
+                                        const char *problem, const char *source_folders)
 {
     struct module draft = draft_of(source, MODULE_SCRIPT, path);
+    draft.problem = problem;
+    draft.source_folders = source_folders;
     struct proc_stat stat;
     if (source->pid && proc_read_stat(source->pid, source->pid, &stat))
         draft.modified_s = proc_started_s(&stat) + START_SLACK_S;

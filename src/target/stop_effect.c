@@ -1,24 +1,10 @@
 #include "target/stop_effect.h"
 
-#include <fcntl.h>
-#include <linux/major.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <termios.h>
 
 #include "target/calls.h"
 #include "target/transfer.h"
-
-/* A terminal that is set to gather several bytes, or to time out, hands over what it has at a signal. Opening
- * /dev/tty or /dev/ptmx anew would give another terminal. */
-static bool waits_for_one_delivery(pid_t tid, int fd, struct open_file descriptor)
-{
-    struct termios modes;
-    AUTO_FREE char *path = xasprintf("/proc/%d/fd/%d", tid, fd);
-    AUTO_CLOSE int ours =
-        descriptor.major == TTYAUX_MAJOR ? -1 : open(path, O_RDONLY | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    return tcgetattr(ours, &modes) == 0 && (modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1);
-}
 
 static enum stop_effect effect_on_transfer(pid_t tid, const struct proc_syscall *call)
 {
@@ -28,10 +14,10 @@ static enum stop_effect effect_on_transfer(pid_t tid, const struct proc_syscall 
     /* A pipe takes so few bytes all at once, or not at all. */
     if (call->number == SYS_write && S_ISFIFO(descriptor.type) && call->arguments[2] <= PIPE_BUF)
         return STOP_UNNOTICED;
-    if (row->use != USE_READ || transfer_is_whole(tid, call))
+    if (row->use != USE_READ || row->stop == CALL_CUT_MESSAGES || transfer_promise(tid, call))
         return STOP_ENDS;
     if (descriptor.is_terminal)
-        return waits_for_one_delivery(tid, fd, descriptor) ? STOP_UNNOTICED : STOP_ENDS;
+        return transfer_gathering(tid, fd, descriptor) == 1 ? STOP_UNNOTICED : STOP_ENDS;
     /* Whether a socket has a timeout does not show from outside. */
     return S_ISFIFO(descriptor.type) ? STOP_UNNOTICED : STOP_RESTARTS;
 }
@@ -44,7 +30,6 @@ static enum stop_effect effect_on_call(pid_t tid, const struct proc_syscall *cal
     case CALL_RESTARTS:
         return STOP_RESTARTS;
     case CALL_HAS_ACTED:
-    case CALL_CUT:
         return STOP_ENDS;
     default:
         return effect_on_transfer(tid, call);

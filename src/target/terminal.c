@@ -8,6 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "base/compat.h"
 #include "base/i18n.h"
 
 enum {

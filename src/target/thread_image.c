@@ -5,7 +5,7 @@ void thread_image_set_registers(struct thread_image *image, const struct cpu *cp
     image->stopped = true;
     image->registers = cpu_registers(cpu);
     if (in_wait) /* the result of the call is yet to come */
-        image->registers.known &= ~(1U << REGISTER_RESULT);
+        image->registers.known &= ~REGISTER_BIT(REGISTER_RESULT);
     image->thread_pointer = cpu_thread_pointer(cpu);
     image->call = proc_syscall_from_cpu(cpu);
     image->call.running = !in_wait;

@@ -10,8 +10,10 @@
 
 #include "base/clock.h"
 #include "target/calls.h"
+#include "target/memory.h"
 #include "target/mend.h"
 #include "target/proc.h"
+#include "target/recall.h"
 
 /* Without blocking, and not the children of our other threads. */
 #define OUR_TRACEES ((int)(WNOHANG | __WALL | __WNOTHREAD))
@@ -175,6 +177,8 @@ static int seize(pid_t tid)
         setitimer(ITIMER_REAL, &never, NULL);
         pthread_sigmask(SIG_BLOCK, &set, NULL);
     }
+    if (!refusal)
+        find_or_add(tid)->mend.is_sure = recall_is_sure(tid);
     return refusal;
 }
 
@@ -194,7 +198,7 @@ int tracee_interrupt(pid_t tid)
 bool tracee_guard(pid_t tid)
 {
     CHANGE_SCOPE;
-    return (find(tid) || seize(tid) == 0) && find_or_add(tid);
+    return find(tid) || seize(tid) == 0;
 }
 
 unsigned tracee_stops_met(pid_t tid)
@@ -257,7 +261,11 @@ static bool read_stop(pid_t tid, int status, struct tracee_stop *stop)
         ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call);
         stop->at = call.op == PTRACE_SYSCALL_INFO_ENTRY ? AT_CALL_ENTRY : AT_CALL_EXIT;
     }
-    return cpu_read(tid, &stop->cpu);
+    struct live_memory live = live_memory_of(tid);
+    bool is_read = cpu_read(tid, &stop->cpu);
+    if (stop->at == AT_NO_CALL && stop->signal != SIGTRAP) /* which a step or a breakpoint sends */
+        cpu_find_call(&stop->cpu, &live.memory);
+    return is_read;
 }
 
 enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)

@@ -14,14 +14,6 @@
 
 #include "arch/registers.h"
 
-/* Results that the kernel keeps to itself; only a tracer or a core file has them. */
-enum {
-    ERESTARTSYS = 512,
-    ERESTARTNOINTR = 513,
-    ERESTARTNOHAND = 514,
-    ERESTART_RESTARTBLOCK = 516,
-};
-
 enum tracee_status {
     TRACEE_PENDING, /* it has not stopped yet */
     TRACEE_STOPPED,

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "base/compat.h"
 #include "base/i18n.h"
 #include "base/thread.h"
 #include "target/access.h"

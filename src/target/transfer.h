@@ -12,6 +12,7 @@
 
 struct transfer {
     struct proc_syscall call; /* as the thread made it */
+    uint64_t promised;        /* see transfer_promise */
     uint64_t done;            /* the sum of the results so far */
 };
 
@@ -26,8 +27,11 @@ struct transfer_rest {
     } scratch;
 };
 
-/* Whether the call, left alone, goes on until it has done all that was asked of it. */
-bool transfer_is_whole(pid_t tid, const struct proc_syscall *call);
+/* How far the call, left alone, goes on with what was asked of it; 0 if it may end at any point. */
+uint64_t transfer_promise(pid_t tid, const struct proc_syscall *call);
+
+/* For how many bytes a read of this terminal waits: 1 if any delivery ends it, 0 if a timer may. */
+unsigned transfer_gathering(pid_t tid, int fd, struct open_file terminal);
 
 /* False if nothing is left to do. */
 bool transfer_find_rest(pid_t tid, const struct transfer *transfer, struct transfer_rest *rest);

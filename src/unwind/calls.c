@@ -3,10 +3,6 @@
 
 #include "unwind/walk.h"
 
-enum {
-    MOST_FOLLOWED = 16 /* functions, from a call through PLT entries, cold parts and calls in tail position */
-};
-
 /* The functions that a call may have led to, by their addresses in the process. */
 struct trail {
     uint64_t entries[MOST_FOLLOWED];
@@ -108,6 +104,29 @@ static bool arrives(struct walk *walk, struct trail *trail, uint64_t entry, cons
     return false;
 }
 
+static bool leads_to(struct walk *walk, struct trail *trail, const struct cursor *caller, struct branch call,
+                     const struct raw_frame *callee)
+{
+    if (call.kind == BRANCH_DIRECT)
+        follow(trail, cursor_value(caller, REGISTER_PC) - caller->frame.address + call.target);
+    else
+        follow_pointer(walk, trail, caller);
+    for (size_t i = 0; i < trail->count; i++)
+        if (arrives(walk, trail, trail->entries[i], callee))
+            return true;
+    return false;
+}
+
+size_t call_targets(struct walk *walk, const struct cursor *caller, uint64_t entries[MOST_FOLLOWED])
+{
+    struct branch call = walk_call_before(walk, caller);
+    struct trail trail = {0};
+    if (call.kind && caller->frame.module->kind == MODULE_ELF)
+        leads_to(walk, &trail, caller, call, &(struct raw_frame){0});
+    memcpy(entries, trail.entries, sizeof trail.entries);
+    return trail.count;
+}
+
 enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct cursor *caller)
 {
     struct branch call = walk_call_before(walk, caller);
@@ -116,13 +135,8 @@ enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct c
     if (caller->frame.module->kind != MODULE_ELF)
         return FIT_POSSIBLE;
     struct trail trail = {.fit = FIT_NEVER};
-    if (call.kind == BRANCH_DIRECT)
-        follow(&trail, cursor_value(caller, REGISTER_PC) - caller->frame.address + call.target);
-    else
-        follow_pointer(walk, &trail, caller);
-    for (size_t i = 0; i < trail.count; i++)
-        if (arrives(walk, &trail, trail.entries[i], &callee->frame))
-            return FIT_SURE;
+    if (leads_to(walk, &trail, caller, call, &callee->frame))
+        return FIT_SURE;
     /* Generated code calls on in ways that are not followed, but it is never entered by name. */
     if (!callee->frame.module || callee->frame.module->kind != MODULE_ELF)
         return call.kind == BRANCH_DIRECT && cursor_is_generated(callee) ? FIT_NEVER : FIT_POSSIBLE;

@@ -61,7 +61,7 @@ static bool is_from_fp(const struct expression *place, int64_t *offset)
 static struct expression place_of(Dwarf_Frame *frame, int number, struct expression *place)
 {
     if (dwarf_frame_register(frame, number, place->room, &place->operations, &place->count) != 0)
-        place->count = 0;
+        *place = (struct expression){place->room, 0, {{0}}};
     return *place;
 }
 
@@ -88,12 +88,15 @@ static bool read_return_address(const struct expression *place, struct rule *rul
 {
     int64_t offset;
     if (is_from_cfa(place, &offset))
-        return offset == -WORD_SIZE;
+        return offset == -WORD_SIZE || (HAS_LINK_REGISTER && rule_save_return(rule, offset));
+    if (rule->kind == RULE_PLAIN && !place->count) {
+        rule_return_in(rule, REGISTER_LINK);
+        return true;
+    }
     if (rule->kind != RULE_PLAIN || place->count != 1 || !is_at(place, 0, DW_OP_regx) ||
         place->operations->number >= REGISTER_PC)
         return false;
-    rule->kind = RULE_IN_REGISTER;
-    rule->addend = (uint8_t)place->operations->number;
+    rule_return_in(rule, (unsigned)place->operations->number);
     return true;
 }
 
@@ -125,7 +128,9 @@ struct rule cfi_rule(Dwarf_CFI *table, uint64_t address)
     if (!table || dwarf_cfi_addrframe(table, address, &frame) != 0 ||
         dwarf_frame_cfa(frame, &cfa.operations, &cfa.count) != 0)
         return (struct rule){.kind = RULE_NONE};
-    if (!place_of(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &return_address).count)
+    /* Without operations it is undefined, or still in its register. */
+    if (!place_of(frame, dwarf_frame_info(frame, NULL, NULL, NULL), &return_address).count &&
+        (!HAS_LINK_REGISTER || return_address.operations))
         return (struct rule){.kind = RULE_ROOT};
     place_of(frame, REGISTER_SP, &stack_pointer);
     bool sp_is_cfa =

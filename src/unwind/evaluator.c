@@ -133,5 +133,6 @@ enum step step_by_expression(struct walk *walk, struct cursor *cursor)
     }
     if (!registers_has(&caller, REGISTER_SP) || !registers_has(&caller, REGISTER_PC))
         return evaluation.failure;
+    caller.value[REGISTER_PC] = return_address_of(caller.value[REGISTER_PC]);
     return step_to(walk, cursor, &caller, false);
 }

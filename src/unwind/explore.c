@@ -9,6 +9,8 @@ enum {
     MOST_INSTRUCTIONS = 600, /* of one search, which runs on the sampler's thread */
     MOST_START_INSTRUCTIONS = 40,
     MAX_FRAME_SIZE = 1 << 28,
+    STILL_IN_REGISTER = INT32_MAX,
+    SAVED_LINK = SAVED_COUNT,
 };
 
 /* One way through the code. Places on the stack count from `base` as it was at the address asked about, or
@@ -18,10 +20,10 @@ struct path {
     enum register_number base;
     int64_t sp, fp;
     bool sp_lost, has_fp;
-    int64_t saved[SAVED_COUNT];
+    int64_t saved[SAVED_COUNT + 1]; /* the last is the link register */
     unsigned saved_set;
     int64_t sp_at_call;
-    bool has_called, has_branched;
+    bool has_called, has_branched, has_lost_link;
     int64_t call_number;
 };
 
@@ -100,6 +102,8 @@ static void apply(struct explorer *explorer, struct path *path, const struct ins
     case EFFECT_POP:
         path->sp += WORD_SIZE;
         break;
+    case EFFECT_STORE:
+    case EFFECT_LOAD:
     case EFFECT_ADD_TO_SP:
         path->sp += instruction->amount;
         break;
@@ -107,7 +111,7 @@ static void apply(struct explorer *explorer, struct path *path, const struct ins
         path->sp_lost = explorer->has_lost_sp = true;
         break;
     case EFFECT_FP_FROM_SP:
-        path->fp = path->sp;
+        path->fp = path->sp + instruction->amount;
         path->has_fp = !path->sp_lost;
         break;
     case EFFECT_SP_FROM_FP:
@@ -133,6 +137,7 @@ static bool advance(struct explorer *explorer, struct path *path, const struct i
     path->has_branched |= instruction->flow == FLOW_CALL || instruction->is_conditional;
     apply(explorer, path, instruction);
     if (instruction->flow == FLOW_CALL) {
+        path->has_lost_link = true;
         if (!path->has_called && !path->sp_lost) {
             path->has_called = true;
             path->sp_at_call = path->sp;
@@ -153,22 +158,30 @@ static bool advance(struct explorer *explorer, struct path *path, const struct i
 
 static void note_saved(struct path *path, unsigned number, int64_t place)
 {
-    for (unsigned i = 0; i < SAVED_COUNT; i++) {
-        if (saved_registers[i] == number && !path->sp_lost && !(path->saved_set >> i & 1)) {
+    for (unsigned i = 0; i < SAVED_COUNT + HAS_LINK_REGISTER; i++) {
+        if ((i == SAVED_LINK ? REGISTER_LINK : saved_registers[i]) == number && !path->sp_lost &&
+            !(path->saved_set >> i & 1)) {
             path->saved[i] = place;
             path->saved_set |= 1U << i;
         }
     }
 }
 
+static void note_moved(struct path *path, const struct instruction *instruction)
+{
+    note_saved(path, instruction->operand, path->sp + instruction->place);
+    note_saved(path, instruction->second, path->sp + instruction->place + WORD_SIZE);
+}
+
 /* A register that is pushed on the way still has its caller's value, and one that is only popped does not. */
 static void note_restored(struct path *path, const struct instruction *instruction)
 {
-    enum {
-        STILL_IN_REGISTER = INT32_MAX
-    };
-    if (instruction->effect == EFFECT_PUSH)
+    if (instruction->effect == EFFECT_PUSH || instruction->effect == EFFECT_STORE)
         note_saved(path, instruction->operand, STILL_IN_REGISTER);
+    if (instruction->effect == EFFECT_STORE)
+        note_saved(path, instruction->second, STILL_IN_REGISTER);
+    if (instruction->effect == EFFECT_LOAD)
+        note_moved(path, instruction);
     if (instruction->effect == EFFECT_POP || instruction->effect == EFFECT_LEAVE)
         note_saved(path, instruction->effect == EFFECT_POP ? instruction->operand : REGISTER_FP,
                    path->sp - WORD_SIZE);
@@ -177,23 +190,28 @@ static void note_restored(struct path *path, const struct instruction *instructi
 /* `cfa` and `base` count from the same place as the path does. */
 static struct rule rule_of(const struct path *path, int64_t cfa, int64_t base)
 {
-    if (cfa - base < WORD_SIZE || cfa - base > MAX_FRAME_SIZE || (cfa - base) % WORD_SIZE)
+    if (cfa - base < RETURN_SIZE || cfa - base > MAX_FRAME_SIZE || (cfa - base) % WORD_SIZE)
         return (struct rule){.kind = RULE_NONE};
     struct rule rule = rule_plain(path->base, (int32_t)(cfa - base));
     rule.flags = RULE_FROM_CODE;
     for (unsigned i = 0; i < SAVED_COUNT; i++)
         if (path->saved_set >> i & 1)
             rule_save(&rule, i, path->saved[i] - cfa);
+    bool is_link_moved = path->saved_set >> SAVED_LINK & 1;
+    if (HAS_LINK_REGISTER && !is_link_moved && path->has_lost_link)
+        return (struct rule){.kind = RULE_NONE};
+    if (HAS_LINK_REGISTER && !(is_link_moved && rule_save_return(&rule, path->saved[SAVED_LINK] - cfa)))
+        rule_return_in(&rule, REGISTER_LINK);
     /* Such code often restores registers with moves, which are not followed. */
     if (path->base == REGISTER_FP)
-        rule.lost = (uint16_t)(SAVED_MASK & ~rule.stored);
+        rule.lost = (saved_mask)(SAVED_MASK & ~(uint64_t)rule.stored);
     return rule;
 }
 
 /* A path that ran past a call that never returns, and through the next function, is a word short. */
 static struct rule rule_at_return(const struct path *path)
 {
-    int64_t cfa = path->sp + WORD_SIZE;
+    int64_t cfa = path->sp + RETURN_SIZE;
     if (path->sp_lost || (path->has_called && (cfa - path->sp_at_call) % STACK_ALIGNMENT))
         return (struct rule){.kind = RULE_NONE};
     return rule_of(path, cfa, 0);
@@ -203,7 +221,9 @@ struct rule explore_to_return(struct explorer *explorer, struct machine_code cod
                               bool is_return)
 {
     struct rule by_tail_call = {.kind = RULE_NONE}; /* a last resort, since the jump may be a switch */
-    begin(explorer, (struct path){.address = address, .base = REGISTER_SP, .has_called = is_return});
+    begin(explorer,
+          (struct path){
+              .address = address, .base = REGISTER_SP, .has_called = is_return, .has_lost_link = is_return});
     for (struct path path; next_path(explorer, &path);) {
         for (bool goes_on = true; goes_on && visit(explorer, &path);) {
             struct instruction instruction = instruction_in(explorer->decoder, code, path.address);
@@ -213,12 +233,13 @@ struct rule explore_to_return(struct explorer *explorer, struct machine_code cod
             struct rule rule = {.kind = RULE_NONE};
             if (instruction.flow == FLOW_RETURN || is_jump_away(&instruction))
                 rule = rule_at_return(&path);
-            else if (instruction.effect == EFFECT_FP_FROM_SP && !path.has_branched && !is_return &&
-                     path.base == REGISTER_SP && !path.sp_lost && path.sp >= -WORD_SIZE && path.sp <= 0)
+            else if (!HAS_LINK_REGISTER && instruction.effect == EFFECT_FP_FROM_SP && !path.has_branched &&
+                     !is_return && path.base == REGISTER_SP && !path.sp_lost && path.sp >= -WORD_SIZE &&
+                     path.sp <= 0)
                 rule = rule_of(&path, path.sp + 2 * WORD_SIZE, 0); /* a prologue, just after its push */
             else if (instruction.flow == FLOW_JUMP && is_jump_anywhere(&instruction) && !path.has_branched)
                 by_tail_call = rule_at_return(&path);
-            if (rule.kind != RULE_NONE)
+            if (rule.kind != RULE_NONE && !(is_return && rule.flags & RULE_IN_REGISTER))
                 return rule;
             goes_on = advance(explorer, &path, &instruction);
             note_restored(&path, &instruction);
@@ -232,7 +253,7 @@ static enum reach rule_on_arrival(struct path *path, struct rule *rule)
     if (path->sp_lost && !path->has_fp)
         return REACH_UNKNOWN;
     path->base = path->sp_lost ? REGISTER_FP : REGISTER_SP;
-    *rule = rule_of(path, WORD_SIZE, path->sp_lost ? path->fp : path->sp);
+    *rule = rule_of(path, RETURN_SIZE, path->sp_lost ? path->fp : path->sp);
     return rule->kind == RULE_NONE ? REACH_UNKNOWN : REACH_FOUND;
 }
 
@@ -252,6 +273,8 @@ static enum reach find_path(struct explorer *explorer, struct machine_code code,
             goes_on = advance(explorer, path, &instruction);
             if (instruction.effect == EFFECT_PUSH && !path->has_called)
                 note_saved(path, instruction.operand, path->sp);
+            if (instruction.effect == EFFECT_STORE && !path->has_called)
+                note_moved(path, &instruction);
         }
     }
     return explorer->budget > 0 ? reach : REACH_UNKNOWN;

@@ -80,7 +80,7 @@ static void add_exit(struct outline *outline, struct exit exit)
 static bool may_be_leaving(struct functions *functions, const struct module *module, uint64_t address)
 {
     const struct rule *rule = rules_find(functions->rules, module, address, false);
-    return rule->kind != RULE_PLAIN || (rule->base == REGISTER_SP && rule->offset == WORD_SIZE);
+    return rule->kind != RULE_PLAIN || (rule->base == REGISTER_SP && rule->offset == RETURN_SIZE);
 }
 
 static struct outline read_outline(struct functions *functions, const struct module *module, uint64_t start)

@@ -40,7 +40,10 @@ static enum step try_rule(struct walk *walk, struct cursor *cursor, const struct
     if (!(by_fp && tried.frame.module->kind != MODULE_ELF) && !call_returns_to(walk, &tried))
         return STEP_NO_RULE;
     learn_caller(walk, cursor, rule->base, &tried);
-    bool agrees_with_fp = has_fp && fp == tried.callee_cfa - 2 * WORD_SIZE;
+    bool agrees_with_fp = has_fp && !(rule->flags & RULE_IN_REGISTER) &&
+                          fp == tried.callee_cfa + rule_return_at(rule) - WORD_SIZE;
+    if (by_fp)
+        step_settle_sp(walk, &tried);
     tried.frame.inferred = !by_fp && !agrees_with_fp;
     tried.is_on_chain = by_fp;
     *cursor = tried;
@@ -53,14 +56,15 @@ static enum step step_outside_frame(struct walk *walk, struct cursor *cursor)
 {
     uint64_t sp = cursor_value(cursor, REGISTER_SP), pc = cursor_value(cursor, REGISTER_PC);
     struct cursor top = *cursor, below = *cursor;
-    if (step_to_slot(walk, &top, sp) != STEP_DONE && step_to_slot(walk, &below, sp + WORD_SIZE) != STEP_DONE)
+    if (!HAS_LINK_REGISTER && step_to_slot(walk, &top, sp) != STEP_DONE &&
+        step_to_slot(walk, &below, sp + WORD_SIZE) != STEP_DONE)
         return STEP_NO_RULE;
     uint8_t bytes[LOOK_AHEAD_BYTES];
     const struct memory *memory = space_memory(walk->space);
     struct machine_code code = {pc, {bytes, memory->read(memory, pc, bytes, sizeof bytes)}};
     struct rule rule = explore_to_return(walk->unwinder->rules.explorer, code, pc, false);
     if (!code.bytes.size)
-        rule = rule_plain(REGISTER_SP, WORD_SIZE); /* a call to nowhere */
+        rule = rule_frameless(RETURN_SIZE); /* a call to nowhere */
     return rule.kind == RULE_PLAIN && rule.base == REGISTER_SP ? try_rule(walk, cursor, &rule) : STEP_NO_RULE;
 }
 
@@ -213,11 +217,15 @@ static enum step step_to_frame_below_fp(struct walk *walk, struct cursor *cursor
 
 enum step step_across_stacks(struct walk *walk, struct cursor *cursor, const struct rule *rule)
 {
+    if (rule->flags & RULE_IN_REGISTER) /* it has no frame yet, or no more */
+        return step_by_rule(walk, cursor, rule, false);
     if (!registers_has(&cursor->registers, REGISTER_FP))
         return walk_may_ask_for(walk, cursor, REGISTER_FP) ? STEP_NEEDS_REGISTERS : STEP_NO_RULE;
     if (!cursor_value(cursor, REGISTER_FP))
         return STEP_ROOT;
     enum step step = rule->stored ? STEP_NO_RULE : step_to_frame_below_fp(walk, cursor);
     struct rule by_fp = rule_frame_pointer();
-    return step == STEP_NO_RULE ? step_by_rule(walk, cursor, &by_fp, false) : step;
+    if (step == STEP_NO_RULE && (step = step_by_rule(walk, cursor, &by_fp, false)) == STEP_DONE)
+        step_settle_sp(walk, cursor);
+    return step;
 }

@@ -165,7 +165,7 @@ static struct rule rule_from_tables(struct rules *rules, const struct module *mo
     const struct module_tables *tables = tables_of(rules, module);
     const struct machine_code *plt = plt_at(tables, address);
     if (plt)
-        return rule_plain(REGISTER_SP, code_plt_frame_size(*plt, address));
+        return rule_frameless(code_plt_frame_size(*plt, address));
     struct rule rule = go_rule(&tables->go, address);
     return rule.kind == RULE_NONE ? cfi_rule(tables->eh_frame, address) : rule;
 }

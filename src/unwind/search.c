@@ -56,7 +56,8 @@ struct search {
 
 /* Whether the function that `caller` calls comes to the callee's address with just this much stack. If so,
  * `caller` gets the registers that were saved on the way. */
-static enum reach measure_callee(struct walk *walk, const struct cursor *callee, struct cursor *caller)
+static enum reach measure_callee(struct walk *walk, const struct cursor *callee, struct cursor *caller,
+                                 uint64_t slot)
 {
     struct rule rule;
     struct branch call =
@@ -69,9 +70,10 @@ static enum reach measure_callee(struct walk *walk, const struct cursor *callee,
     if (reach != REACH_FOUND)
         return reach;
     struct cursor tried = *callee;
+    uint64_t cfa = slot - rule_return_at(&rule);
     if (rule.base == REGISTER_FP && !registers_has(&tried.registers, REGISTER_FP))
-        registers_set(&tried.registers, REGISTER_FP, caller->callee_cfa - (uint64_t)rule.offset);
-    if (step_by_rule(walk, &tried, &rule, true) != STEP_DONE || tried.callee_cfa != caller->callee_cfa)
+        registers_set(&tried.registers, REGISTER_FP, cfa - (uint64_t)rule.offset);
+    if (step_by_rule(walk, &tried, &rule, true) != STEP_DONE || tried.callee_cfa != cfa)
         return REACH_NEVER;
     *caller = tried;
     return REACH_FOUND;
@@ -83,7 +85,7 @@ enum step step_to_measured_caller(struct walk *walk, struct cursor *cursor, uint
     for (uint64_t slot = sp; slot - sp < size; slot += WORD_SIZE) {
         struct cursor caller = *cursor;
         if (step_to_slot(walk, &caller, slot) == STEP_DONE &&
-            measure_callee(walk, cursor, &caller) == REACH_FOUND) {
+            measure_callee(walk, cursor, &caller, slot) == REACH_FOUND) {
             *cursor = caller;
             cursor->frame.inferred = true;
             return STEP_DONE;
@@ -95,15 +97,18 @@ enum step step_to_measured_caller(struct walk *walk, struct cursor *cursor, uint
 /* Steps by the rule, with the value that its base must have if the return address is in `slot`. */
 static bool step_by_rule_to_slot(struct walk *walk, struct cursor *cursor, struct rule rule, uint64_t slot)
 {
-    uint64_t sp = cursor_value(cursor, REGISTER_SP), base = slot + WORD_SIZE - (uint64_t)rule.offset, word;
+    uint64_t sp = cursor_value(cursor, REGISTER_SP), cfa = slot - rule_return_at(&rule), word;
+    uint64_t base = cfa - (uint64_t)rule.offset;
     if (rule.kind == RULE_INDIRECT && rule.base == REGISTER_FP) {
         /* A frame that realigns the stack has a copy of its return address above the saved frame pointer. */
         registers_set(&cursor->registers, REGISTER_FP, slot - WORD_SIZE);
         return walk_read(walk, slot, &word) && step_by_rule(walk, cursor, &rule, true) == STEP_DONE &&
                cursor_value(cursor, REGISTER_PC) == word && cursor->callee_cfa > slot;
     }
-    if (rule.kind != RULE_PLAIN) {
+    if (rule.kind != RULE_PLAIN || rule.flags & RULE_IN_REGISTER) {
         rule.kind = RULE_PLAIN;
+        rule.flags &= (uint8_t)~RULE_IN_REGISTER;
+        rule.return_slot = -1;
         rule.base = REGISTER_SP;
         rule.offset = (int32_t)(slot + WORD_SIZE - sp);
         base = sp;
@@ -206,6 +211,15 @@ static void try_chain(struct search *search, struct candidate *candidate)
     }
 }
 
+bool search_confirms(struct walk *walk, const struct cursor *callee, const struct cursor *caller)
+{
+    struct search search = {.walk = walk, .callee = callee, .budget = MOST_TRIAL_STEPS};
+    struct candidate candidate = {.caller = *caller};
+    enum chain_verdict chain = follow_chain(&search, &candidate);
+    VEC_FREE(&search.passed);
+    return chain != CHAIN_FALSE && (!candidate.doubts || candidate.top != caller->callee_cfa);
+}
+
 /* All but the chain. False if the word in `slot` cannot be the return address. */
 static bool nominate(struct search *search, uint64_t slot, struct candidate *candidate)
 {
@@ -221,7 +235,7 @@ static bool nominate(struct search *search, uint64_t slot, struct candidate *can
         search->is_over = true;
         return false;
     }
-    enum reach reach = search->rule ? REACH_UNKNOWN : measure_callee(walk, callee, caller);
+    enum reach reach = search->rule ? REACH_UNKNOWN : measure_callee(walk, callee, caller, slot);
     if (search->rule || (candidate->is_learned && reach == REACH_UNKNOWN)) {
         *caller = *callee;
         if (!step_by_rule_to_slot(walk, caller, search->rule ? *search->rule : rule_frame_pointer(), slot))
@@ -298,7 +312,7 @@ static bool scan(struct search *search)
         }
         if (words[i] == no_code)
             continue;
-        const struct mapping *mapping = space_peek(walk->space, words[i]);
+        const struct mapping *mapping = space_peek(walk->space, return_address_of(words[i]));
         if (mapping && mapping->executable)
             try_slot(search, slot);
         else

@@ -64,37 +64,56 @@ enum step step_to(struct walk *walk, struct cursor *cursor, const struct registe
     return STEP_DONE;
 }
 
+void step_settle_sp(struct walk *walk, struct cursor *cursor)
+{
+    if (!HAS_LINK_REGISTER || !registers_has(&cursor->registers, REGISTER_FP))
+        return;
+    const struct raw_frame *frame = &cursor->frame;
+    const struct rule *rule = rules_find(&walk->unwinder->rules, frame->module, frame->address, true);
+    uint64_t sp =
+        cursor_value(cursor, REGISTER_FP) + WORD_SIZE - rule_return_at(rule) - (uint64_t)rule->offset;
+    if (rule_is_chained(rule) && rule->base == REGISTER_SP && sp - cursor->callee_cfa < MAX_FRAME_BYTES)
+        cursor->registers.value[REGISTER_SP] = cursor->callee_cfa = sp;
+}
+
 enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t slot)
 {
     struct registers caller = {0};
-    uint64_t pc;
+    uint64_t pc, fp;
     if (!walk_read(walk, slot, &pc))
         return STEP_NEEDS_STACK;
     registers_set(&caller, REGISTER_SP, slot + WORD_SIZE);
-    registers_set(&caller, REGISTER_PC, pc);
-    return step_to(walk, cursor, &caller, true);
+    registers_set(&caller, REGISTER_PC, return_address_of(pc));
+    enum step step = step_to(walk, cursor, &caller, true);
+    struct cursor chained = *cursor;
+    if (HAS_LINK_REGISTER && step == STEP_DONE && walk_read(walk, slot - WORD_SIZE, &fp)) {
+        registers_set(&chained.registers, REGISTER_FP, fp);
+        step_settle_sp(walk, &chained);
+        cursor->registers.value[REGISTER_SP] = cursor->callee_cfa = chained.callee_cfa;
+    }
+    return step;
 }
 
 /* In an epilogue the tables still name the slots of registers that have been popped, and which have their
  * values already. Such a slot lies below the stack pointer, where a copy may not reach; or it counts from a
  * frame pointer that is the caller's again. */
 static bool restore_saved(struct walk *walk, const struct rule *rule, uint64_t cfa, uint64_t sp,
-                          struct registers *caller, uint32_t *untouched)
+                          struct registers *caller, uint64_t *untouched)
 {
     uint64_t origin = rule->flags & RULE_SAVED_AT_FP ? caller->value[REGISTER_FP] : cfa;
     if (rule->flags & RULE_SAVED_AT_FP && !registers_has(caller, REGISTER_FP)) {
-        caller->known &= ~(uint32_t)rule->stored;
+        caller->known &= ~(uint64_t)rule->stored;
         return true;
     }
     if (rule->flags & RULE_SAVED_AT_FP && (origin < sp || origin >= cfa))
         return true;
     for (unsigned i = 0; i < SAVED_COUNT; i++) {
-        uint64_t slot = origin + (uint64_t)(rule->saved[i] * WORD_SIZE), value;
+        uint64_t slot = origin + (uint64_t)((int64_t)rule->saved[i] * WORD_SIZE), value;
         if (!(rule->stored >> saved_registers[i] & 1))
             continue;
         if (walk_read(walk, slot, &value)) {
             registers_set(caller, saved_registers[i], value);
-            *untouched &= ~(1U << saved_registers[i]);
+            *untouched &= ~REGISTER_BIT(saved_registers[i]);
         } else if (slot >= sp) {
             return false;
         }
@@ -116,7 +135,7 @@ static bool is_on_one_stack(const struct walk *walk, uint64_t sp, uint64_t cfa)
 static enum step lacks_frame(struct walk *walk, const struct rule *rule, uint64_t sp, uint64_t base,
                              uint64_t cfa, bool is_guess)
 {
-    uint64_t end = walk_stack_end(walk, sp), slot = cfa - WORD_SIZE;
+    uint64_t end = walk_stack_end(walk, sp), slot = cfa + rule_return_at(rule);
     if (slot >= end || slot < sp) {
         const struct mapping *other =
             is_guess ? space_peek(walk->space, slot) : space_find(walk->space, slot);
@@ -129,7 +148,7 @@ static enum step lacks_frame(struct walk *walk, const struct rule *rule, uint64_
 enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool is_guess)
 {
     if (!registers_has(&cursor->registers, rule->base) ||
-        (rule->kind == RULE_IN_REGISTER && !registers_has(&cursor->registers, rule->addend)))
+        (rule->flags & RULE_IN_REGISTER && !registers_has(&cursor->registers, rule->addend)))
         return STEP_NEEDS_REGISTERS;
     uint64_t sp = cursor_value(cursor, REGISTER_SP), base = cursor_value(cursor, rule->base);
     uint64_t cfa = base + (uint64_t)rule->offset, pc;
@@ -138,21 +157,29 @@ enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct ru
             return cfa < sp ? STEP_NO_RULE : walk_lacks(walk, sp);
         cfa += rule->addend;
     }
-    if (rule->kind == RULE_IN_REGISTER)
+    if (rule->flags & RULE_IN_REGISTER)
         pc = cursor_value(cursor, rule->addend);
     else if (rule->base == REGISTER_SP && cfa <= sp)
         return STEP_NO_RULE;
-    else if (!walk_read(walk, cfa - WORD_SIZE, &pc))
+    else if ((HAS_LINK_REGISTER && !walk_read(walk, cfa - WORD_SIZE, &pc)) || /* a copy is to have no gap */
+             !walk_read(walk, cfa + rule_return_at(rule), &pc))
         return lacks_frame(walk, rule, sp, base, cfa, is_guess);
+    pc = return_address_of(pc);
     if (!pc)
         return STEP_ROOT;
     struct registers caller = cursor->registers;
-    caller.known &= SAVED_MASK & ~(uint32_t)rule->lost;
-    uint32_t untouched = cursor->untouched & SAVED_MASK & ~(uint32_t)rule->lost;
+    caller.known &= SAVED_MASK & ~(uint64_t)rule->lost;
+    uint64_t untouched = cursor->untouched & SAVED_MASK & ~(uint64_t)rule->lost;
     if (!restore_saved(walk, rule, cfa, sp, &caller, &untouched))
         return walk_lacks(walk, sp);
     if (cfa == sp && pc == cursor_value(cursor, REGISTER_PC))
         return STEP_NO_RULE;
+    if (HAS_LINK_REGISTER && rule->flags & RULE_INTERRUPTS) { /* the faked call has pushed that register */
+        if (!walk_read(walk, cfa, &base))
+            return walk_lacks(walk, sp);
+        registers_set(&caller, REGISTER_LINK, base);
+        cfa += STACK_ALIGNMENT;
+    }
     registers_set(&caller, REGISTER_SP, cfa);
     registers_set(&caller, REGISTER_PC, pc);
 
@@ -167,7 +194,7 @@ enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct ru
 enum step step_over_signal(struct walk *walk, struct cursor *cursor)
 {
     uint64_t sp = cursor_value(cursor, REGISTER_SP);
-    struct registers interrupted = {.known = (1U << REGISTER_COUNT) - 1};
+    struct registers interrupted = {.known = REGISTER_BIT(REGISTER_COUNT) - 1};
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         if (!walk_read(walk, sp + registers_signal_offset(number), &interrupted.value[number]))
             return walk_lacks(walk, sp);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "runtimes/interpreter.h"
 #include "unwind/walk.h"
 
 struct unwinder *unwinder_create(void)
@@ -21,6 +22,7 @@ void unwinder_destroy(struct unwinder *unwinder)
     rules_deinit(&unwinder->rules);
     functions_deinit(&unwinder->functions);
     dict_deinit(&unwinder->learned_callers);
+    dict_deinit(&unwinder->links);
     evaluator_destroy(unwinder->evaluator);
     free(unwinder->frames);
     free(unwinder);
@@ -36,7 +38,7 @@ static struct cursor first_cursor(struct walk *walk, const struct registers *reg
 {
     walk->may_infer |= (registers->known & SAVED_MASK) == SAVED_MASK;
     struct cursor cursor = {
-        .registers = *registers, .untouched = UINT32_MAX, .frame.address = registers->value[REGISTER_PC]};
+        .registers = *registers, .untouched = UINT64_MAX, .frame.address = registers->value[REGISTER_PC]};
     const struct mapping *mapping = space_find_code(walk->space, cursor.frame.address);
     if (mapping) {
         cursor.frame.module = mapping->module;
@@ -75,6 +77,8 @@ static enum step step_by_table(struct walk *walk, struct cursor *cursor, const s
         return STEP_DONE;
     if (step == STEP_DONE && !is_expression)
         learn_caller(walk, cursor, rule->base, &caller);
+    if (step == STEP_DONE && HAS_LINK_REGISTER && rule->flags & RULE_IN_REGISTER)
+        learn_link(walk, cursor, &caller);
     *cursor = caller;
     return step;
 }
@@ -84,6 +88,9 @@ static enum step step(struct walk *walk, struct cursor *cursor, struct raw_frame
 {
     *frame = cursor->frame;
     frame->sp = cursor_value(cursor, REGISTER_SP);
+    enum step crossed;
+    if (walk->interpreter && step_by_runtime(walk, cursor, frame, &crossed))
+        return crossed;
     struct rule rule = {.kind = RULE_NONE, .flags = RULE_AFTER_CALL};
     if (frame->module)
         rule = *rules_find(&walk->unwinder->rules, frame->module, frame->address, frame->is_return);
@@ -94,6 +101,9 @@ static enum step step(struct walk *walk, struct cursor *cursor, struct raw_frame
     }
     if (rule.kind == RULE_ROOT)
         return STEP_ROOT;
+    if (HAS_LINK_REGISTER && rule.flags & RULE_IN_REGISTER && rule.base == REGISTER_SP && !frame->is_return &&
+        !registers_has(&cursor->registers, rule.addend))
+        return step_without_link(walk, cursor, &rule);
     if (rule.kind == RULE_NONE || rule.flags & RULE_FROM_CODE)
         return step_by_inference(walk, cursor, &rule);
     return step_by_table(walk, cursor, &rule);
@@ -128,7 +138,7 @@ static struct raw_frame *step_quickly(struct walk *walk, struct cursor *cursor, 
     const struct stack_piece piece = walk->copy->pieces[0];
     struct rules *rules = &walk->unwinder->rules;
     uint64_t *value = cursor->registers.value, sp = value[REGISTER_SP];
-    uint32_t known = cursor->registers.known & SAVED_MASK, untouched = cursor->untouched & SAVED_MASK;
+    uint64_t known = cursor->registers.known & SAVED_MASK, untouched = cursor->untouched & SAVED_MASK;
     const struct raw_frame *first = frame;
     struct mapping code = {0};
     for (*frame = cursor->frame; frame < end && frame->module; frame++) {
@@ -141,19 +151,19 @@ static struct raw_frame *step_quickly(struct walk *walk, struct cursor *cursor, 
         if (cfa <= sp || top > piece.size || top < (uint64_t)-rule->lowest * WORD_SIZE)
             break;
         const uint8_t *at_cfa = piece.bytes + top;
-        uint64_t pc = word_at(at_cfa - WORD_SIZE);
+        uint64_t pc = return_address_of(word_at(at_cfa + (ptrdiff_t)rule->return_slot * WORD_SIZE));
         if (pc - 1 - code.start >= code.end - code.start) {
             const struct mapping *mapping = find_code(walk, pc - 1);
             if (!mapping)
                 break;
             code = *mapping;
         }
-#pragma GCC unroll 6
+#pragma GCC unroll 12
         for (unsigned i = 0; i < SAVED_COUNT; i++)
             if (rule->saved[i])
                 value[saved_registers[i]] = word_at(at_cfa + (ptrdiff_t)rule->saved[i] * WORD_SIZE);
-        known = (known & ~(uint32_t)rule->lost) | rule->stored;
-        untouched &= ~(uint32_t)(rule->stored | rule->lost);
+        known = (known & ~(uint64_t)rule->lost) | rule->stored;
+        untouched &= ~(uint64_t)(rule->stored | rule->lost);
         frame->sp = sp;
         sp = cfa;
         value[REGISTER_PC] = pc;
@@ -163,7 +173,7 @@ static struct raw_frame *step_quickly(struct walk *walk, struct cursor *cursor, 
         cursor->frame = *frame;
         cursor->untouched = untouched;
         cursor->is_on_chain = false;
-        cursor->registers.known = known | 1U << REGISTER_PC;
+        cursor->registers.known = known | REGISTER_BIT(REGISTER_PC);
         registers_set(&cursor->registers, REGISTER_SP, sp);
         walk->used_end[0] = MAX(walk->used_end[0], sp);
     }
@@ -212,6 +222,15 @@ static enum step step_fully(struct walk *walk, struct cursor *cursor, struct raw
     return last;
 }
 
+/* The frames of a script are placed by stack addresses, so a function without a frame gets one of its own. */
+static void part_from_caller(const struct walk *walk, struct raw_frame *frame, const struct cursor *caller)
+{
+    size_t count = walk->script ? walk->script->frames.count : 0;
+    if (frame->sp == caller->callee_cfa &&
+        !(count && walk->script->frames.items[count - 1].anchor == frame->sp))
+        frame->sp -= WORD_SIZE;
+}
+
 struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_request *request)
 {
     struct walk walk = {.unwinder = unwinder,
@@ -222,6 +241,11 @@ struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_
     unwinder->rules.may_wait = !request->copy;
     if (request->full)
         request->full->count = 0;
+    if (interpreter_crosses(request->interpreter)) {
+        walk.interpreter = request->interpreter;
+        walk.script = request->script;
+        walk.script->frames.count = 0;
+    }
     struct cursor cursor = first_cursor(&walk, request->registers);
     struct raw_frame *frame = unwinder->frames,
                      *end = frame + MIN(request->most ?: SIZE_MAX, MAX_STACK_DEPTH);
@@ -230,6 +254,8 @@ struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_
         if (!request->full && request->copy && request->copy->count)
             frame = skip_ahead(&walk, &cursor, frame, end - 1);
         last = request->full ? step_fully(&walk, &cursor, frame, request->full) : step(&walk, &cursor, frame);
+        if (HAS_LINK_REGISTER && last == STEP_DONE)
+            part_from_caller(&walk, frame, &cursor);
     }
     struct unwind_result result = {
         .frames = unwinder->frames,
@@ -237,6 +263,8 @@ struct unwind_result unwind_stack(struct unwinder *unwinder, const struct stack_
         .end = last == STEP_DONE ? UNWIND_TOO_DEEP : (enum unwind_end)last,
         .missing = last == STEP_NEEDS_STACK ? walk.missing : 0,
     };
+    if (walk.interpreter)
+        walk_add_pause(&walk, result.frames, result.depth);
     memcpy(result.used_end, walk.used_end, sizeof result.used_end);
     return result;
 }

@@ -59,6 +59,10 @@ struct stack_request {
     bool may_infer;
     size_t most;       /* frames; 0 for MAX_STACK_DEPTH */
     full_frames *full; /* if not NULL, it is replaced by the same frames with their registers */
+    /* One that crosses frames is asked for those in its code, and `script` then gets its own. Its `memory`
+     * has to be set. Any other is ignored, and so is NULL. */
+    struct interpreter *interpreter;
+    struct script_stack *script;
 };
 
 /* Every stack is built here: of samples, dumps, arguments, steps and loops. */

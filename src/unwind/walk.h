@@ -7,6 +7,8 @@
 enum {
     MODULES_MET = 4,
     WORDS_PEEKED = 4,
+    MOST_FOLLOWED =
+        16, /* functions, from a call through PLT entries, cold parts and calls in tail position */
     MAX_FRAME_BYTES =
         1 << 20 /* a frame pointer that is further above the stack pointer is on another stack */
 };
@@ -15,6 +17,7 @@ struct unwinder {
     struct rules rules;
     struct functions functions;
     struct dict learned_callers; /* see learn.c */
+    struct dict links;           /* see link.c */
     struct evaluator *evaluator; /* NULL until it is first needed */
     struct raw_frame *frames;    /* MAX_STACK_DEPTH of them */
 };
@@ -22,7 +25,7 @@ struct unwinder {
 /* The frame that the walk has come to. A copy of it can be tried out, and dropped. */
 struct cursor {
     struct registers registers;
-    uint32_t
+    uint64_t
         untouched; /* the registers that are as in the innermost frame: what stopping a sleeper would give */
     struct raw_frame frame;
     bool is_on_chain;    /* it was reached through a frame pointer */
@@ -34,6 +37,8 @@ struct walk {
     struct space *space;
     const struct stack_copy *copy; /* or NULL, and then `memory` holds the stack */
     const struct memory *memory;
+    struct interpreter *interpreter; /* one that crosses frames, or NULL */
+    struct script_stack *script;
     bool may_infer;
     uint64_t missing;
     uint64_t used_end[MAX_STACK_PIECES];
@@ -87,12 +92,24 @@ struct branch walk_call_before(struct walk *walk, const struct cursor *cursor);
  * has the mappings read again. */
 enum step step_to(struct walk *walk, struct cursor *cursor, const struct registers *caller, bool is_guess);
 
+/* For a cursor that a frame pointer has led to. With a link register, that says nothing sure of the stack
+ * pointer, but the frame's own rule may. */
+void step_settle_sp(struct walk *walk, struct cursor *cursor);
+
 /* Takes the word at `slot` for the return address, and knows nothing of the registers. */
 enum step step_to_slot(struct walk *walk, struct cursor *cursor, uint64_t slot);
 
-/* For RULE_PLAIN, RULE_INDIRECT and RULE_IN_REGISTER. A null return address gives STEP_ROOT. */
+/* For RULE_PLAIN and RULE_INDIRECT. A null return address gives STEP_ROOT. */
 enum step step_by_rule(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool is_guess);
 enum step step_over_signal(struct walk *walk, struct cursor *cursor);
+
+/* crossing.c */
+
+/* False if the cursor's frame, which is `frame`, is not in the interpreter's code. */
+bool step_by_runtime(struct walk *walk, struct cursor *cursor, struct raw_frame *frame, enum step *step);
+
+/* Once the walk is over: adds the frame that says what the runtime holds the thread up for. */
+void walk_add_pause(struct walk *walk, const struct raw_frame *frames, size_t depth);
 
 /* evaluator.c: for RULE_EXPRESSION. */
 
@@ -110,6 +127,11 @@ struct learned_caller {
 void learn_caller(struct walk *walk, const struct cursor *callee, unsigned base, const struct cursor *caller);
 bool learned_caller(const struct walk *walk, const struct cursor *callee, const struct cursor *caller);
 
+/* link.c: for a rule whose return address is in the link register. */
+
+void learn_link(struct walk *walk, const struct cursor *callee, const struct cursor *caller);
+enum step step_without_link(struct walk *walk, struct cursor *cursor, const struct rule *rule);
+
 /* calls.c */
 
 enum fit {
@@ -122,6 +144,9 @@ enum fit {
 /* How well the call that `caller` returns from explains the frame of `callee`. */
 enum fit call_fit(struct walk *walk, const struct cursor *callee, const struct cursor *caller);
 
+/* Gives the functions that the call may have led to, and returns their number. */
+size_t call_targets(struct walk *walk, const struct cursor *caller, uint64_t entries[MOST_FOLLOWED]);
+
 /* Whether the cursor's address is one that a signal handler returns to; and that any function does. */
 bool call_returns_from_signal(struct walk *walk, const struct cursor *cursor);
 bool call_returns_to(struct walk *walk, const struct cursor *cursor);
@@ -132,6 +157,9 @@ bool call_returns_to(struct walk *walk, const struct cursor *cursor);
  * tables give the rule and no other word on the stack fits. With `may_ask`, a mere guess is
  * STEP_NEEDS_REGISTERS. */
 enum step step_by_search(struct walk *walk, struct cursor *cursor, const struct rule *rule, bool may_ask);
+
+/* Whether the frame of `caller` leads on, and nothing shows its chain to be false. */
+bool search_confirms(struct walk *walk, const struct cursor *callee, const struct cursor *caller);
 
 /* To a caller in the `size` bytes above the stack pointer, whose call is to code that makes just this frame.
  */

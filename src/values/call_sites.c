@@ -44,12 +44,11 @@ static void collect_sites(Dwarf_Die *block, uint64_t end, int depth, die_list *s
 
 /* What can be read of the code around `address`. */
 static struct machine_code code_around(const struct memory *memory, uint64_t address,
-                                       uint8_t bytes[static 2 * MAX_INSTRUCTION_SIZE])
+                                       uint8_t bytes[static 2 * MAX_STUB_SIZE])
 {
     size_t before = memory_read(memory, address - MAX_CALL_SIZE, bytes, MAX_CALL_SIZE) ? MAX_CALL_SIZE : 0;
     return (struct machine_code){
-        address - before,
-        {bytes, before + memory->read(memory, address, bytes + before, MAX_INSTRUCTION_SIZE)}};
+        address - before, {bytes, before + memory->read(memory, address, bytes + before, MAX_STUB_SIZE)}};
 }
 
 static uint64_t slot_target(const struct memory *memory, uint64_t slot)
@@ -61,7 +60,7 @@ static uint64_t slot_target(const struct memory *memory, uint64_t slot)
 /* The site names the function that is called, but not which of its clones: the code does. */
 static uint64_t direct_target(const struct memory *memory, uint64_t return_address)
 {
-    uint8_t bytes[2 * MAX_INSTRUCTION_SIZE];
+    uint8_t bytes[2 * MAX_STUB_SIZE];
     struct branch call = code_call_before(code_around(memory, return_address, bytes), return_address);
     uint64_t slot = call.kind == BRANCH_DIRECT
                         ? code_stub_slot(code_around(memory, call.target, bytes), call.target)
@@ -81,7 +80,7 @@ static uint64_t tail_target(const struct frame_scope *scope, Dwarf_Die *site)
     Dwarf_Attribute attribute;
     Dwarf_Addr start = 0;
     dwarf_formaddr(dwarf_attr(site, DW_AT_call_pc, &attribute), &start);
-    uint8_t bytes[2 * MAX_INSTRUCTION_SIZE];
+    uint8_t bytes[2 * MAX_STUB_SIZE];
     uint64_t bias = scope->frame->bias, address = bias + (start ? start : site_end(site));
     struct branch jump = (start ? code_branch_at : code_jump_before)(
         code_around(scope->stack->memory, address, bytes), address);

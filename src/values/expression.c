@@ -9,7 +9,6 @@
 enum {
     MOST_STEPS = 4096, /* for one value, in all frames together */
     MOST_NESTING = 24, /* of frame bases and entry values */
-    CALLEE_SAVED = SAVED_MASK | 1U << REGISTER_SP,
 };
 
 struct budget {
@@ -47,7 +46,7 @@ static struct value_place register_place(const struct machine *machine, uint64_t
     const struct full_frame *frame = machine->scope->frame;
     bool general = number < REGISTER_COUNT;
     if (frame != stack->frames && !(general && registers_has(&frame->registers, (unsigned)number)) &&
-        !(general && (CALLEE_SAVED >> number & 1)) && outlives_call(machine))
+        !(general && (SAVED_MASK >> number & 1 || number == REGISTER_SP)) && outlives_call(machine))
         frame = stack->frames;
     if (general && registers_has(&frame->registers, (unsigned)number))
         return place_of_bytes(&frame->registers.value[number], sizeof *frame->registers.value);
@@ -129,15 +128,15 @@ static void push_thread_local(struct machine *machine)
 {
     const struct frame_scope *scope = machine->scope;
     const struct module *module = scope->frame->raw.module;
-    uint64_t offset = operands_pop(&machine->stack).bits, block_size = 0;
+    uint64_t offset = operands_pop(&machine->stack).bits, block = 0;
     Elf *elf = module->is_executable && scope->stack->thread_pointer ? module_begin_elf(module) : NULL;
     GElf_Phdr segment;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
         if (segment.p_type == PT_TLS && segment.p_align && offset < segment.p_memsz &&
             offset < segment.p_vaddr)
-            block_size = segment.p_memsz + (-segment.p_vaddr - segment.p_memsz) % segment.p_align;
+            block = (uint64_t)thread_data_offset(segment.p_vaddr, segment.p_memsz, segment.p_align);
     elf_end(elf);
-    push_number(machine, block_size, scope->stack->thread_pointer - block_size + offset);
+    push_number(machine, block, scope->stack->thread_pointer + block + offset);
 }
 
 /* What the caller says that it passed, evaluated in the caller's frame. */

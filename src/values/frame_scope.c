@@ -1,5 +1,6 @@
 #include "values/frame_scope.h"
 
+#include "arch/patterns.h"
 #include "base/dict.h"
 
 bool frame_scope_open(struct frame_scope *scope, const struct stack_view *stack, size_t frame, size_t inlined)
@@ -162,21 +163,11 @@ bool frame_scope_in_prologue(const struct frame_scope *scope)
     return inside;
 }
 
-/* Whether only pops stand between the pc and the return. */
 bool frame_scope_in_epilogue(const struct frame_scope *scope)
 {
-    enum {
-        UPPER_REGISTERS = 0x41,
-        POP = 0x58,
-        REGISTER_BITS = 7,
-        RETURN = 0xc3,
-    };
-    if (scope->frame->raw.is_return)
-        return false;
-    uint8_t code[16];
+    uint8_t code[32];
     const struct memory *memory = scope->stack->memory;
-    size_t size = memory->read(memory, scope->pc + scope->frame->bias, code, sizeof code), at = 0;
-    while (at < size && (code[at] == UPPER_REGISTERS || (code[at] & ~REGISTER_BITS) == POP))
-        at++;
-    return at < size && code[at] == RETURN;
+    uint64_t pc = scope->pc + scope->frame->bias;
+    return !scope->frame->raw.is_return && code_is_in_epilogue((struct machine_code){
+                                               pc, {code, memory->read(memory, pc, code, sizeof code)}});
 }

@@ -112,10 +112,27 @@ struct object object_member(const struct frame_scope *scope, const struct object
     return settle(scope, object);
 }
 
-static bool is_data_member(Dwarf_Die *die)
+bool is_data_member(Dwarf_Die *die)
 {
     return dwarf_tag(die) == DW_TAG_inheritance ||
            (dwarf_tag(die) == DW_TAG_member && !die_flag(die, DW_AT_declaration));
+}
+
+/* One of 128 bits comes as a block. */
+static bool read_discriminant(Dwarf_Die *variant, unsigned __int128 *value)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Block block;
+    uint64_t number;
+    *value = 0;
+    if (die_number(variant, DW_AT_discr_value, &number))
+        *value = number;
+    else if (dwarf_formblock(dwarf_attr(variant, DW_AT_discr_value, &attribute), &block) == 0 &&
+             block.length <= sizeof *value)
+        memcpy(value, block.data, block.length);
+    else
+        return false;
+    return true;
 }
 
 /* The variant with the discriminant's value, or else the one that has no value. */
@@ -124,18 +141,18 @@ static Dwarf_Die present_variant(const struct frame_scope *scope, const struct o
 {
     Dwarf_Die member = die_reference(part, DW_AT_discr), found = {0};
     unsigned __int128 value = 0;
-    uint64_t mask = UINT64_MAX, wanted;
+    unsigned __int128 mask = ~value, wanted;
     if (member.addr) {
         struct object discriminant = object_member(scope, record, &member);
         uint64_t size = type_size(discriminant.type);
-        if (size > sizeof mask || object_read(scope, &discriminant, &value) != PRESENT)
+        if (!size || size > sizeof mask || object_read(scope, &discriminant, &value) != PRESENT)
             return found;
         mask >>= (sizeof mask - size) * CHAR_BIT;
     }
     DIE_EACH_CHILD (variant, part) {
         if (dwarf_tag(&variant) != DW_TAG_variant)
             continue;
-        if (!die_number(&variant, DW_AT_discr_value, &wanted))
+        if (!read_discriminant(&variant, &wanted))
             found = variant;
         else if (((wanted ^ value) & mask) == 0)
             return variant;

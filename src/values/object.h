@@ -19,6 +19,7 @@ enum object_kind {
     OBJECT_POINTER,
     OBJECT_RECORD,
     OBJECT_ARRAY,
+    OBJECT_ANY, /* for searches */
 };
 
 /* A reference stands for what it refers to, here and in all that follows. */
@@ -35,6 +36,8 @@ enum presence object_read(const struct frame_scope *scope, const struct object *
 
 /* False for a null pointer, one that is not known, and one to void, a function or an incomplete type. */
 bool object_pointee(const struct frame_scope *scope, const struct object *pointer, struct object *pointee);
+
+bool is_data_member(Dwarf_Die *die);
 
 /* Appends the base classes and data members of a record; of a Rust enum, those of its present variant. */
 void object_members(const struct frame_scope *scope, const struct object *record, die_list *members);

@@ -6,7 +6,9 @@
 #include <stdio.h>
 
 #include "base/i18n.h"
+#include "base/text.h"
 #include "runtimes/libc/locks.h"
+#include "values/containers.h"
 #include "values/expression.h"
 
 enum {
@@ -15,6 +17,7 @@ enum {
     FULL_DEPTH = 3,
     BRIEF_DEPTH = 1,
     NUMBER_SIZE = 48,
+    MOST_SHOWN_ITEMS = FULL_LENGTH / 3,
 };
 
 struct value_writer {
@@ -23,6 +26,7 @@ struct value_writer {
     const struct memory *memory;
     size_t end;
     bool full;
+    unsigned holders; /* that the present value lies in */
 };
 
 static enum presence add_value(struct value_writer *writer, const struct object *object, int depth);
@@ -66,7 +70,7 @@ static bool add_real(struct phrase *phrase, const void *bytes, size_t size, Dwar
         float single;
         double full;
         long double extended;
-        __float128 quadruple;
+        quadruple_real quadruple;
     } number;
     if (size != sizeof number.single && size != sizeof number.full && size != sizeof number.extended)
         return false;
@@ -105,6 +109,20 @@ static bool add_enumerator(struct phrase *phrase, Dwarf_Die type, uint64_t bits)
     return false;
 }
 
+/* Rust's has four bytes. */
+static bool add_letter(struct phrase *phrase, Dwarf_Die type, unsigned __int128 bits)
+{
+    enum {
+        LAST_CHARACTER = 0x10ffff
+    };
+    char text[8];
+    if (type_size(type) != sizeof(uint32_t) || !type_is_called(type, "char") || bits > LAST_CHARACTER)
+        return false;
+    text_from_units(text, sizeof text, &(uint32_t){(uint32_t)bits}, 1, sizeof(uint32_t));
+    phrase_add_quoted(phrase, '\'', text, bits ? strlen(text) : 1, false);
+    return true;
+}
+
 static enum presence add_scalar(struct value_writer *writer, const struct object *object)
 {
     struct phrase *phrase = writer->phrase;
@@ -124,6 +142,8 @@ static enum presence add_scalar(struct value_writer *writer, const struct object
         return (encoding == DW_ATE_float ? add_real : add_complex)(phrase, &bits, type_size(plain), plain)
                    ? PRESENT
                    : UNSUPPORTED;
+    if (add_letter(phrase, plain, bits))
+        return PRESENT;
     if (encoding == DW_ATE_boolean && bits <= 1)
         phrase_add(phrase, "%s", bits ? "true" : "false");
     else
@@ -198,6 +218,16 @@ static enum presence add_pointer(struct value_writer *writer, const struct objec
     return PRESENT;
 }
 
+static bool add_counted(struct value_writer *writer, uint64_t address, uint64_t length, int depth)
+{
+    char bytes[MOST_QUOTED];
+    size_t most = most_quoted(writer, depth), size = length < most ? length : most;
+    if (size && !memory_read(writer->memory, address, bytes, size))
+        return false;
+    phrase_add_quoted(writer->phrase, '"', bytes, size, size < length);
+    return true;
+}
+
 /* The strings of libstdc++, Rust and Go all begin with a pointer and a length. */
 static bool add_counted_string(struct value_writer *writer, const struct object *record, Dwarf_Die *first,
                                int depth)
@@ -205,20 +235,16 @@ static bool add_counted_string(struct value_writer *writer, const struct object 
     static const struct {
         const char *type, *first_member;
         uint64_t size;
-    } strings[] = {
-        {"basic_string<char,*", "_M_dataplus", 32}, {"&str", "data_ptr", 16}, {"string", "str", 16}};
+    } strings[] = {{"basic_string<char,*", "_M_dataplus", 32},
+                   {"@(&str|alloc::boxed::Box<str,*)", "data_ptr", 16},
+                   {"string", "str", 16}};
     uint64_t words[2];
     for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
         if (strcmp(die_name(first), strings[i].first_member) != 0 ||
             type_size(record->type) != strings[i].size || !type_is_called(record->type, strings[i].type) ||
             place_read(&record->place, writer->memory, words, sizeof words) != sizeof words)
             continue;
-        char bytes[MOST_QUOTED];
-        size_t most = most_quoted(writer, depth), size = words[1] < most ? words[1] : most;
-        if (size && !memory_read(writer->memory, words[0], bytes, size))
-            return false;
-        phrase_add_quoted(writer->phrase, '"', bytes, size, size < words[1]);
-        return true;
+        return add_counted(writer, words[0], words[1], depth);
     }
     return false;
 }
@@ -233,10 +259,15 @@ static bool add_mutex(struct value_writer *writer, const struct object *record, 
     return true;
 }
 
+static bool has_room(const struct value_writer *writer, int depth)
+{
+    return writer->phrase->length < writer->end && depth < (writer->full ? FULL_DEPTH : BRIEF_DEPTH);
+}
+
 /* Adds what stands before a part, and says whether there is room for it. */
 static bool begin_part(struct value_writer *writer, uint64_t index, int depth)
 {
-    bool room = writer->phrase->length < writer->end && depth < (writer->full ? FULL_DEPTH : BRIEF_DEPTH);
+    bool room = has_room(writer, depth);
     phrase_add(writer->phrase, "%s%s", index ? ", " : "", room ? "" : "...");
     return room;
 }
@@ -246,6 +277,62 @@ static void add_part(struct value_writer *writer, const struct object *part, int
     enum presence presence = add_value(writer, part, depth + 1);
     if (presence != PRESENT)
         phrase_add(writer->phrase, "%s", absence_text(writer, presence));
+}
+
+static void add_entry(struct value_writer *writer, const struct object *pair, int depth)
+{
+    die_list members = {0};
+    size_t written = 0;
+    object_members(writer->scope, pair, &members);
+    VEC_EACH (member, &members) {
+        if (dwarf_tag(member) != DW_TAG_member)
+            continue;
+        struct object part = object_member(writer->scope, pair, member);
+        phrase_add(writer->phrase, "%s", written++ ? ": " : "");
+        add_part(writer, &part, depth);
+    }
+    VEC_FREE(&members);
+}
+
+static void add_items(struct value_writer *writer, const struct container *container, int depth)
+{
+    bool is_map = container->kind == CONTAINER_MAP;
+    size_t shown = 0;
+    phrase_add(writer->phrase, is_map ? "{" : "[");
+    for (; shown < container->items.count && has_room(writer, depth); shown++) {
+        phrase_add(writer->phrase, "%s", shown ? ", " : "");
+        (is_map ? add_entry : add_part)(writer, &container->items.items[shown], depth);
+    }
+    if (shown < container->count) {
+        phrase_add(writer->phrase, "%s", shown ? ", " : "");
+        phrase_add(writer->phrase, _("... %llu in all"), (unsigned long long)container->count);
+    }
+    phrase_add(writer->phrase, is_map ? "}" : "]");
+}
+
+/* Holders may hold each other in a ring, so each counts as a level, though its item is shown as it would be.
+ */
+static bool add_container(struct value_writer *writer, const struct object *record, int depth)
+{
+    struct container container =
+        container_read(writer->scope, record, has_room(writer, depth) ? MOST_SHOWN_ITEMS : 1);
+    const struct object *first = container.items.items;
+    bool is_added = container.kind != CONTAINER_NONE;
+    if (container.kind == CONTAINER_TEXT) {
+        is_added = add_counted(writer, first ? first->place.address : 0, container.count, depth);
+    } else if (container.kind == CONTAINER_HOLDER && !first) {
+        phrase_add(writer->phrase, "%s", container.empty);
+    } else if (container.kind == CONTAINER_HOLDER && (is_added = writer->holders < MOST_HOLDERS)) {
+        writer->holders++;
+        phrase_add(writer->phrase, "%s", container.opening);
+        add_part(writer, first, depth - 1);
+        phrase_add(writer->phrase, "%s", container.closing);
+        writer->holders--;
+    } else if (is_added) {
+        add_items(writer, &container, depth);
+    }
+    VEC_FREE(&container.items);
+    return is_added;
 }
 
 static void add_record(struct value_writer *writer, const struct object *record, int depth)
@@ -310,7 +397,8 @@ static enum presence add_value(struct value_writer *writer, const struct object 
     case OBJECT_ARRAY:
         return add_array(writer, object, depth);
     case OBJECT_RECORD:
-        add_record(writer, object, depth);
+        if (!add_container(writer, object, depth))
+            add_record(writer, object, depth);
         return PRESENT;
     default:
         return add_scalar(writer, object);

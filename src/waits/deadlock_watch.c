@@ -26,7 +26,7 @@ struct suspect {
 };
 
 struct inquest {
-    struct waits *waits;
+    struct glimpser *glimpser;
     struct dict suspects;
     thread_indexes gathered;
 };
@@ -45,21 +45,30 @@ static size_t index_of(struct inquest *inquest, pid_t pid, pid_t tid)
     return index;
 }
 
-static struct suspect examine(struct waits *waits, struct waiter waiter)
+static struct wait judge_waiter(struct glimpser *glimpser, struct waiter waiter,
+                                const struct proc_syscall *syscall)
 {
-    struct suspect suspect = {waiter.tid, waiter, .is_examined = true};
-    AUTO_CLOSE int schedstat_fd = proc_open("%d/task/%d/schedstat", waiter.pid, waiter.tid);
-    struct proc_syscall syscall;
-    if (!proc_reread_schedstat(schedstat_fd, &suspect.schedstat) ||
-        !proc_read_syscall(waiter.pid, waiter.tid, &syscall) || syscall.running)
-        return suspect;
+    struct glimpse glimpse;
+    if (waiter.script.is_fleeting)
+        return glimpse_thread(glimpser, waiter.pid, waiter.tid, &glimpse) ? glimpse.wait : NO_WAITING;
     struct wait_call call;
-    wait_call_capture(&call, waiter.pid, waiter.tid, &syscall, NULL);
+    wait_call_capture(&call, waiter.pid, waiter.tid, syscall, NULL);
     struct live_memory live = live_memory_of(waiter.tid);
     script_wait_refresh(&waiter.script, &live.memory, call.arguments[0]);
     if (call.number == SYS_futex)
         call.futex.script = waiter.script;
-    struct wait wait = waits_judge(waits, &call, waiter.frames, waiter.depth);
+    return waits_judge(glimpser->waits, &call, waiter.frames, waiter.depth);
+}
+
+static struct suspect examine(struct glimpser *glimpser, struct waiter waiter)
+{
+    struct suspect suspect = {waiter.tid, waiter, .is_examined = true};
+    AUTO_CLOSE int schedstat_fd = proc_open_schedstat(waiter.pid, waiter.tid);
+    struct proc_syscall syscall;
+    if (!proc_reread_schedstat(schedstat_fd, &suspect.schedstat) ||
+        !proc_read_syscall(waiter.pid, waiter.tid, &syscall) || syscall.running)
+        return suspect;
+    struct wait wait = judge_waiter(glimpser, waiter, &syscall);
     struct proc_schedstat after;
     if (!proc_reread_schedstat(schedstat_fd, &after) || memcmp(&after, &suspect.schedstat, sizeof after) != 0)
         return suspect;
@@ -74,7 +83,7 @@ static bool gather(struct inquest *inquest, size_t index)
 {
     struct suspect *suspect = suspect_at(inquest, index);
     if (!suspect->is_examined)
-        *suspect = examine(inquest->waits, suspect->waiter);
+        *suspect = examine(inquest->glimpser, suspect->waiter);
     if (!suspect->blocker && !suspect->blocking_process)
         suspect->fate = FREE;
     if (suspect->fate == UNDECIDED) {
@@ -114,11 +123,11 @@ static bool stands_still(struct deadlock_watch *watch, const struct inquest *inq
         if (suspect_at(inquest, *index)->blocking_process)
             hash += XXH3_64bits(&suspect_at(inquest, *index)->tid, sizeof(int64_t));
     if (hash && hash != watch->checked) /* a process may have got one of the ends since they were listed */
-        holders_deinit(&inquest->waits->holders);
+        holders_deinit(&inquest->glimpser->waits->holders);
     watch->checked = hash ?: watch->checked;
     VEC_EACH (index, &inquest->gathered) {
         const struct suspect *before = suspect_at(inquest, *index),
-                             now = examine(inquest->waits, before->waiter);
+                             now = examine(inquest->glimpser, before->waiter);
         if (now.blocker != before->blocker || now.blocking_process != before->blocking_process ||
             memcmp(&now.schedstat, &before->schedstat, sizeof now.schedstat) != 0)
             return false;
@@ -162,10 +171,10 @@ static void collect_cycles(const struct inquest *inquest, waiter_cycles *cycles)
     thread_sets_deinit(&sets);
 }
 
-void deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
-                         size_t count, waiter_cycles *cycles)
+void deadlock_watch_look(struct deadlock_watch *watch, struct glimpser *glimpser,
+                         const struct waiter *waiters, size_t count, waiter_cycles *cycles)
 {
-    struct inquest inquest = {waits, .suspects = DICT_OF(struct suspect, waiter)};
+    struct inquest inquest = {glimpser, .suspects = DICT_OF(struct suspect, waiter)};
     for (size_t i = 0; i < count; i++)
         ((struct suspect *)dict_put(&inquest.suspects, &(int64_t){waiters[i].tid}, NULL))->waiter =
             waiters[i];

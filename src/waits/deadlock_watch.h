@@ -1,7 +1,7 @@
 /* Finds deadlocks among live threads, within a process or across several, without stopping them. */
 #pragma once
 
-#include "waits/waits.h"
+#include "waits/glimpse.h"
 
 struct waiter {
     pid_t pid, tid;
@@ -22,7 +22,7 @@ struct deadlock_watch {
 
 /* Takes the threads whose present wait may deadlock, and follows a bounded number of them in turn. A cycle
  * counts if two readings agree that nobody can end its waits, and no thread has run in between. */
-void deadlock_watch_look(struct deadlock_watch *watch, struct waits *waits, const struct waiter *waiters,
-                         size_t count, waiter_cycles *cycles);
+void deadlock_watch_look(struct deadlock_watch *watch, struct glimpser *glimpser,
+                         const struct waiter *waiters, size_t count, waiter_cycles *cycles);
 
 void waiter_cycles_deinit(waiter_cycles *cycles);

@@ -1,9 +1,11 @@
 /* What only an inspection asks about a wait. */
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #include "base/clock.h"
 #include "base/i18n.h"
 #include "target/calls.h"
+#include "target/kernel.h"
 #include "waits/call_text.h"
 #include "waits/waits.h"
 
@@ -67,6 +69,8 @@ static void name_sleep(const struct detailer *detailer, bool is_stopped)
     const uint64_t *arguments = detailer->call->arguments;
     const struct call *row = call_of(detailer->call->number);
     int at = call_argument(row, "mtv");
+    if (at < 0)
+        return;
     char unit = row->arguments[at];
     double seconds = (double)(int)arguments[at] / MS_PER_S;
     if (unit != 'm' && !call_read_seconds(detailer->memory, arguments[at],
@@ -76,8 +80,13 @@ static void name_sleep(const struct detailer *detailer, bool is_stopped)
     detailer->wait->is_rest =
         is_stopped && unit != 'm' &&
         (row->wait == WAIT_SLEEP ? arguments[at] == arguments[at + 1] : row->stop == CALL_RESUMES);
-    if (detailer->call->number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME) {
-        seconds -= clock_seconds(clock_read_ns((clockid_t)arguments[0]));
+    bool is_futex = detailer->call->number == SYS_futex;
+    if (is_futex ? ((int)arguments[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET
+                 : detailer->call->number == SYS_clock_nanosleep && arguments[1] & TIMER_ABSTIME) {
+        clockid_t clock = !is_futex                             ? (clockid_t)arguments[0]
+                          : arguments[1] & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME
+                                                                : CLOCK_MONOTONIC;
+        seconds -= clock_seconds(clock_read_ns(clock));
         detailer->wait->is_rest = true;
         if (detailer->waits->is_of_core || seconds <= 0)
             return;
@@ -122,9 +131,9 @@ void waits_detail(struct waits *waits, const struct wait_call *call, const struc
                     proc_read_stat(wait->end.id, wait->end.id, &stat);
     wait->end.name = strings_intern(strings, has_stat ? stat.name : wait->end.name);
 
-    char function[THREAD_NAME_SIZE * 2]; /* "0" where it is hidden */
+    char function[KERNEL_NAME_SIZE];
     if (!is_stopped && !waits->is_of_core && thread_state_letter(call->pid, call->tid) == 'D' &&
-        proc_read(function, sizeof function, "%d/wchan", call->tid) > 1)
+        kernel_read_wait(call->tid, function))
         wait->kernel_function = strings_intern(strings, function);
     wait->object.name = strings_intern(strings, waits->name.text);
 }

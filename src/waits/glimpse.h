@@ -5,7 +5,7 @@
 #include "waits/waits.h"
 
 enum {
-    GLIMPSED_FRAMES = 32
+    GLIMPSED_FRAMES = 48
 };
 
 /* Set the first three members, and zero the rest. */
@@ -15,9 +15,7 @@ struct glimpser {
     struct strings *strings; /* for all that a glimpse says */
 
     struct unwinder *unwinder;
-    struct space *space;
-    struct interpreter *interpreter;
-    pid_t pid; /* whose those are */
+    struct dict processes;
     struct scripts scripts;
     struct script_stack script;
 };

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/param.h>
@@ -50,13 +51,14 @@ static FILE *as_stream(int fd)
     return fd < 0 ? NULL : fdopen(fd, "r");
 }
 
-/* stat would give another device on btrfs and overlays, and may hang on a network's file system. */
+/* stat would give another device on btrfs and overlays, and may hang on a network's file system.
+ * Before Linux 5.14 it has to give the inode. */
 static bool identify_file(const struct wait_call *call, struct wanted_lock *wanted)
 {
     char text[LINE_SIZE];
     proc_read(text, sizeof text, "%d/fdinfo/%d", call->tid, call->fd);
     const char *mount = strstr(text, "mnt_id:"), *inode = strstr(text, "\nino:");
-    FILE *mounts = mount && inode ? as_stream(proc_open("%d/mountinfo", call->tid)) : NULL;
+    FILE *mounts = mount ? as_stream(proc_open("%d/mountinfo", call->tid)) : NULL;
     if (!mounts)
         return false;
     unsigned long mount_id = strtoul(mount + strlen("mnt_id:"), NULL, 10);
@@ -67,8 +69,9 @@ static bool identify_file(const struct wait_call *call, struct wanted_lock *want
             continue;
         rest += 1 + strcspn(rest + 1, " "); /* the parent's id */
         unsigned long major = strtoul(rest, &rest, 10), minor = strtoul(rest + 1, NULL, 10);
-        snprintf(wanted->file, sizeof wanted->file, "%02lx:%02lx:%lu", major, minor,
-                 strtoul(inode + strlen("\nino:"), NULL, 10));
+        snprintf(wanted->file, sizeof wanted->file, "%02lx:%02lx:%" PRIu64, major, minor,
+                 inode ? strtoul(inode + strlen("\nino:"), NULL, 10)
+                       : proc_read_descriptor(call->tid, call->fd).inode);
     }
     fclose(mounts);
     return *wanted->file;

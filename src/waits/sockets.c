@@ -103,7 +103,8 @@ static void read_internet_line(struct sockets *sockets, char *line, bool is_udp,
     format_address(fields[LOCAL], own);
     if (!port_of(fields[REMOTE])) {
         bool listens = is_udp ? port < FIRST_PASSING_PORT : strtoul(fields[STATE], NULL, 16) == TCP_LISTEN;
-        listening[port / CHAR_BIT] |= listens ? bit : 0;
+        if (listens)
+            listening[port / CHAR_BIT] |= bit;
         name->role = listens ? SOCKET_LISTENING : SOCKET_UNCONNECTED;
         memcpy(name->address, own, sizeof own);
         return;

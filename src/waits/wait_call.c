@@ -9,36 +9,15 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "arch/patterns.h"
+#include "base/compat.h"
 #include "target/calls.h"
+#include "waits/resumed.h"
 
 bool wait_call_may_have_owner(const struct proc_syscall *syscall)
 {
     int operation = (int)syscall->arguments[1] & FUTEX_CMD_MASK;
     return syscall->number == SYS_futex &&
            (syscall->arguments[2] & UINT32_MAX || operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2);
-}
-
-/* After a stop the kernel resumes a few calls under the number of restart_syscall, with their arguments in
- * place. The code that made the call still loads the first number, shortly before the pc. */
-static long restarted_number(const struct proc_syscall *syscall, const struct memory *memory)
-{
-    uint8_t code[64];
-    if (!memory_read(memory, syscall->pc - sizeof code, code, sizeof code))
-        return syscall->number;
-    const struct machine_code before = {syscall->pc - sizeof code, {code, sizeof code}};
-    for (uint64_t end = syscall->pc; end > before.address; end--) {
-        long number = code_call_number_before(before, end);
-        if (call_of(number)->stop == CALL_RESUMES)
-            return number;
-    }
-    /* Through a general wrapper, such as syscall(). Only a futex has a pointer and then these operations. */
-    uint64_t operation = syscall->arguments[1] & UINT32_MAX;
-    if (syscall->arguments[0] >= PAGE_SIZE && syscall->arguments[3] &&
-        ((operation & ~(uint64_t)FUTEX_CLOCK_REALTIME) == FUTEX_WAIT_BITSET_PRIVATE ||
-         operation == FUTEX_WAIT_PRIVATE))
-        return SYS_futex;
-    return syscall->number;
 }
 
 static void add_polled(struct wait_call *call, int fd, bool reads, bool writes)
@@ -110,8 +89,7 @@ void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct p
     call->pid = pid;
     call->tid = tid;
     call->fd = -1;
-    call->number =
-        syscall->number == SYS_restart_syscall ? restarted_number(syscall, memory) : syscall->number;
+    call->number = syscall->number == SYS_restart_syscall ? resumed_call(syscall, memory) : syscall->number;
     memcpy(call->arguments, syscall->arguments, sizeof call->arguments);
 
     const struct call *row = call_of(call->number);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/futex.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <xxhash.h>
 
@@ -16,6 +17,8 @@ enum {
     MOST_LABELS = 8192,
     MOST_NUMBERED_LABELS = 512,
     MOST_CONDITIONS = 1 << 16,
+    MOST_GATES = 4,
+    POLLING_FRAMES = 4, /* from the system call to the function that runs an event loop */
 };
 
 struct condition {
@@ -29,6 +32,7 @@ struct clue {
     uint64_t address;
     struct lock_clue lock;
     enum lock_library library;
+    bool is_gate;
 };
 
 void waits_deinit(struct waits *waits)
@@ -55,8 +59,33 @@ static const struct clue *clue_of(struct waits *waits, const struct raw_frame *f
         const char *function = symbols_name(waits->symbols, key.module, key.address).function;
         clue->lock = runtimes_lock_clue(function);
         clue->library = libc_of_function(key.module, function);
+        clue->is_gate = libc_is_gate(key.module, function);
     }
     return clue;
+}
+
+size_t waits_count_gates(struct waits *waits, const struct raw_frame *frames, size_t depth)
+{
+    size_t count = 0;
+    if (depth < 2 || !frames->module || frames[1].module != frames->module ||
+        !symbols_is_at_call(waits->symbols, frames->module, frames->address))
+        return 0;
+    while (count < MOST_GATES && count + 1 < depth && frames[count + 1].module == frames->module &&
+           clue_of(waits, &frames[count])->is_gate)
+        count++;
+    return count;
+}
+
+/* A thread that runs a script is no housekeeper, though it may wait in the same functions. */
+static enum wait_purpose purpose_of(struct waits *waits, const struct raw_frame *frames, size_t depth)
+{
+    enum wait_purpose purpose = PURPOSE_UNKNOWN;
+    size_t judged = waits_count_gates(waits, frames, depth) + JUDGED_FRAMES;
+    for (size_t i = 0; !purpose && i < depth && i < judged; i++)
+        purpose = clue_of(waits, &frames[i])->lock.purpose;
+    for (size_t i = 0; purpose == PURPOSE_UPKEEP && i < depth; i++)
+        purpose = frames[i].role == FRAME_OF_NATIVE ? purpose : PURPOSE_UNKNOWN;
+    return purpose;
 }
 
 /* The word that is waited on lies `inset` bytes within the lock, and at `in_module` if `module` has it. */
@@ -121,15 +150,25 @@ static void judge_for_script(struct waits *waits, const struct wait_call *call, 
     const struct script_wait *script = &call->futex.script;
     waits->lock = (struct lock){.address = script->address};
     wait->kind = script->kind;
-    wait->purpose = script->is_for_work ? PURPOSE_WORK : PURPOSE_UNKNOWN;
-    wait->timed &= !script->is_global;
+    wait->purpose = script->purpose;
+    wait->timed &= !script->is_untimed;
+    bool is_lock = script->kind == WAIT_MUTEX || script->kind == WAIT_RWLOCK;
     wait->object.address =
-        (script->name && !script->has_local_name) || script->kind != WAIT_MUTEX ? 0 : script->address;
+        (script->name && script->naming == NAMED_GLOBALLY) || !is_lock ? 0 : script->address;
     phrase_add(&waits->name, "%s", script->name ?: "");
     wait->end = owner_of(waits, call, &(struct futex_verdict){.own_owner = script->owner});
     /* One that hands the global lock over waits until another has taken it. */
     if (script->is_global && (wait->end.party == END_UNKNOWN || wait->end.party == END_ITSELF))
         wait->end = (struct wait_end){END_RUNTIME, .name = ""};
+}
+
+static bool is_in_innermost_library(uint64_t address, const struct raw_frame *frames, size_t depth)
+{
+    for (size_t i = 1; i < depth && i < JUDGED_FRAMES && frames->module && !frames->module->is_executable;
+         i++)
+        if (frames[i].module != frames->module)
+            return address >= frames->sp && address < frames[i].sp;
+    return false;
 }
 
 static void judge_futex(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
@@ -144,15 +183,15 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
         .odd = call->arguments[0] & sizeof(uint32_t),
         .in_thread_block = call->futex.in_thread_block,
         .in_own_frames = call->futex.in_own_frames,
+        .in_libc_frames = is_in_innermost_library(call->arguments[0], frames, depth),
         .library = depth ? clue_of(waits, frames)->library : LIBRARY_UNKNOWN,
     };
     const char *runtime_lock = NULL;
-    bool is_for_work = false;
-    for (size_t i = 0; i < depth && i < JUDGED_FRAMES; i++) {
+    size_t gates = waits_count_gates(waits, frames, depth);
+    for (size_t i = 0; i < depth && i < gates + JUDGED_FRAMES; i++) {
         struct lock_clue clue = clue_of(waits, &frames[i])->lock;
         futex.named = futex.named ? futex.named : clue.kind;
         runtime_lock = runtime_lock ? runtime_lock : clue.runtime_lock;
-        is_for_work |= clue.is_for_work;
     }
     struct futex_verdict verdict = libc_judge_futex(&futex);
     wait->kind = verdict.kind;
@@ -173,7 +212,9 @@ static void judge_futex(struct waits *waits, const struct wait_call *call, const
         return;
     }
     wait->end = owner_of(waits, call, &verdict);
-    if (wait->kind == WAIT_CONDITION && (is_for_work || is_shared_condition(waits, call, verdict.waiters)))
+    if (wait->kind == WAIT_CONDITION || wait->kind == WAIT_SEMAPHORE)
+        wait->purpose = purpose_of(waits, frames, depth);
+    if (wait->kind == WAIT_CONDITION && !wait->purpose && is_shared_condition(waits, call, verdict.waiters))
         wait->purpose = PURPOSE_WORK;
 }
 
@@ -256,6 +297,9 @@ struct wait waits_judge(struct waits *waits, const struct wait_call *call, const
     phrase_add(&waits->name, "%.*s", WAIT_TARGET_SIZE, call->target);
     if (!waits->is_of_core)
         find_far_end(waits, call, &wait);
+    if (wait.kind == WAIT_POLL && !wait.purpose)
+        wait.purpose =
+            purpose_of(waits, frames, MIN(depth, waits_count_gates(waits, frames, depth) + POLLING_FRAMES));
     /* That a job is held up is less than the descriptor may tell. */
     if (call->purpose && (call->purpose != PURPOSE_PROGRESS || !wait.purpose))
         wait.purpose = call->purpose;

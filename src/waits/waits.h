@@ -40,6 +40,10 @@ void waits_deinit(struct waits *waits);
 struct wait waits_judge(struct waits *waits, const struct wait_call *call, const struct raw_frame *frames,
                         size_t depth);
 
+/* How many of the innermost frames are only the C library's way into the kernel, below the function that has
+ * asked for the system call. 0 for a stack that is not at one. */
+size_t waits_count_gates(struct waits *waits, const struct raw_frame *frames, size_t depth);
+
 /* The name of the latest wait's object for a profile, where the names have to be of bounded variety; or "".
  */
 const char *waits_label(struct waits *waits, const struct wait *wait);

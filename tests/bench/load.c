@@ -4,12 +4,15 @@
  *   load crowd             200 threads that each wake every millisecond
  *   load pool              a busy thread, and 1,000 that wake five times a second. The file "delays" is a
  *                          ring of the nanoseconds by which they were late
+ *   load fault             faults 100,000 pages a second and keeps a few; that time is tallied as taken too
  *   load stuck             two threads that take two locks in opposite orders */
 #include "target.h"
 
 #include <pthread.h>
 
 enum {
+    FAULTS_EACH_MS = 100,
+    PAGE_SIZE = 4096,
     DEPTH = 30,
     LEAST_GAP_NS = 2000,
     CROWD_SIZE = 200,
@@ -105,6 +108,29 @@ static void pool(void)
     nest(DEPTH);
 }
 
+static void touch(char *memory, size_t pages)
+{
+    for (size_t page = 0; page < pages; page++)
+        ((volatile char *)memory)[page * PAGE_SIZE] = 1;
+}
+
+static void fault(void)
+{
+    size_t size = (size_t)FAULTS_EACH_MS * PAGE_SIZE;
+    READY();
+    for (uint64_t due_ns = 0, before_ns = target_now_ns(), now_ns; (now_ns = target_now_ns());
+         before_ns = now_ns) {
+        if (now_ns - before_ns > LEAST_GAP_NS)
+            TALLY(lost_ns, now_ns - before_ns);
+        if (now_ns < due_ns)
+            continue;
+        due_ns = now_ns + 1000000;
+        char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        touch(memory, FAULTS_EACH_MS);
+        munmap(memory, size - PAGE_SIZE);
+    }
+}
+
 static pthread_mutex_t locks[2] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static pthread_barrier_t both_hold_one;
 
@@ -129,6 +155,8 @@ int main(int argc, char **argv)
         start_threads(CROWD_SIZE, fidget, NULL);
         READY();
         pause();
+    } else if (strcmp(kind, "fault") == 0) {
+        fault();
     } else if (strcmp(kind, "pool") == 0) {
         pool();
     } else if (strcmp(kind, "stuck") == 0) {

@@ -159,6 +159,15 @@ class Bench:
         pairs = [self.watched_and_not(command, lambda: rate_of(target, 0.15)) for _ in range(PAIRS)]
         return {"percent": statistics.median(100 * watched / alone for watched, alone in pairs)}
 
+    def added_loss(self, target: Target, command: Command) -> Figures:
+        def percent() -> float:
+            before, began = target.tallies()["lost_ns"], time.monotonic()
+            time.sleep(0.4)
+            return float(target.tallies()["lost_ns"] - before) / (time.monotonic() - began) / 1e7
+
+        pairs = [self.watched_and_not(command, percent) for _ in range(PAIRS)]
+        return {"percent": statistics.median(watched - alone for watched, alone in pairs)}
+
     def wake_up_delay(self, target: Target, command: Command) -> Figures:
         """The 99th percentile of the pool's, in microseconds."""
 

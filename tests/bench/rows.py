@@ -9,6 +9,7 @@ from functools import partial
 
 from harness import BUILT, PROGRAM, Target
 from go_rows import go_first_row, goroutines
+from jit_rows import jit_runtimes
 from measure import Bench, Command, Figures, Row
 from python_rows import python_crowd, python_first_row, python_peers
 
@@ -184,6 +185,17 @@ def switching(bench: Bench) -> Iterator[Row]:
         yield Row("  under perf record", "%", perf["percent"])
 
 
+def memory(bench: Bench) -> Iterator[Row]:
+    with bench.running(bench.build("load.c"), "fault") as target:
+        choices = ["--metric=memory"], ["--metric=memory", "--engine=ptrace"], ["--metric=wall"]
+        ours, stopped, plain = bench.medians(
+            *(partial(bench.added_loss, target, report(target, 9, *each)) for each in choices)
+        )
+    yield Row("loss at 100,000 faults a second, by memory", "%", ours["percent"], at_most=5)
+    yield Row("  with the ptrace engine", "%", stopped["percent"], at_most=5)
+    yield Row("  by time alone", "%", plain["percent"])
+
+
 def first_second(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "crowd") as target:
         (ours,) = bench.medians(partial(bench.first_second_kept, target, report(target, 1)))
@@ -297,11 +309,13 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     python_crowd: 9,
     goroutines: 3,
     go_first_row: 5,
+    jit_runtimes: 3,
     jvm_lines: 5,
     perf_report: 1,
     explain: 5,
     sleepers: 5,
     switching: 7,
+    memory: 9,
     first_second: 9,
     pool: 61,
     keys: 5,

@@ -38,7 +38,7 @@ def test_an_ordinary_user_gets_the_same(build, start, tprof):
     assert_true(start(build("phases.c"), as_user=True), tprof.as_user)
 
 
-@pytest.mark.parametrize("way", ["clock", "kernel", "fork", "doze", "dive"])
+@pytest.mark.parametrize("way", ["clock", "kernel", "fork", "doze", "dive", "chatter"])
 def test_rhythms_that_mislead(build, start, tprof, engine, way):
     assert_true(start(build("rhythms.c"), way), tprof, "--engine", engine, seconds=2)
 
@@ -185,3 +185,10 @@ def test_brief_work_all_over_a_pool_has_its_line_and_its_time(build, start, tpro
     assert sum(row["self_cpu_seconds"] for row in report["rows"]) == pytest.approx(counted, rel=0.35)
     assert report.at(target.place("request")) > 3 * report.at(target.place("wait"))
     assert report.of("[exiting]") == 0
+
+
+def test_an_owner_is_not_blamed_for_its_sleep_outside_the_lock(build, start, tprof):
+    target = start(build("turnstile.c"))
+    wait = tprof.report("-p", target.pid, "-d", 1, "-F", 1000, "--view=waits", "--metric=sync")["rows"][0]
+    shares = {line["line"]: line["percent"] for line in wait["owner_lines"]}
+    assert shares.get(target.line("outside"), 0) < 0.08 * shares[target.line("inside")]

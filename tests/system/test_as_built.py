@@ -173,3 +173,55 @@ def test_a_frame_whose_end_is_untouched(build, start, tprof, engine, bits):
     assert [frame["function"] for frame in thread["frames"][:2]] == ["compute", "main"]
     report = tprof.report("-p", target.pid, "-d", 0.4, "--engine", engine)
     assert report.at(target.place("call")) > 97
+
+
+@pytest.mark.parametrize("linker, memory", [("gold", "anonymous"), ("lld", "memfd"), ("mold", "memfd")])
+def test_code_that_was_moved_to_other_memory(build, start, tprof, linker, memory):
+    target = start(build("moved.c", f"-fuse-ld={linker}"), memory)
+    report = tprof.report("-p", target.pid, "-d", 0.1)
+    assert report.complete_percent > 98 and report.at(target.place("working")) > 98
+
+
+def test_a_library_within_an_archive(build, start, tprof, folder):
+    library = build("moved.c", "-DLIBRARY", "-shared", "-fPIC", "-nostdlib", "-Wl,-e,enter")
+    (folder / "archive").write_bytes(bytes(1 << 16) + library.path.read_bytes() + bytes(100))
+    target = start(build("moved.c"), "archive", 1 << 16)
+    report = tprof.report("-p", target.pid, "-d", 0.1)
+    assert report.of("work") > 98 and report.at(target.place("working")) > 98
+
+
+@pytest.mark.parametrize("compiler, flag", [("clang", "-gline-tables-only"), ("gcc", "-g")])
+def test_a_source_beside_a_build_folder_that_is_a_link(start, tprof, folder, compiler, flag):
+    (folder / "tree" / "build").mkdir(parents=True)
+    (folder / "link").symlink_to("tree/build")
+    shutil.copy(TARGETS / "moved.c", folder / "tree")
+    command = [compiler, "-O2", flag, "-D_GNU_SOURCE", f"-I{TARGETS}", "../moved.c", "-o", "moved"]
+    subprocess.run(command, cwd=folder / "link", env={**os.environ, "PWD": str(folder / "link")}, check=True)
+    target = start(Program(folder / "link" / "moved", TARGETS / "moved.c"))
+    assert "sink++" in tprof.output("report", "-p", target.pid, "-d", 0.1, "--view=source", "--function=work")
+
+
+@pytest.mark.parametrize("compiler, linker", [("clang", "lld"), ("gcc", "gold"), ("gcc", "mold")])
+def test_folded_functions_are_said_to_be(build, start, tprof, compiler, linker):
+    flags = ("-O1", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all")
+    target = start(build("twins.c", *flags, cc=compiler))
+    report = tprof.report("-p", target.pid, "-d", 0.2, "--focus=add_coins")
+    row = max(report["rows"], key=lambda row: row["self_percent"])
+    assert row["function"] == "add_coins (folded)"
+    assert target.line("add_coins") <= row["line"] < target.line("add_bills")
+    assert report.of("settle") > 99
+
+
+def test_a_started_program_with_a_split_stack(build, tprof, engine):
+    program = build("segmented.c", "-O1", "-fsplit-stack")
+    report = tprof.report("--engine", engine, "--", program)
+    assert report.complete_percent > 95 and report.at(program.place("call")) > 80
+
+
+def test_a_program_is_named_as_it_was_started(build, start, tprof, folder):
+    program = copy_of(build("twins.c"), folder)
+    subprocess.run(["strip", program], check=True)
+    (folder / "server").symlink_to(program.path.name)
+    target = start(Program(folder / "server", program.source))
+    row = max(tprof.report("-p", target.pid, "-d", 0.1)["rows"], key=lambda row: row["self_percent"])
+    assert row["function"].startswith("server+0x") and Path(row["module"]).name == "server"

@@ -275,7 +275,7 @@ def test_the_first_screen_has_the_answer_and_enter_walks_to_it(tprof, trouble):
     screen.wait_for(r"(?s)\d+% CPU · \d+ MB · 1 thread.*waiting for a\s+reply.*F\s+samples")
 
     def height_of_header():
-        heading = screen.wait_for(r"^.?Percent .* Ran Waited ")
+        heading = screen.wait_for(r"^.?Percent .* Waited ")
         return heading.string[: heading.start()].count("\n")
 
     height = height_of_header()

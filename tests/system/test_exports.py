@@ -1,5 +1,6 @@
 """Each export, read by the tool that it is for."""
 
+import gzip
 import json
 import re
 import subprocess
@@ -230,3 +231,31 @@ def test_a_flame_graph_zooms_and_searches(tprof, folder):
     )
     assert zoomed == {"all": 1179, "main": 1179, "parse": 1179, "lex": 589}
     assert (whole["parse"], whole["draw"], found) == (235, 943, "DRAW: 80.0%")
+
+
+@pytest.mark.parametrize("flags", [[], ["--lines"]])
+@pytest.mark.parametrize("view", ["lines", "functions"])
+def test_a_folded_export_equals_its_source_despite_namesakes(tprof, folder, flags, view):
+    stacks = [["work (/lib/a.so)", "work (/bin/b)"], ["work (/lib/a.so)"], ["work (/bin/b)"], []]
+    text = "".join(
+        f"b 1 {number}.0: 1000000 cpu-clock:\n"
+        + "".join(f"\t10 {frame}\n" for frame in stack)
+        + "\t20 main (/bin/b)\n  b.c:7\n\n"
+        for number, stack in enumerate(stacks * 100)
+    )
+    (folder / "perf").write_text(text)
+    rows = tprof.json("diff", "--view", view, "perf", export(tprof, "folded", *flags, "perf"))["rows"]
+    assert [(row["before_percent"], row["change"]) for row in rows if row["function"] == "work"] == [(75, 0)]
+
+
+def test_joined_pprof_files_are_merged(tprof, folder):
+    packed = export(tprof, "pprof", RECORDING).read_bytes()
+    (folder / "both").write_bytes(packed * 2)
+    assert ours(tprof, "both") == close_to(ours(tprof, RECORDING))
+    assert tprof.report("both")["samples"] == 2 * tprof.report(RECORDING)["samples"]
+
+    plain = gzip.decompress(packed)
+    (folder / "pieces").write_bytes(gzip.compress(plain[:99]) + gzip.compress(plain[99:]))
+    assert tprof.report("pieces")["samples"] == tprof.report(RECORDING)["samples"]
+    (folder / "plain").write_bytes(plain * 2)
+    tprof.refuses(1, "several pprof files", "report", "plain")

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from harness import TARGETS, Program, needs, needs_root, wait_for
 from harness.limits import cgroup_with
+from harness.scripts import place_of
 
 GOS = os.environ.get("TPROF_GOS", "go").split()
 STRIPPED = ("-ldflags=-s -w",)
@@ -48,10 +49,6 @@ def build_go(go, scratch):
         return program
 
     return build_once
-
-
-def place_of(frame):
-    return f"{Path(frame['file']).name}:{frame['line']}"
 
 
 def tasks_at(dumped, place):

@@ -205,3 +205,14 @@ def test_real_pprof(tprof):
     assert len(theirs) >= 4
     for percent, function in theirs:
         assert report.of(function) == pytest.approx(float(percent), abs=0.06)
+
+
+def test_a_focus_beside_a_name_of_nothing_but_parentheses(tprof, folder):
+    (folder / "odd").write_text(f"main;{'(' * 300000} 1\nmain;plain(int) 1\n")
+    assert tprof.report("odd", "--focus=plain").of("plain(int)") == 100
+
+
+def test_merged_weights_do_not_overflow(tprof, folder):
+    (folder / "heavy").write_text("main;work 200000000000000\n")
+    assert tprof.report("heavy").of("work") == 100
+    tprof.refuses(1, "weights pass the limit", "report", *["heavy"] * 100)

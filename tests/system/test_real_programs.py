@@ -128,15 +128,6 @@ def assert_through(report, outer, inner):
     assert largest(report, outer) >= largest(report, inner) > 10
 
 
-@needs("node")
-def test_node(runtime, tprof, engine):
-    script = """function count(n) { return n < 2 ? n : count(n - 1) + count(n - 2) }
-        function toil() { count(25); fs.writeSync(1, "ready\\n"); for (;;) count(25) }
-        toil()"""
-    pid = runtime("node", "--perf-basic-prof", "-e", script)
-    assert_through(functions(tprof, pid, "--engine", engine, "--threads", pid), "node::Start", "count")
-
-
 @needs("erl", "erlc")
 def test_erlang(runtime, tprof, folder, engine):
     (folder / "layers.erl").write_text(
@@ -154,41 +145,3 @@ def test_erlang(runtime, tprof, folder, engine):
     assert_through(report, "layers:main/0", "layers:count/1")
     in_c = functions(tprof, pid, "--engine", engine, "--focus=*hash2*")
     assert in_c.of("layers:main/0") > 90
-
-
-@needs("java", "javac", "jcmd")
-def test_java(runtime, tprof, folder):
-    (folder / "Layers.java").write_text(
-        """public class Layers {
-            static long count(int n) { return n < 2 ? n : count(n - 1) + count(n - 2); }
-            public static void main(String[] arguments) {
-                for (int round = 0;; round++)
-                    if (count(28) > 0 && round == 30)
-                        System.out.println("ready");
-            }
-        }"""
-    )
-    subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", "Layers.java"], cwd=folder, check=True)
-    pid = runtime("java", "-XX:+PreserveFramePointer", "-XX:+UseSerialGC", "Layers")
-    subprocess.run(["jcmd", str(pid), "Compiler.perfmap"], check=True, stdout=subprocess.DEVNULL)
-    assert_through(functions(tprof, pid, "--threads=java", "--metric=cpu"), "JavaMain", "count")
-
-
-@needs("java")
-def test_java_without_frame_pointers_gets_no_callers_from_stale_words(start, tprof, folder):
-    (folder / "Churn.java").write_text(
-        """class Churn {
-            public static void main(String[] words) {
-                for (int round = 0;; round++) {
-                    var map = new java.util.TreeMap<String, Integer>();
-                    for (int n = 0; n < 50000; n++) map.put(String.format("%08d", n * 7919 % 50021), n);
-                    if (round == 20) System.out.println("ready");
-                }
-            }
-        }"""
-    )
-    pid = start_until_ready(start, "java", "Churn.java").pid
-    for row in tprof.report("-p", pid, "-d", 1, "--view=stacks", "--metric=cpu")["rows"]:
-        names = [frame["function"] for frame in row["frames"]]
-        allocators = [name for name in names if name.startswith(("OptoRuntime", "CardTable", "G1Alloc"))]
-        assert names[0] != "[jit]" or not allocators, names

@@ -169,3 +169,8 @@ def test_a_recording_is_kept_off_a_terminal(tprof):
     screen = tprof.screen("record", "--", "true")
     assert screen.wait_for_exit() == 2
     assert "name a file with -o" in screen.text()
+
+
+@pytest.mark.parametrize("most", [8, 63])
+def test_too_few_open_files_are_named_as_the_cause(tprof, most):
+    tprof.under("prlimit", f"--nofile={most}:{most}").refuses(1, "ulimit -Hn", "report", "--", "true")

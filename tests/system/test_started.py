@@ -125,3 +125,29 @@ def test_it_outlives_a_killed_screen_and_can_still_write(tprof, folder):
     screen.wait_for_exit()
     (folder / "go").touch()
     wait_for((folder / "done").exists, "the command to finish")
+
+
+def test_a_daemon_is_followed_and_named(build, tprof):
+    program = build("daemon.c")
+    text = tprof.output("report", "--unfold", "--", program)
+    os.kill(int(re.search(r"has left process (\d+) \(daemon\) running", text)[1]), signal.SIGKILL)
+    assert program.place("serving") in text and "--repeat" not in text
+
+
+def test_a_grandchild_whose_parent_has_gone_is_sampled(build, tprof):
+    program = build("daemon.c")
+    report = tprof.report("--", "sh", "-c", f"CHANGED=1 {program} wait")
+    assert report.at(program.place("serving"), "seconds") > 0.3
+
+
+def test_an_orphan_of_another_is_not_sampled(build, start, tprof):
+    program = build("daemon.c")
+    profiler = tprof.start("report", "--format=json", "--", "sh", "-c", "echo begun; sleep 0.5")
+    assert profiler.stderr.readline() == "begun\n"
+    start(program, "wait", ready=False)
+    assert "spin_us" not in profiler.stdout.read()
+
+
+def test_a_range_of_time_is_not_advised_to_repeat(tprof):
+    text = tprof.output("report", "--from=10ms", "--to=20ms", "--", "sleep", "0.05")
+    assert "choose a longer range" in text and "--repeat" not in text

@@ -18,10 +18,16 @@ HASTY = [
     "io_uring_enter",
     "worker",
     "io_getevents",
+    "splice",
+    "sendmmsg",
+    "recvmmsg",
+    "timed_recvmmsg",
+    "terminal",
     "datagram",
     "nonblocking",
 ]
-ENDED_BY_A_STOP = ["terminal", "close", "splice", "sendmmsg", "io_uring", "aio"]
+ENDED_BY_A_STOP = ["timed_terminal", "close", "sendmmsg_on_stream", "io_uring", "aio"]
+CUT_BY_A_STOP = ["terminal", "splice", "sendmmsg", *ENDED_BY_A_STOP]
 WORKER = "[io_uring worker]"
 
 
@@ -128,7 +134,7 @@ def test_a_32_bit_child_is_never_stopped(build, tprof):
 
 
 def test_a_dump_and_a_report_leave_light_sleepers_asleep(sleepers, tprof, engine):
-    target = sleepers("epoll_wait", "connect", *ENDED_BY_A_STOP)
+    target = sleepers("epoll_wait", "connect", *CUT_BY_A_STOP)
     before = turns(target.pid)
     threads = tprof.json("dump", "-p", target.pid)["threads"]
     tprof.output("report", "-p", target.pid, "-d", 0.1, "--engine", engine)
@@ -137,12 +143,12 @@ def test_a_dump_and_a_report_leave_light_sleepers_asleep(sleepers, tprof, engine
 
 
 def test_a_pause_ends_no_wait(sleepers, tprof):
-    target = sleepers("epoll_wait", "connect", *ENDED_BY_A_STOP)
+    target = sleepers("epoll_wait", "connect", *CUT_BY_A_STOP)
     screen = pause(tprof, target)
     assert list(target.states().values()).count("t") == 2
     screen.keys("q")
     screen.wait_for_exit()
-    target.wait_until_asleep(8)
+    target.wait_until_asleep(10)
     assert faults_of(target) == {}
 
 
@@ -249,7 +255,7 @@ def test_a_pause_starts_a_timeout_anew(build, start, tprof):
 
 
 def test_an_ignored_signal_during_a_stop_can_wake_another_thread(sleepers, tprof):
-    target = sleepers("pause", "terminal")
+    target = sleepers("pause", "timed_terminal")
     pause(tprof, target)
     os.kill(target.pid, signal.SIGWINCH)
     wait_for(lambda: tracer_of(max(target.states(), key=lambda tid: tid != target.pid)), "the read to end")

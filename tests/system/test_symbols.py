@@ -285,9 +285,14 @@ def lines_of(report, function):
 @needs("node")
 def test_node(tprof, runtime, flag):
     target = runtime("node", flag, "--no-concurrent-recompilation", TARGETS / "jitted.js")
-    assert share(tprof.report("-p", target.pid, "-d", 0.5, "--view=functions"), "fibonacci") > 70
+    assert (
+        share(tprof.report("-p", target.pid, "-d", 0.5, "--view=functions", "--frames=native"), "fibonacci")
+        > 70
+    )
     if flag == "--perf-prof":
-        assert ("jitted.js", 4) in lines_of(tprof.report("-p", target.pid, "-d", 0.3), "fibonacci")
+        assert ("jitted.js", 4) in lines_of(
+            tprof.report("-p", target.pid, "-d", 0.3, "--frames=native"), "fibonacci"
+        )
 
 
 def start_erlang(runtime, folder, *flags):
@@ -305,12 +310,14 @@ def test_erlang(tprof, runtime, folder):
 
 @needs("jcmd")
 def test_java(tprof, runtime):
-    target = runtime("java", "-XX:+PreserveFramePointer", TARGETS / "Jitted.java")
-    assert "Compiler.perfmap" in tprof.output("report", "-p", target.pid, "-d", 0.2)
+    target = runtime("java", TARGETS / "Jitted.java")
+    assert "Compiler.perfmap" in tprof.output("report", "-p", target.pid, "-d", 0.2, "--frames=native")
 
     def is_named():
         run("jcmd", target.pid, "Compiler.perfmap")
-        report = tprof.report("-p", target.pid, "-d", 0.3, "--metric=cpu", "--view=functions")
+        report = tprof.report(
+            "-p", target.pid, "-d", 0.3, "--metric=cpu", "--view=functions", "--frames=native"
+        )
         return share(report, "Jitted.fibonacci") > 50
 
     wait_for(is_named, "a compiled method")
@@ -319,6 +326,16 @@ def test_java(tprof, runtime):
 @needs("node", "erl")
 def test_a_runtime_without_a_map_is_told_its_flag(tprof, runtime, folder):
     node = runtime("node", TARGETS / "jitted.js")
-    assert "--perf-basic-prof" in tprof.output("report", "-p", node.pid, "-d", 0.2)
+    assert "--perf-basic-prof" in tprof.output("report", "-p", node.pid, "-d", 0.2, "--frames=native")
     node.close()
-    assert "+JPperf true" in tprof.output("report", "-p", start_erlang(runtime, folder).pid, "-d", 0.2)
+    assert "+JPperf true" in tprof.output(
+        "report", "-p", start_erlang(runtime, folder).pid, "-d", 0.2, "--frames=native"
+    )
+
+
+@needs("node")
+def test_generated_code_is_not_told_to_build_with_g(tprof, runtime):
+    screen = tprof.screen(
+        "-p", runtime("node", TARGETS / "jitted.js").pid, "--frames=native", "--own=[[]jit]"
+    )
+    screen.wait_for("is not the code of a file")

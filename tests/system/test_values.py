@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import TARGETS, needs, wait_for
+from harness.tracing import pause
 
 GONE = "<optimised out>"
 BUILDS = [
@@ -95,6 +96,44 @@ def test_references_base_classes_and_strings(build, start, tprof, cc, level):
     assert dumped["threads"][0]["waiting_for"]["name"] == "this->drawer->guard"
 
 
+CONTAINERS = {
+    "numbers": "[1, 2, 3]",
+    "none": "[]",
+    "nested": '[["a", "b"], []]',
+    "pair": "{4, 5}",
+    "queue": "[1, 2, 3]",
+    "chain": "[1.5, 2.5]",
+    "sorted": "[1, 2, 3, 4, 5]",
+    "places": '{"away": {x = 3, y = 4}, "home": {x = 1, y = 2}}',
+    "bag": "[9]",
+    "rates": "{3: 0.5}",
+    "waves": "{4: {_M_value = 1 + 2i}}",
+    "some": "6",
+    "nothing": "nullopt",
+    "foreign": "{first = 1}",
+}
+
+
+@pytest.mark.parametrize("cc", ["g++", "clang++"])
+def test_containers_show_their_contents(build, start, tprof, cc):
+    flags = ["-O0", "-std=c++17", *["-fstandalone-debug"] * (cc == "clang++")]
+    target = start(build("containers.cc", *flags, cc=cc))
+    target.wait_until_asleep()
+    values = values_of(tprof.json("dump", "-p", target.pid))["hold"]
+    assert {name: values[name] for name in CONTAINERS} == CONTAINERS
+    assert re.fullmatch(r"\[(7, )+\.\.\. 1000 in all\]", values["many"])
+    assert values["owned"].endswith(" -> {x = 7, y = 8}") and values["shared"].endswith(" -> 9")
+    assert "_Bvector" in values["flags"]
+
+
+def test_the_inspector_opens_a_container_to_its_items(build, start, tprof):
+    target = start(build("containers.cc", "-O0", "-std=c++17", cc="g++"))
+    screen = pause(tprof, target)
+    screen.wait_for(r"numbers = \[1, 2, 3\]")
+    screen.keys("Tab", "Enter")
+    screen.wait_for(r"\[2\] = 3")
+
+
 def test_scratch_registers_that_gcc_keeps_across_a_call(build, start, tprof):
     target = start(build("values.c", "-O2", cc="gcc"), "leaf")
     assert values_of(tprof.json("dump", "-p", target.pid))["above_a_leaf"] == {"kept": "1005", "real": "62.5"}
@@ -107,8 +146,24 @@ def test_scratch_registers_that_gcc_has_not_tracked(build, start, tprof):
 
 
 OTHER_LANGUAGES = {
-    "sleeper.go": (["go", "build"], {"count": "42", "word": '"hello"'}),
-    "sleeper.rs": (["rustc", "-g"], {"count": "{Some = {__0 = 42}}", "word": '"hello"'}),
+    "sleeper.go": (["go", "build"], {"count": "42", "word": '"hello"', "sizes": "[1, 2, 3]"}),
+    "sleeper.rs": (
+        ["rustc", "-g"],
+        {
+            "count": "Some(42)",
+            "word": '"hello"',
+            "name": '"north"',
+            "sizes": "[1, 2, 3]",
+            "part": "[2, 3]",
+            "wide": f"Some({2**100})",
+            "missing": "None",
+            "letter": "'é'",
+            "counted": "4",
+            "shared": '"south"',
+            "map": '{"key": 6}',
+            "set": "[7]",
+        },
+    ),
     "sleeper.f90": (
         ["gfortran", "-g"],
         {"count": "42", "word": '"hello"', "grid": "{{1, 2}, {3, 4}, {5, 6}}"},

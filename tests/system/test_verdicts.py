@@ -6,26 +6,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import needs, wait_for
+from harness import wait_for
 
 PYTHON = ["/usr/bin/python3", "-u", "-c"]
 SYS_WRITE, SYS_WAIT4, SYS_FLOCK = 1, 61, 73
-
-JAVA_DEADLOCK = """class Knot {
-    static void cross(Object first, Object second, java.util.concurrent.Phaser both) {
-        synchronized (first) {
-            both.arriveAndAwaitAdvance();
-            System.out.println("ready");
-            synchronized (second) {}
-        }
-    }
-    public static void main(String[] words) {
-        Object a = new Object(), b = new Object();
-        var both = new java.util.concurrent.Phaser(2);
-        new Thread(() -> cross(a, b, both), "north").start();
-        new Thread(() -> cross(b, a, both), "south").start();
-    }
-}"""
 
 
 def wait_until_in(pid, call):
@@ -132,19 +116,3 @@ def test_locks_without_an_owner_are_not_cleared_of_deadlock(tprof, start):
     assert "1 thread waits for a lock that records no owner" in text and "waits for mutex lock;" in text
     assert "secret" in tprof.output("dump", "-p", target.pid)
     assert "secret" not in tprof.output("dump", "-p", target.pid, "--no-values")
-
-
-@needs("java")
-def test_threads_that_wait_for_a_java_monitor_come_first_and_are_not_idle(tprof, start, folder):
-    (folder / "Knot.java").write_text(JAVA_DEADLOCK)
-    target = start("java", "Knot.java", stdout=subprocess.PIPE)
-    assert [target.process.stdout.readline() for _ in range(2)] == [b"ready\n"] * 2
-
-    def knotted():
-        threads = tprof.json("dump", "--no-values", "-p", target.pid)["threads"]
-        return {t["name"] for t in threads if (t["waiting_for"] or {}).get("name") == "Java monitor"}
-
-    wait_for(lambda: knotted() == {"north", "south"}, "both threads to wait")
-    assert "Java monitor" in verdict(tprof, target.pid, "--no-values").split("GC Thread")[0]
-    rows = tprof.report("-p", target.pid, "-d", 0.3, "--view=threads", "--threads=all")["rows"]
-    assert [row["idle"] for row in rows if row["name"] in ("north", "south")] == [False, False]

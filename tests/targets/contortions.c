@@ -5,7 +5,6 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/time.h>
-#include <sys/user.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -243,7 +242,7 @@ static void remapped_text(void)
 {
     extern char etext[];
     extern void _init(void);
-    char *start = (char *)((uintptr_t)_init & PAGE_MASK);
+    char *start = (char *)((uintptr_t)_init & -(size_t)getpagesize());
     size_t size = (size_t)(etext - start);
     void *copy = mmap(NULL, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(copy, start, size);

@@ -4,11 +4,15 @@
 #include <linux/aio_abi.h>
 #include <linux/fuse.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/epoll.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/timerfd.h>
 #include <termios.h>
 
@@ -16,6 +20,7 @@
 #include "target.h"
 
 static char block[1 << 20];
+static int ends[2];
 
 static void require(bool is_there)
 {
@@ -95,12 +100,115 @@ static void get_events(void)
 /* These results are short by their nature, and nothing may be added to them. */
 static void exchange(int type)
 {
-    int ends[2];
     for (require(socketpair(AF_UNIX, type, 0, ends) == 0);;) {
         ssize_t size = write(ends[0], block, type == SOCK_DGRAM ? 50000 : sizeof block);
         note(size > 0 && size < (ssize_t)sizeof block &&
              recv(ends[1], block, sizeof block, MSG_WAITALL) == size);
     }
+}
+
+enum {
+    BATCH = 32,
+    LETTER_SIZE = 8
+};
+
+/* The other side of a transfer: it does a little at a time, so that the call sleeps and wakes often. */
+static void *take_slowly(void *size)
+{
+    static char part[1 << 16];
+    for (uint8_t next = 0;; spin_us(5)) {
+        ssize_t count = read(ends[1], part, (size_t)size);
+        for (ssize_t i = 0; i < count; i++)
+            TALLY(faults, (uint8_t)part[i] != next++);
+    }
+    return NULL;
+}
+
+static void *give_slowly(void *size)
+{
+    for (size_t at = 0;; at = (at + (size_t)size) % 256, spin_us(20))
+        TALLY(faults, write(ends[1], block + at, (size_t)size) < 0);
+    return NULL;
+}
+
+static void begin_peer(void *(*peer)(void *), size_t size)
+{
+    for (size_t i = 0; i < sizeof block; i++)
+        block[i] = (char)i;
+    require(pthread_create(&(pthread_t){0}, NULL, peer, (void *)size) == 0);
+}
+
+static void splice_out(void)
+{
+    int store[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) || pipe(store) ||
+        fcntl(store[0], F_SETPIPE_SZ, sizeof block) < 0)
+        abort();
+    /* It asks for more than the pipe has, and must not wait for that. */
+    for (begin_peer(take_slowly, 1 << 16);;)
+        note(write(store[1], block, sizeof block) == sizeof block &&
+             splice(store[0], NULL, ends[0], NULL, 2 * sizeof block, 0) == sizeof block);
+}
+
+static void move_letters(bool sends)
+{
+    char letters[BATCH * LETTER_SIZE];
+    struct iovec parts[BATCH];
+    struct mmsghdr messages[BATCH];
+    for (size_t i = 0; i < BATCH; i++) {
+        parts[i] = (struct iovec){(sends ? block : letters) + i * LETTER_SIZE, LETTER_SIZE};
+        messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &parts[i], .msg_iovlen = 1}};
+    }
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) ||
+        setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)))
+        abort();
+    for (begin_peer(sends ? take_slowly : give_slowly, LETTER_SIZE);;)
+        note(sends ? sendmmsg(ends[0], messages, BATCH, 0) == BATCH
+                   : recvmmsg(ends[0], messages, BATCH, 0, NULL) == BATCH &&
+                         memcmp(letters, block, sizeof letters) == 0);
+}
+
+/* Its timeout, which is looked at after each datagram, ends it long before it has all. */
+static void receive_briefly(void)
+{
+    static struct mmsghdr messages[1000];
+    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends))
+        abort();
+    for (begin_peer(give_slowly, LETTER_SIZE);;) {
+        int count = recvmmsg(ends[0], messages, 1000, 0, &(struct timespec){0, 200000});
+        note(count > 0 && count < 1000);
+    }
+}
+
+static void gather(void)
+{
+    char keys[BATCH];
+    struct termios modes = {.c_cflag = CS8 | CREAD, .c_cc[VMIN] = BATCH};
+    ends[1] = posix_openpt(O_RDWR | O_NOCTTY);
+    if (unlockpt(ends[1]) || tcsetattr(ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY), TCSANOW, &modes))
+        abort();
+    begin_peer(give_slowly, 1);
+    for (size_t at = 0;; at = (at + BATCH) % 256)
+        note(read(ends[0], keys, BATCH) == BATCH && memcmp(keys, block + at, BATCH) == 0);
+}
+
+static void on_alarm(int number)
+{
+    TALLY(faults, number != SIGALRM);
+}
+
+/* Each wait ends by a real signal, and none may be made again: least of all with other arguments. */
+static void be_signalled(bool on_other_stack)
+{
+    struct sigaction action = {.sa_handler = on_alarm, .sa_flags = SA_ONSTACK};
+    struct epoll_event event;
+    int poller = epoll_create1(0);
+    if (on_other_stack &&
+        (sigaltstack(&(stack_t){block, 0, sizeof block}, NULL) || sigaction(SIGSEGV, &action, NULL)))
+        abort();
+    sigaction(SIGALRM, &action, NULL);
+    for (require(setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL) == 0);;)
+        note(epoll_wait(poller, &event, 1, -1) < 0 && errno == EINTR);
 }
 
 /* Has a root folder and no more. It takes its time, and gives up a request when the kernel asks it to. */
@@ -164,6 +272,16 @@ int main(int argc, char **argv)
         exchange(SOCK_DGRAM);
     if (strcmp(what, "nonblocking") == 0)
         exchange(SOCK_STREAM | SOCK_NONBLOCK);
+    if (strcmp(what, "splice") == 0)
+        splice_out();
+    if (strcmp(what, "timed_recvmmsg") == 0)
+        receive_briefly();
+    if (strstr(what, "mmsg"))
+        move_letters(strcmp(what, "sendmmsg") == 0);
+    if (strcmp(what, "terminal") == 0)
+        gather();
+    if (strstr(what, "signalled"))
+        be_signalled(strcmp(what, "signalled") != 0);
     if (strcmp(what, "fuse") == 0)
         stat_on_fuse();
     return 2;

@@ -34,8 +34,8 @@ static long in_epoll_wait(void)
     return epoll_wait(epoll_create1(0), &event, 1, LONG_S * 1000);
 }
 
-/* It has one byte of the five that it waits for. */
-static long in_terminal(void)
+/* It has one byte of the five that it waits for, and may give up after so many tenths of a second. */
+static long gather(cc_t tenths)
 {
     struct termios modes;
     int master = posix_openpt(O_RDWR | O_NOCTTY);
@@ -44,8 +44,19 @@ static long in_terminal(void)
     tcgetattr(terminal, &modes);
     cfmakeraw(&modes);
     modes.c_cc[VMIN] = 5;
+    modes.c_cc[VTIME] = tenths;
     tcsetattr(terminal, TCSANOW, &modes);
     return write(master, "x", 1) + read(terminal, block, 5);
+}
+
+static long in_terminal(void)
+{
+    return gather(0);
+}
+
+static long in_timed_terminal(void)
+{
+    return gather(255);
 }
 
 static long in_aio(void)
@@ -107,13 +118,23 @@ static long in_splice(void)
     return splice(ends[0], NULL, unread_socket(SOCK_STREAM), NULL, sizeof block, 0);
 }
 
-static long in_sendmmsg(void)
+static long send_many(int type)
 {
     struct iovec part = {block, 50000};
     struct mmsghdr messages[100];
     for (size_t i = 0; i < 100; i++)
         messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &part, .msg_iovlen = 1}};
-    return sendmmsg(unread_socket(SOCK_DGRAM), messages, 100, 0);
+    return sendmmsg(unread_socket(type), messages, 100, 0);
+}
+
+static long in_sendmmsg(void)
+{
+    return send_many(SOCK_DGRAM);
+}
+
+static long in_stream(void)
+{
+    return send_many(SOCK_STREAM);
 }
 
 static void *sleep_in(void *name)
@@ -121,11 +142,17 @@ static void *sleep_in(void *name)
     static const struct {
         const char *name;
         long (*sleep)(void);
-    } kinds[] = {{"pause", in_pause},       {"epoll_wait", in_epoll_wait},
-                 {"terminal", in_terminal}, {"io_uring", in_io_uring},
-                 {"aio", in_aio},           {"connect", in_connect},
-                 {"close", in_close},       {"splice", in_splice},
-                 {"sendmmsg", in_sendmmsg}};
+    } kinds[] = {{"pause", in_pause},
+                 {"epoll_wait", in_epoll_wait},
+                 {"terminal", in_terminal},
+                 {"io_uring", in_io_uring},
+                 {"aio", in_aio},
+                 {"connect", in_connect},
+                 {"close", in_close},
+                 {"splice", in_splice},
+                 {"sendmmsg", in_sendmmsg},
+                 {"timed_terminal", in_timed_terminal},
+                 {"sendmmsg_on_stream", in_stream}};
     size_t index = 0;
     while (strcmp(kinds[index].name, name) != 0)
         index++;

@@ -53,6 +53,15 @@ static void doze(int second)
         usleep(60);
 }
 
+/* Into the kernel again before the request for a stop has arrived. */
+static void chatter(int second)
+{
+    if (second)
+        spin_us(25);
+    else
+        calls += syscall(SYS_getppid) > 0;
+}
+
 __attribute__((noinline)) static void dig(int depth)
 {
     volatile char ballast[200];
@@ -93,12 +102,13 @@ static void pour(int second)
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
-    void (*volatile turn)(int) = strcmp(way, "clock") == 0    ? keep_time
-                                 : strcmp(way, "kernel") == 0 ? fault_in
-                                 : strcmp(way, "fork") == 0   ? bear
-                                 : strcmp(way, "doze") == 0   ? doze
-                                 : strcmp(way, "pour") == 0   ? pour
-                                                              : dive;
+    void (*volatile turn)(int) = strcmp(way, "clock") == 0     ? keep_time
+                                 : strcmp(way, "kernel") == 0  ? fault_in
+                                 : strcmp(way, "fork") == 0    ? bear
+                                 : strcmp(way, "doze") == 0    ? doze
+                                 : strcmp(way, "chatter") == 0 ? chatter
+                                 : strcmp(way, "pour") == 0    ? pour
+                                                               : dive;
     prctl(PR_SET_TIMERSLACK, 1);
     READY();
     for (;;) {

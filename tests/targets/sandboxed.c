@@ -3,17 +3,22 @@
 #include <alloca.h>
 #include <errno.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <pthread.h>
 
 #include "sandbox.h"
 #include "target.h"
+
+#ifndef SYS_poll
+#define SYS_poll SYS_ppoll
+#endif
 
 /* A frame of no fixed size tempts a profiler to stop the sleeper. */
 __attribute__((noinline)) static void wait_in(long number, struct timespec length)
 {
     volatile int *word = alloca((size_t)number);
     *word = 0;
-    long result = number == SYS_poll    ? syscall(number, NULL, 0, length.tv_sec * 1000 + 1)
+    long result = number == SYS_poll    ? poll(NULL, 0, (int)length.tv_sec * 1000 + 1)
                   : number == SYS_futex ? syscall(number, word, FUTEX_WAIT_PRIVATE, 0, &length)
                                         : syscall(number, &length, NULL);
     TALLY(interrupted, result < 0 && errno != ETIMEDOUT);

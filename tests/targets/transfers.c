@@ -32,6 +32,16 @@ static bool has(const char *word)
 /* The kernel promises to leave the registers of the arguments alone. */
 static long checked_call(long number, long first, const void *second, long third, long fourth, long fifth)
 {
+#ifdef __aarch64__
+    register long result __asm__("x0") = first, x1 __asm__("x1") = (long)second, x2 __asm__("x2") = third,
+                         x3 __asm__("x3") = fourth, x4 __asm__("x4") = fifth, x5 __asm__("x5") = 0,
+                         x8 __asm__("x8") = number;
+    __asm__ volatile("svc 0"
+                     : "+r"(result), "+r"(x1), "+r"(x2), "+r"(x3), "+r"(x4), "+r"(x5), "+r"(x8)
+                     :
+                     : "memory");
+    bool is_changed = x1 != (long)second || x2 != third || x3 != fourth || x4 != fifth || x5 || x8 != number;
+#else
     long result = number, di = first, si = (long)second, dx = third;
     register long r10 __asm__("r10") = fourth, r8 __asm__("r8") = fifth, r9 __asm__("r9") = 0;
     __asm__ volatile("syscall"
@@ -39,8 +49,10 @@ static long checked_call(long number, long first, const void *second, long third
                      :
                      : "rcx", "r11", "memory");
     bool is_changed = di != first || si != (long)second || dx != third || r10 != fourth || r8 != fifth || r9;
+#endif
+    long returned = result;
     TALLY(changed_registers, is_changed);
-    return result;
+    return returned;
 }
 
 static void *verify(void *unused)
@@ -124,13 +136,13 @@ static void *move_for_ever(void *number)
     if (is_asked && read(STDIN_FILENO, &byte, 1) != 1)
         abort();
     if (has("sandbox"))
-        SANDBOX((unsigned)(long)number, SYS_epoll_wait, SYS_read);
+        SANDBOX((unsigned)(long)number, SYS_epoll_pwait, SYS_read);
     do {
         landmark();
         TALLY(short_calls, move((long)number) != SIZE);
         TALLY(calls, 1);
         if (waits)
-            TALLY(interrupted, checked_call(SYS_epoll_wait, poller, &event, 1, 1, 0) != 0);
+            TALLY(interrupted, checked_call(SYS_epoll_pwait, poller, &event, 1, 1, 0) != 0);
     } while (!is_asked || read(STDIN_FILENO, &byte, 1) == 1);
     abort();
 }

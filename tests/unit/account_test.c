@@ -63,9 +63,10 @@ static void settle(struct trace *trace, uint64_t run_us, uint64_t queue_us, bool
     trace->counts.queue_ns += queue_us * NS_PER_US;
     struct unplaced unplaced = account_settle(&trace->account, trace->now_ns, trace->counts, last);
     VEC_EACH (credit, &trace->account.credits) {
-        assert_true(credit->queued_ns <= credit->weight_ns);
+        assert_true(credit->queued_ns + credit->waking_ns <= credit->weight_ns);
         (credit->use == SPENT_RUNNING ? trace->running_ns : trace->asleep_ns)[credit->place] +=
-            credit->weight_ns - credit->queued_ns;
+            credit->weight_ns - credit->queued_ns - credit->waking_ns;
+        trace->running_ns[credit->place] += credit->waking_ns;
         trace->queued_ns[credit->place] += credit->queued_ns;
     }
     VEC_FREE(&trace->account.credits);
@@ -112,6 +113,21 @@ static void late_ticks_that_find_sleep_do_not_hide_work(void **state)
     assert_ms(trace.running_ns[WORK], 446, 450);
     assert_ms(trace.running_ns[OTHER_WORK], 148, 150);
     assert_int_equal(paid_ns(&trace), trace.now_ns);
+}
+
+static void the_waking_of_a_processor_is_running_time_of_the_sleep(void **state)
+{
+    (void)state;
+    struct trace trace = begin();
+    for (int window = 0; window < 10; window++) {
+        ticks(&trace, 24, SPENT_RUNNING, WORK);
+        ticks(&trace, 76, SPENT_WAITING, SLEEP);
+        trace.counts.turns += 480;
+        settle(&trace, 24000 + 480 * 25, 0, window == 9);
+    }
+    assert_ms(trace.running_ns[WORK], 240, 240);
+    assert_ms(trace.running_ns[SLEEP], 116, 120);
+    assert_ms(trace.running_ns[SLEEP] + trace.asleep_ns[SLEEP], 760, 760);
 }
 
 static void a_rare_visit_that_meets_a_sleeper_awake_gives_it_only_its_time(void **state)
@@ -256,6 +272,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(looks_that_agree_with_the_kernel_keep_their_weights),
         cmocka_unit_test(late_ticks_that_find_sleep_do_not_hide_work),
+        cmocka_unit_test(the_waking_of_a_processor_is_running_time_of_the_sleep),
         cmocka_unit_test(a_rare_visit_that_meets_a_sleeper_awake_gives_it_only_its_time),
         cmocka_unit_test(work_that_no_look_met_waits_for_a_stack),
         cmocka_unit_test(work_that_never_gets_a_stack_is_given_to_no_line),

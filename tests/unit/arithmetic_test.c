@@ -266,6 +266,18 @@ static void merging_spares_frames_that_await_their_lines(void **state)
     assert_true(ASK(fixture, VIEW_LINES)->summary.estimated);
 }
 
+static void deep_stacks_that_all_differ_stay_within_the_limits(void **state)
+{
+    struct fixture *fixture = *state;
+    fixture->profile->limits.nodes = 4096;
+    for (unsigned i = 0; i < 2000; i++) {
+        AUTO_FREE char *stack = xasprintf("main:1 f:%u a:2 b:3 c:4 d:5 e:6 g:7 h:8 i:9 j:10", 100 + i);
+        SPEND(fixture, stack, 1);
+        assert_in_range(fixture->profile->nodes.count, 0, 4096);
+    }
+    assert_about(row_of(ASK(fixture, VIEW_LINES, .unfolded = true), "j", 10)->seconds, 2);
+}
+
 static void thinning_is_fair(void **state)
 {
     struct fixture *fixture = *state;
@@ -302,6 +314,7 @@ int main(void)
         FIXTURE_TEST(totals_stay_exact_within_the_limits),
         FIXTURE_TEST(scripts_stay_exact_while_other_frames_are_shown),
         FIXTURE_TEST(merging_spares_frames_that_await_their_lines),
+        FIXTURE_TEST(deep_stacks_that_all_differ_stay_within_the_limits),
         FIXTURE_TEST(thinning_is_fair),
         FIXTURE_TEST(deep_stacks_need_no_deep_recursion),
     };

@@ -1,6 +1,7 @@
 /* The instruction decoder, held to objdump over all of libc. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <gnu/libc-version.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -13,6 +14,8 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "elf/elf_file.h"
+
+#define ARM64_LIBC "/usr/aarch64-linux-gnu/lib/libc.so.6"
 
 static enum flow flow_of(const char *text)
 {
@@ -84,9 +87,75 @@ static void every_instruction_of_libc_has_its_size_flow_and_target(void **state)
     elf_file_close(file);
 }
 
+static bool is_like(const char *pattern, const char *mnemonic)
+{
+    return fnmatch(pattern, mnemonic, FNM_EXTMATCH) == 0;
+}
+
+static enum flow flow_on_arm64(const char *mnemonic)
+{
+    return is_like("bl?(r*)", mnemonic)                       ? FLOW_CALL
+           : is_like("@(b|b.*|br|bra*|[ct]b?(n)z)", mnemonic) ? FLOW_JUMP
+           : text_matches("ret*", mnemonic)                   ? FLOW_RETURN
+           : text_matches("svc", mnemonic)                    ? FLOW_SYSTEM_CALL
+           : is_like("@(brk|udf)", mnemonic)                  ? FLOW_TRAP
+                                                              : FLOW_ONWARD;
+}
+
+/* What the listed instruction adds to the stack pointer, if that is a constant. */
+static int64_t change_of_sp(const char *mnemonic, const char *operands)
+{
+    const char *after = strstr(operands, "[sp], #"), *before = strstr(operands, "[sp, #");
+    if (after || (before && strstr(before, "]!")))
+        return strtoll(strchr(after ?: before, '#') + 1, NULL, 0);
+    if (!text_begins_with(operands, "sp, sp, #") || !is_like("@(add|sub)", mnemonic))
+        return 0;
+    return strtoll(strchr(operands, '#') + 1, NULL, 0) * (strstr(operands, "lsl") ? 4096 : 1) *
+           (*mnemonic == 's' ? -1 : 1);
+}
+
+/* Every build reads that code, for the sake of recordings. */
+static void every_instruction_of_arm64s_libc_has_its_flow_target_and_stack_pointer(void **state)
+{
+    (void)state;
+    if (access(ARM64_LIBC, R_OK) != 0)
+        skip();
+    AUTO_FREE char *line = NULL;
+    FILE *listing =
+        popen("aarch64-linux-gnu-objdump -dz -j .text " ARM64_LIBC, "r"); /* NOLINT(cert-env33-c) */
+    struct decoder *decoder = decoder_create_for(EM_AARCH64);
+    size_t count = 0, named = 0;
+    for (size_t room = 0; getline(&line, &room, listing) > 0;) {
+        char *rest, mnemonic[16], operands[128] = "";
+        uint64_t address = strtoull(line, &rest, 16);
+        uint32_t word = (uint32_t)strtoul(rest + 1, &rest, 16);
+        if (!strstr(line, ":\t") || sscanf(rest, "%15s %127[^<\n]", mnemonic, operands) < 1)
+            continue;
+        struct instruction found =
+            instruction_in(decoder, (struct machine_code){address, {(uint8_t *)&word, sizeof word}}, address);
+        enum flow flow = flow_on_arm64(mnemonic);
+        const char *last = strrchr(operands, ',');
+        uint64_t target = (flow == FLOW_CALL || flow == FLOW_JUMP) && strchr(rest, '<')
+                              ? strtoull(last ? last + 1 : operands, NULL, 16)
+                              : 0;
+        bool moves_sp =
+            found.effect == EFFECT_ADD_TO_SP || found.effect == EFFECT_LOAD || found.effect == EFFECT_STORE;
+        if (found.next != address + sizeof word || found.flow != flow || found.target != target ||
+            (moves_sp ? found.amount : 0) != change_of_sp(mnemonic, operands))
+            fail_msg("misread: %s", line);
+        AUTO_FREE char *shown = instruction_text(decoder);
+        named += text_begins_with(shown, mnemonic);
+        count++;
+    }
+    assert_int_equal(pclose(listing), 0);
+    assert_true(count > 100000 && named > count * 9 / 10);
+    decoder_destroy(decoder);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_instruction_of_libc_has_its_size_flow_and_target)};
+        cmocka_unit_test(every_instruction_of_libc_has_its_size_flow_and_target),
+        cmocka_unit_test(every_instruction_of_arm64s_libc_has_its_flow_target_and_stack_pointer)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,6 +30,9 @@ static void toolchains_and_modules_are_libraries(void **state)
         assert_false(location_is_own_file(foreign[i]));
     for (size_t i = 0; i < ARRAY_SIZE(own); i++)
         assert_true(location_is_own_file(own[i]));
+    assert_true(
+        location_is_own(&(struct location){"main.run", .file = "example.org/tool@v1.2.0/run.go"}, false));
+    assert_false(location_is_own(&(struct location){"runtime.main", .file = "runtime/proc.go"}, false));
 }
 
 /* Returns whether goroutines could be read. */

@@ -26,6 +26,7 @@ static void symbols_become_readable(void **state)
         {"_ZZNK4Cart5totalEiENKUlPFviEE_clES1_", "Cart::total::{lambda#1}"},
         {"_ZZ4mainENK3$_1clEv", "main::{lambda#2}"},
         {"_ZNSt8functionIFviEED2Ev", "std::function<void (int)>::~function"},
+        {"_ZN4shop25gr$uf6$$udf$e$LT$a..b$GT$17h0123456789abcdefE", "shop::größe<a::b>"},
         {"_ZN4core3ptr13drop_in_place17h0123456789abcdefE.llvm.99", "core::ptr::drop_in_place"},
         {"_RNvNtCs1234_4shop4cart5total", "shop::cart::total"},
         {"__shop_MOD_total", "shop::total"},
@@ -122,7 +123,7 @@ static struct source_origin ours(int root_fd, int64_t built_s)
 {
     static char rights[sizeof "4294967295 4294967295"];
     snprintf(rights, sizeof rights, "%u %u", geteuid(), getegid());
-    return (struct source_origin){root_fd, rights, rights, built_s};
+    return (struct source_origin){root_fd, rights, rights, built_s, NULL};
 }
 
 static void sources_are_found_or_explained(void **state)
@@ -143,11 +144,25 @@ static void sources_are_found_or_explained(void **state)
     assert_source(source_load("huge.c", NULL, 0, ours(-1, 0)), SOURCE_MISSING, "limit of 64 MiB");
 }
 
+static void made_up_names_take_bounded_memory(void **state)
+{
+    (void)state;
+    struct module_set *modules = module_set_create();
+    char name[16];
+    for (unsigned i = 0; i < MOST_KEPT_NAMES; i++) {
+        snprintf(name, sizeof name, "%x", i);
+        assert_string_equal(module_set_keep(modules, name), name);
+    }
+    assert_string_equal(module_set_keep(modules, "one more"), "[too many names]");
+    module_set_destroy(modules);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(symbols_become_readable),
         cmocka_unit_test(a_name_that_explodes_stays_mangled),
+        cmocka_unit_test(made_up_names_take_bounded_memory),
         cmocka_unit_test(paths_become_plain),
         cmocka_unit_test(ranges_are_found_as_by_a_plain_search),
         cmocka_unit_test(lines_end_as_people_save_them),

@@ -55,6 +55,17 @@ static void idle_threads_are_out_of_scope(void **state)
     assert_int_equal(ASK(*state, VIEW_STACKS, .subject = threads->rows[1].selector)->row_count, 2);
 }
 
+static void a_moment_of_upkeep_makes_no_housekeeper(void **state)
+{
+    SPEND(*state, "main:1", 1000);
+    SPEND(*state, "compiler:11", 900, 1, WAIT_CONDITION, .purpose = PURPOSE_UPKEEP);
+    SPEND(*state, "compiler:12", 100, 1);
+    SPEND(*state, "stuck:21", 1, 2, WAIT_CONDITION, .purpose = PURPOSE_UPKEEP);
+    SPEND(*state, "stuck:22", 999, 2, WAIT_MUTEX);
+    assert_null(find_row(ASK(*state, VIEW_LINES), "compiler", 12));
+    assert_non_null(find_row(ASK(*state, VIEW_LINES), "stuck", 22));
+}
+
 static void when_all_are_idle_all_are_in_scope(void **state)
 {
     SPEND(*state, "main:1", 100, 0, WAIT_JOIN);
@@ -287,6 +298,7 @@ int main(void)
         FIXTURE_TEST(a_line_counts_once_on_a_stack),
         FIXTURE_TEST(frames_gain_their_lines_late),
         FIXTURE_TEST(idle_threads_are_out_of_scope),
+        FIXTURE_TEST(a_moment_of_upkeep_makes_no_housekeeper),
         FIXTURE_TEST(when_all_are_idle_all_are_in_scope),
         FIXTURE_TEST(a_brief_sleeper_is_part_of_the_work),
         FIXTURE_TEST(a_metric_changes_the_whole),

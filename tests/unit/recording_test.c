@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <sys/mman.h>
@@ -158,7 +159,7 @@ static void add_round(struct example *example)
 
 static void add_late_knowledge(struct profile *profile)
 {
-    struct code code = {.function = "main", .address = 0x1000};
+    struct code code = {.function = "main", .address = 0x1000, .machine = EM_AARCH64};
     VEC_APPEND(&code.bytes, "\x55\xe8\0\0\0\0\xc3", 7);
     VEC_PUSH(&code.spans, (struct code_span){0x1001, "src/server.c", 5});
     VEC_PUSH(&code.targets, (struct code_target){0x1020, "serve"});
@@ -247,7 +248,7 @@ static char *described(struct profile *profile)
     return text;
 }
 
-static void assert_is_example(struct profile *profile)
+static void assert_is_example(struct profile *profile, uint32_t machine)
 {
     struct example example = begin_example(&everything, STARTED_NS, 100);
     free(finish_example(&example, ROUNDS).items);
@@ -259,6 +260,7 @@ static void assert_is_example(struct profile *profile)
 
     const struct code *code = profile_code_at(profile, 0, 0x1006);
     assert_memory_equal(code->bytes.items, "\x55\xe8\0\0\0\0\xc3", 7);
+    assert_int_equal(code->machine, machine);
     assert_int_equal(code->spans.items[0].address, 0x1001);
     assert_int_equal(code->spans.items[0].line, 5);
     assert_int_equal(code->targets.items[0].address, 0x1020);
@@ -276,7 +278,7 @@ static void assert_is_example(struct profile *profile)
 
 static void everything_comes_back(void **state)
 {
-    assert_is_example(loaded(*state));
+    assert_is_example(loaded(*state), EM_AARCH64);
 }
 
 static void a_loaded_profile_can_be_saved_again(void **state)
@@ -285,7 +287,7 @@ static void a_loaded_profile_can_be_saved_again(void **state)
     struct file file = new_file("", 0);
     assert_null(recording_save(profile, file.path, &everything));
     byte_list saved = close_file(&file);
-    assert_is_example(loaded(&saved));
+    assert_is_example(loaded(&saved), EM_AARCH64);
     profile_destroy(profile);
     VEC_FREE(&saved);
 }
@@ -298,7 +300,7 @@ static void version_1_is_still_read(void **state)
     struct file file = {.fd = open(path, O_RDONLY)};
     assert_true(file.fd >= 0);
     byte_list bytes = close_file(&file);
-    assert_is_example(loaded(&bytes));
+    assert_is_example(loaded(&bytes), EM_NONE); /* which is read as x86-64 */
     VEC_FREE(&bytes);
 }
 
@@ -313,7 +315,7 @@ static void a_stream_may_arrive_byte_by_byte(void **state)
     assert_null(reader->finish(reader));
     assert_null(reading.warning);
     reader_destroy(reader);
-    assert_is_example(reading.profile);
+    assert_is_example(reading.profile, EM_AARCH64);
 }
 
 static void values_and_sources_are_written_only_on_request(void **state)
@@ -521,10 +523,14 @@ static void one_address_without_a_build_id_may_be_two_functions(void **state)
     profile_destroy(merged);
 }
 
+#if !__GLIBC_PREREQ(2, 33)
+#define mallinfo2 mallinfo
+#endif
+
 static size_t heap_size(void)
 {
     struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
 }
 
 /* Nearly every stack is new, as in a compiler: kept, their tree would take 30 MB. */

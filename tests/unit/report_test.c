@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "formats/report/report.h"
 #include "profile_fixture.h"
+#include "query/summary.h"
 #include "query/views.h"
 
 static char *write_report(struct fixture *fixture, struct query query, struct report_options options)
@@ -111,7 +112,8 @@ static void assert_json_fields(const char *text, const enum column_id *fields)
     json_t *row = json_array_get(json_object_get(root, "rows"), 0);
     assert_non_null(row);
     for (; *fields; fields++)
-        assert_non_null(json_object_get(row, column_get(*fields)->name));
+        assert_int_equal(json_object_get(row, column_get(*fields)->name) != NULL,
+                         summary_has_field(&(struct summary){0}, *fields));
     json_decref(root);
 }
 
@@ -156,8 +158,8 @@ static void columns_are_chosen_by_name(void **state)
     assert_memory_equal(list.ids, ((enum column_id[]){COLUMN_FUNCTION, COLUMN_CPU_SECONDS, COLUMN_NONE}),
                         3 * sizeof *list.ids);
     assert_null(view_parse_columns(VIEW_LINES, "+cpu_seconds", &list));
-    assert_int_equal(list.ids[5], COLUMN_CPU_SECONDS);
-    assert_int_equal(list.ids[6], COLUMN_FUNCTION);
+    assert_int_equal(list.ids[6], COLUMN_CPU_SECONDS);
+    assert_int_equal(list.ids[7], COLUMN_FUNCTION);
     struct error *error = view_parse_columns(VIEW_LINES, "percent,,line", &list);
     assert_has(error->message, "choose from percent, margin");
     error_destroy(error);

@@ -206,6 +206,25 @@ static void gathers_generated_code_in_one_module(void **state)
     munmap(anonymous, PAGE_SIZE);
 }
 
+static void looks_at_a_file_once_for_all_its_views(void **state)
+{
+    enum {
+        VIEWS = 100
+    };
+    struct fixture *fixture = *state;
+    AUTO_CLOSE int fd = open(fixture->path, O_RDWR | O_CREAT, 0600);
+    char *views = mmap(NULL, VIEWS * PAGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(ftruncate(fd, PAGE_SIZE), 0);
+    for (char *view = views; view < views + VIEWS * PAGE_SIZE; view += PAGE_SIZE)
+        assert_ptr_equal(mmap(view, PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0), view);
+    const struct module *module = find(fixture, views)->module;
+    const struct mapping *last = find(fixture, views + (VIEWS - 1) * PAGE_SIZE);
+    assert_int_equal(module->kind, MODULE_UNREADABLE);
+    assert_ptr_equal(last->module, module);
+    assert_int_equal(last->bias, last->start);
+    munmap(views, VIEWS * PAGE_SIZE);
+}
+
 static void misses_do_not_read_the_mappings_for_ever(void **state)
 {
     struct fixture *fixture = *state;
@@ -397,6 +416,7 @@ int main(void)
         TEST(remembers_code_that_has_just_gone),
         TEST(finds_text_that_was_moved_to_anonymous_memory),
         TEST(gathers_generated_code_in_one_module),
+        TEST(looks_at_a_file_once_for_all_its_views),
         TEST(misses_do_not_read_the_mappings_for_ever),
         TEST(leaves_descriptors_for_the_rest),
         TEST(takes_a_replaced_library_from_memory),

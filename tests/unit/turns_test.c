@@ -65,6 +65,25 @@ static void a_long_lack_of_samples_hides_none(void **state)
     assert_in_range(tally.told, tally.put_off * 80 / 100, tally.put_off * 115 / 100);
 }
 
+/* Each brief turn is deaf, and its sample comes in the long one that follows. */
+static void a_brief_turn_does_not_account_for_the_next_ones_samples(void **state)
+{
+    (void)state;
+    struct turns turns = {0};
+    unsigned told = 0;
+    for (uint64_t round = 0; round < TURNS; round++) {
+        uint64_t brief_ns = round * NS_PER_MS, long_ns = brief_ns + 500 * NS_PER_US;
+        turns_begin(&turns, brief_ns);
+        turns_run(&turns, brief_ns, brief_ns + 10 * NS_PER_US);
+        turns_begin(&turns, long_ns);
+        /* The starts have earned 25 samples in 1,000 rounds, and the brief turns 10. */
+        if (round * 35 % 1000 < 35)
+            told += turns_sample(&turns, long_ns, PERIOD_NS);
+        turns_run(&turns, long_ns, long_ns + 100 * NS_PER_US);
+    }
+    assert_in_range(told, TURNS / 100 - 2, TURNS / 100 + 2);
+}
+
 static void the_first_sample_and_those_late_in_a_turn_are_believed(void **state)
 {
     (void)state;
@@ -81,6 +100,7 @@ int main(void)
         cmocka_unit_test(next_to_none_is_overdue_where_none_is_put_off),
         cmocka_unit_test(as_many_are_overdue_as_were_put_off),
         cmocka_unit_test(a_long_lack_of_samples_hides_none),
+        cmocka_unit_test(a_brief_turn_does_not_account_for_the_next_ones_samples),
         cmocka_unit_test(the_first_sample_and_those_late_in_a_turn_are_believed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,15 +1,7 @@
-/* What the parts of the decoder share. */
+/* What the parts of x86-64's decoder share. */
 #pragma once
 
-#include <capstone.h>
-
-#include "arch/instruction.h"
-
-struct decoder {
-    csh capstone;
-    cs_insn *decoded; /* the latest instruction: always its address, bytes and size */
-    bool is_known;    /* to capstone, so that the rest of `decoded` holds too */
-};
+#include "arch/decoder.h"
 
 /* The number of a general register of 32 or 64 bits, else REGISTER_COUNT. */
 unsigned decoder_register(unsigned name);

@@ -1,6 +1,6 @@
 #include "arch/x86_64/decoder.h"
 
-#include "base/phrase.h"
+#include "base/alloc.h"
 
 enum {
     VEX2_PREFIX = 0xc5,
@@ -9,26 +9,9 @@ enum {
     VZERO_OPCODE = 0x77,
 };
 
-struct decoder *decoder_create(void)
-{
-    struct decoder *decoder = xcalloc(1, sizeof *decoder);
-    if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->capstone) != CS_ERR_OK)
-        xmalloc_failed(0);
-    cs_option(decoder->capstone, CS_OPT_DETAIL, CS_OPT_ON);
-    decoder->decoded = cs_malloc(decoder->capstone);
-    return decoder;
-}
-
-void decoder_destroy(struct decoder *decoder)
-{
-    cs_free(decoder->decoded, 1);
-    cs_close(&decoder->capstone);
-    free(decoder);
-}
-
 unsigned decoder_register(unsigned name)
 {
-    static const x86_reg names[REGISTER_PC][2] = {
+    static const x86_reg names[][2] = {
         {X86_REG_RAX, X86_REG_EAX},  {X86_REG_RDX, X86_REG_EDX},  {X86_REG_RCX, X86_REG_ECX},
         {X86_REG_RBX, X86_REG_EBX},  {X86_REG_RSI, X86_REG_ESI},  {X86_REG_RDI, X86_REG_EDI},
         {X86_REG_RBP, X86_REG_EBP},  {X86_REG_RSP, X86_REG_ESP},  {X86_REG_R8, X86_REG_R8D},
@@ -197,12 +180,7 @@ static struct instruction describe(const struct decoder *decoder)
     return instruction;
 }
 
-static bool disassemble(struct decoder *decoder, const uint8_t *bytes, size_t size, uint64_t address)
-{
-    return size && cs_disasm_iter(decoder->capstone, &bytes, &size, &address, decoder->decoded);
-}
-
-struct instruction instruction_in(struct decoder *decoder, struct machine_code code, uint64_t address)
+static struct instruction decode(struct decoder *decoder, struct machine_code code, uint64_t address)
 {
     uint8_t bytes[MAX_INSTRUCTION_SIZE] = {0};
     struct bytes given = bytes_slice(code.bytes, address - code.address, sizeof bytes);
@@ -210,7 +188,7 @@ struct instruction instruction_in(struct decoder *decoder, struct machine_code c
         memcpy(bytes, given.data, given.size);
     size_t size = as_newer(bytes).size;
     decoder->is_known =
-        disassemble(decoder, bytes, given.size, address) && (!size || size == decoder->decoded->size);
+        decoder_disassemble(decoder, bytes, given.size, address) && (!size || size == decoder->decoded->size);
     if (decoder->is_known)
         return describe(decoder);
     bool is_whole = size && size <= given.size;
@@ -221,27 +199,16 @@ struct instruction instruction_in(struct decoder *decoder, struct machine_code c
                                 .operand = REGISTER_COUNT};
 }
 
-struct instruction instruction_at(struct decoder *decoder, const struct memory *memory, uint64_t address)
+/* Operands are decoded in Intel's order, so the other syntax is set only for a moment. */
+static char *write_text(struct decoder *decoder)
 {
-    uint8_t bytes[MAX_INSTRUCTION_SIZE];
-    size_t size = memory->read(memory, address, bytes, sizeof bytes);
-    return instruction_in(decoder, (struct machine_code){address, {bytes, size}}, address);
+    const cs_insn latest = *decoder->decoded;
+    cs_option(decoder->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+    bool is_known =
+        decoder->is_known && decoder_disassemble(decoder, latest.bytes, latest.size, latest.address);
+    cs_option(decoder->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_INTEL);
+    return is_known ? decoder_known_text(decoder)
+                    : decoder_unknown_text(&latest, as_newer(latest.bytes).family);
 }
 
-/* Operands are decoded in Intel's order, so the other syntax is set only for a moment. */
-char *instruction_text(struct decoder *decoder)
-{
-    const cs_insn latest = *decoder->decoded, *decoded = decoder->decoded;
-    struct phrase text = {0};
-    cs_option(decoder->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-    if (decoder->is_known && disassemble(decoder, latest.bytes, latest.size, latest.address)) {
-        phrase_add(&text, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "", decoded->op_str);
-    } else {
-        phrase_add(&text, "%s [", as_newer(latest.bytes).family);
-        for (size_t i = 0; i < latest.size; i++)
-            phrase_add(&text, "%s%02x", i ? " " : "", latest.bytes[i]);
-        phrase_add(&text, "]");
-    }
-    cs_option(decoder->capstone, CS_OPT_SYNTAX, CS_OPT_SYNTAX_INTEL);
-    return xstrdup(text.text);
-}
+const struct decoder_kind x86_64_decoder = {CS_ARCH_X86, CS_MODE_64, decode, write_text};

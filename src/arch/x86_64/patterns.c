@@ -25,6 +25,7 @@ enum {
     SHORT_SIZE = 2,
     NEAR_SIZE = 5,
     THROUGH_SLOT_SIZE = 6,
+    PLT_ENTRY_SIZE = 16,
 };
 
 static struct bytes bytes_at(struct machine_code code, uint64_t address, size_t size)
@@ -126,6 +127,14 @@ bool code_is_after_clone(struct machine_code code, uint64_t address)
     return false;
 }
 
+/* ld has short entries where nothing is bound lazily, and then aligns them to their size. */
+struct plt_layout code_plt_layout(struct machine_code section, const GElf_Shdr *header)
+{
+    (void)section;
+    bool is_short = header->sh_addralign == PLT_ENTRY_SIZE / 2 && header->sh_entsize != PLT_ENTRY_SIZE;
+    return (struct plt_layout){0, is_short ? PLT_ENTRY_SIZE / 2 : PLT_ENTRY_SIZE};
+}
+
 /* An entry pushes a number only when it is first called. The first entry, to which it then jumps, pushes
  * one more; mold's pushes both. */
 int32_t code_plt_frame_size(struct machine_code section, uint64_t address)
@@ -161,6 +170,21 @@ bool code_begins_process(struct machine_code code, uint64_t entry)
         if (MATCHES(code, at, "\x31\xed") || MATCHES(code, at, "\x48\x89\xe7"))
             return true;
     return false;
+}
+
+bool code_is_in_epilogue(struct machine_code code)
+{
+    enum {
+        UPPER_REGISTERS = 0x41,
+        POP = 0x58,
+        REGISTER_BITS = 7,
+        RETURN = 0xc3,
+    };
+    struct reader reader = reader_of(code.bytes, 0);
+    uint8_t opcode = read_u8(&reader);
+    while (opcode == UPPER_REGISTERS || (opcode & ~REGISTER_BITS) == POP)
+        opcode = read_u8(&reader);
+    return opcode == RETURN;
 }
 
 bool code_is_system_call(const struct memory *memory, uint64_t address)

@@ -1,6 +1,7 @@
 #include "arch/registers.h"
 
 #include <asm/perf_regs.h>
+#include <elf.h>
 #include <stddef.h>
 #include <sys/ptrace.h>
 #include <ucontext.h>
@@ -8,7 +9,6 @@
 enum {
     SYSCALL_OPCODE = 0x050f,
     SYSCALL_SIZE = 2,
-    RESUME_FLAG = 1 << 16,
     DEBUG_CONTROL = 7,
     BREAKPOINT_COUNT = 4,
     FIRST_VECTOR = 17,
@@ -36,23 +36,27 @@ const uint8_t argument_registers[CALL_ARGUMENT_COUNT] = {REGISTER_RDI, REGISTER_
 
 uint64_t registers_perf_mask(void)
 {
-    uint64_t mask = 0;
+    uint64_t mask = UINT64_C(1) << PERF_REG_X86_FLAGS;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
         mask |= UINT64_C(1) << places[number].perf;
     return mask;
 }
 
-/* The flags and the segments, between the pc and r8, are not sampled. */
-struct registers registers_from_perf(const uint64_t sampled[REGISTER_COUNT])
+/* The segments, between the flags and r8, are not sampled. */
+struct registers registers_from_perf(const uint64_t sampled[PERF_REGISTER_COUNT])
 {
     struct registers registers = {0};
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         unsigned place = places[number].perf;
-        registers_set(
-            &registers, number,
-            sampled[place > PERF_REG_X86_IP ? place - (PERF_REG_X86_R8 - PERF_REG_X86_FLAGS) : place]);
+        registers_set(&registers, number,
+                      sampled[place > PERF_REG_X86_IP ? place - (PERF_REG_X86_R8 - PERF_REG_X86_CS) : place]);
     }
     return registers;
+}
+
+bool registers_perf_show_fault(const uint64_t sampled[PERF_REGISTER_COUNT])
+{
+    return sampled[PERF_REG_X86_FLAGS] & RESUME_FLAG;
 }
 
 size_t registers_signal_offset(unsigned number)
@@ -68,6 +72,23 @@ bool cpu_read(pid_t tid, struct cpu *cpu)
 void cpu_write(pid_t tid, const struct cpu *cpu)
 {
     ptrace(PTRACE_SETREGS, tid, 0, &cpu->user);
+}
+
+void cpu_take_note(struct cpu *cpu, uint32_t type, struct bytes note)
+{
+    if (type == NT_PRSTATUS && note.size == sizeof cpu->user)
+        memcpy(&cpu->user, note.data, note.size);
+}
+
+/* The kernel forgets nothing here. */
+void cpu_find_call(struct cpu *cpu, const struct memory *memory)
+{
+    (void)cpu, (void)memory;
+}
+
+void cpu_show_call(pid_t tid, long number)
+{
+    ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, orig_rax), number);
 }
 
 bool vectors_read(pid_t tid, struct vectors *vectors)
@@ -98,6 +119,21 @@ uint64_t cpu_thread_pointer(const struct cpu *cpu)
     return cpu->user.fs_base;
 }
 
+uint64_t cpu_return_address(const struct cpu *cpu, const struct memory *memory)
+{
+    return memory_word(memory, cpu->user.rsp);
+}
+
+uint64_t cpu_first_argument(const struct cpu *cpu)
+{
+    return cpu->user.rdi;
+}
+
+void cpu_set_first_argument(struct cpu *cpu, uint64_t argument)
+{
+    cpu->user.rdi = argument;
+}
+
 long cpu_call(const struct cpu *cpu)
 {
     return (long)cpu->user.orig_rax;
@@ -111,6 +147,13 @@ int64_t cpu_result(const struct cpu *cpu)
 void cpu_set_result(struct cpu *cpu, int64_t result)
 {
     cpu->user.rax = (uint64_t)result;
+}
+
+/* This result turns back into EINTR if a handler runs, so a real signal interrupts as it always did. */
+void cpu_restart_call(pid_t tid, struct cpu *cpu)
+{
+    cpu_set_result(cpu, -ERESTARTNOHAND);
+    cpu_write(tid, cpu);
 }
 
 bool cpu_call_is_native(pid_t tid, const struct cpu *cpu)
@@ -166,4 +209,9 @@ struct bytes vectors_register(const struct vectors *vectors, uint64_t number)
 {
     return bytes_slice(vectors_bytes(vectors), (uint64_t)(uint32_t)(number - FIRST_VECTOR) * VECTOR_SIZE,
                        VECTOR_SIZE);
+}
+
+int64_t thread_data_offset(uint64_t address, uint64_t size, uint64_t alignment)
+{
+    return -(int64_t)(size + (-address - size) % alignment);
 }

@@ -1,4 +1,4 @@
-/* Where an instruction leads a thread whose registers are known. */
+/* Where an instruction leads a thread whose registers are known, and which memory it touches. */
 #include <sys/syscall.h>
 
 #include "arch/x86_64/decoder.h"
@@ -16,20 +16,52 @@ static bool register_value(unsigned name, const struct cpu *cpu, uint64_t next, 
     return *value || number < REGISTER_COUNT || name == X86_REG_INVALID || name == X86_REG_DS;
 }
 
-static uint64_t operand_value(const cs_x86_op *operand, const struct memory *memory, const struct cpu *cpu,
-                              uint64_t next)
+static uint64_t operand_address(const cs_x86_op *operand, const struct cpu *cpu, uint64_t next)
 {
     uint64_t segment, base, index;
-    if (operand->type == X86_OP_IMM)
-        return (uint64_t)operand->imm;
-    if (operand->type == X86_OP_REG)
-        return register_value(operand->reg, cpu, next, &base) ? base : 0;
     if (!register_value(operand->mem.segment, cpu, next, &segment) ||
         !register_value(operand->mem.base, cpu, next, &base) ||
         !register_value(operand->mem.index, cpu, next, &index))
         return 0;
-    return memory_word(memory,
-                       segment + base + index * (uint64_t)operand->mem.scale + (uint64_t)operand->mem.disp);
+    return segment + base + index * (uint64_t)operand->mem.scale + (uint64_t)operand->mem.disp;
+}
+
+static uint64_t operand_value(const cs_x86_op *operand, const struct memory *memory, const struct cpu *cpu,
+                              uint64_t next)
+{
+    uint64_t value;
+    if (operand->type == X86_OP_IMM)
+        return (uint64_t)operand->imm;
+    if (operand->type == X86_OP_REG)
+        return register_value(operand->reg, cpu, next, &value) ? value : 0;
+    return memory_word(memory, operand_address(operand, cpu, next));
+}
+
+/* An interrupt in the middle of a repeated instruction sets the flag too. A fault comes at a page's start. */
+bool instruction_has_faulted(struct decoder *decoder, const struct memory *memory, const struct cpu *cpu,
+                             uint64_t *address)
+{
+    enum {
+        LINE_SIZE = 64
+    };
+    *address = 0;
+    if (!(cpu->user.eflags & RESUME_FLAG))
+        return false;
+    uint64_t next = instruction_at(decoder, memory, cpu->user.rip).next;
+    const cs_x86 *details = &decoder->decoded->detail->x86;
+    if (!next || !decoder->is_known)
+        return true;
+    bool repeats = details->prefix[0] == X86_PREFIX_REP || details->prefix[0] == X86_PREFIX_REPNE;
+    for (const cs_x86_op *operand = details->operands; operand < details->operands + details->op_count;
+         operand++) {
+        uint64_t first = operand->type == X86_OP_MEM ? operand_address(operand, cpu, next) : 0;
+        uint64_t last = first + (repeats ? LINE_SIZE : operand->size) - 1;
+        if (first && (!repeats || last % PAGE_SIZE < LINE_SIZE)) {
+            *address = last;
+            return true;
+        }
+    }
+    return !repeats;
 }
 
 static bool is_taken(unsigned jump, const struct user_regs_struct *user)

@@ -23,6 +23,7 @@ static void add_place(struct export_data *data, const struct location *location,
         .function_line = location->function_line,
         .module = module,
         .own = profile_location_is_own(data->profile, module, location, data->options->query.own),
+        .is_of_kernel = location_is_kernel(profile_module(data->profile, module)->path),
     };
     place.label = place.function;
     if (data->options->lines && place.line)
@@ -53,7 +54,7 @@ static void add_sample(void *context, const struct sample *sample)
     VEC_PUSH(&data->samples, (struct export_sample){sample->weight_ns, sample->count, stack, sample->thread,
                                                     sample->state, sample->cut});
     data->weight_ns += sample->weight_ns;
-    data->has_fractions |= weighs_counts(data->facts) && sample->weight_ns % IMPORT_COUNT_NS;
+    data->has_fractions |= weighs_counts(data->facts) && sample->weight_ns % COUNT_WEIGHT_NS;
 }
 
 struct error *export_data_collect(struct export_data *data, struct profile *profile, struct strings *strings,
@@ -127,6 +128,7 @@ struct dict export_tree(const struct export_data *data)
             node = charge(&tree, number, sample);
             node->depth = ++depth;
             node->own |= place->own;
+            node->is_of_kernel = place->is_of_kernel;
         }
         node->self_ns += sample->weight_ns;
     }
@@ -138,14 +140,14 @@ char *export_decimal(const struct export_data *data, uint64_t weight_ns, uint64_
 {
     if (!weighs_counts(data->facts))
         return xasprintf("%" PRIu64, MAX((weight_ns + time_unit_ns / 2) / time_unit_ns, 1));
-    uint64_t whole = weight_ns / IMPORT_COUNT_NS, thousandths = weight_ns % IMPORT_COUNT_NS;
+    uint64_t whole = weight_ns / COUNT_WEIGHT_NS, thousandths = weight_ns % COUNT_WEIGHT_NS;
     return thousandths ? xasprintf("%" PRIu64 ".%03" PRIu64, whole, thousandths)
                        : xasprintf("%" PRIu64, whole);
 }
 
 uint64_t export_integer(const struct export_data *data, uint64_t weight_ns)
 {
-    return weighs_counts(data->facts) && !data->has_fractions ? weight_ns / IMPORT_COUNT_NS : weight_ns;
+    return weighs_counts(data->facts) && !data->has_fractions ? weight_ns / COUNT_WEIGHT_NS : weight_ns;
 }
 
 char *export_integer_unit(const struct export_data *data)

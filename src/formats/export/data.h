@@ -13,7 +13,7 @@ struct export_place {
     const char *label; /* the function, and its place if the export is by lines */
     uint32_t line, function_line;
     module_id module;
-    bool own;
+    bool own, is_of_kernel;
 };
 
 struct export_frame {
@@ -66,7 +66,7 @@ struct export_node {
     uint64_t parent;
     uint64_t weight_ns, self_ns, asleep_ns;
     uint32_t depth;
-    bool own;
+    bool own, is_of_kernel;
 };
 
 struct dict export_tree(const struct export_data *data);

@@ -36,6 +36,8 @@ static const struct colour {
     {{N_("asleep, library"), 182, 202, 226}, {N_("asleep, own code"), 104, 160, 232}},
 };
 
+static const struct colour kernel_colour = {N_("kernel"), 206, 160, 216};
+
 static const struct colour change_colours[] = {
     {N_("less time"), 70, 130, 235}, {N_("no change"), 226, 226, 222}, {N_("more time"), 240, 80, 64}};
 
@@ -157,6 +159,11 @@ static void write_legend(const struct export_data *data, FILE *stream)
         write_key(stream, i, &change_colours[i]);
     for (int i = 0; !data->base && !weighs_counts(data->facts) && i < 4; i++)
         write_key(stream, i, &colours[i / 2][1 - i % 2]);
+    bool has_kernel = false;
+    VEC_EACH (place, &data->places)
+        has_kernel |= place->is_of_kernel;
+    if (has_kernel && !data->base)
+        write_key(stream, 4, &kernel_colour);
     fprintf(stream,
             "<text id=\"search\" x=\"%d\" y=\"%d\" text-anchor=\"end\" text-decoration=\"underline\">",
             WIDTH - MARGIN, TITLE_Y);
@@ -199,7 +206,8 @@ static struct colour colour_of(const struct flame_graph *graph, uint32_t number,
 {
     const struct export_node *node = node_of(graph, number);
     if (!graph->data->base) {
-        struct colour colour = colours[node->asleep_ns > node->weight_ns / 2][node->own];
+        struct colour colour =
+            node->is_of_kernel ? kernel_colour : colours[node->asleep_ns > node->weight_ns / 2][node->own];
         unsigned shade = (unsigned)(XXH3_64bits(label, strlen(label)) % SHADES); /* tells neighbours apart */
         return (struct colour){NULL, colour.red, colour.green + shade, colour.blue + shade / 2};
     }

@@ -76,9 +76,11 @@ static json_t *finding_json(const struct finding *finding)
     json_t *steps = json_array();
     for (size_t i = 0; i < finding->step_count; i++)
         json_array_append_new(steps, step_json(finding, i));
-    return json_pack("{ss so so so}", "kind", finding_kind_name(finding->kind), "text",
+    json_t *rate =
+        finding->growth.pid ? report_json_number(finding->growth.bytes_per_second, CELL_BYTES) : NULL;
+    return json_pack("{ss so so so* so}", "kind", finding_kind_name(finding->kind), "text",
                      report_json_string(text), "percent", report_json_number(finding->percent, CELL_PERCENT),
-                     "steps", steps);
+                     "bytes_per_second", rate, "steps", steps);
 }
 
 void findings_write_json(FILE *out, const struct table *table)

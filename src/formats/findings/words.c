@@ -12,7 +12,7 @@ enum {
     NAME_WIDTH = 48,
 };
 
-static const double whole_percent = 90;
+static const double whole_percent = 90, telling_percent = 40;
 
 /* The first row that fits is taken. A message gets what is waited for: the object, or the process at the far
  * end. A row that takes one does not fit a wait that has none. */
@@ -31,6 +31,8 @@ static const struct {
     {WAIT_MUTEX, ANY, ANY, OF_OBJECT, N_("waiting for a mutex")},
     {WAIT_RWLOCK, ANY, ANY, OF_OBJECT, N_("waiting for the rwlock %s")},
     {WAIT_RWLOCK, ANY, ANY, OF_OBJECT, N_("waiting for an rwlock")},
+    {WAIT_COLLECTOR, ANY, ANY, OF_OBJECT, N_("stopped for the garbage collector")},
+    {ANY, ANY, PURPOSE_UPKEEP, OF_OBJECT, N_("waiting for work")},
     {ANY, ANY, PURPOSE_WORK, OF_OBJECT, N_("waiting for work")},
     {ANY, ANY, PURPOSE_WORK_OR_REPLY, OF_EITHER, N_("waiting for work, or for a reply from %s")},
     {WAIT_CHANNEL, USE_WRITE, ANY, OF_OBJECT, N_("waiting to send on the channel %s")},
@@ -67,7 +69,7 @@ const char *finding_kind_name(enum finding_kind kind)
     static const char *const names[FINDING_KIND_COUNT] = {
         [FINDING_CPU] = "cpu",           [FINDING_WAIT] = "wait", [FINDING_LOCK] = "lock",
         [FINDING_DEADLOCK] = "deadlock", [FINDING_LOOP] = "loop", [FINDING_STALL] = "stall",
-        [FINDING_STARVED] = "starved",   [FINDING_IDLE] = "idle"};
+        [FINDING_STARVED] = "starved",   [FINDING_IDLE] = "idle", [FINDING_MEMORY] = "memory"};
     return names[kind];
 }
 
@@ -143,6 +145,21 @@ static bool fits(int wanted, unsigned value)
     return wanted == ANY || (unsigned)wanted == value;
 }
 
+static char *name_kernel_wait(const struct profile_wait *wait)
+{
+    static const char *const messages[KERNEL_WORK_COUNT] = {
+        [KERNEL_FAULT] = N_("waiting in a page fault"),
+        [KERNEL_PAGE_IN] = N_("waiting for the disk in a page fault"),
+        [KERNEL_DISK] = N_("waiting for the disk"),
+        [KERNEL_JOURNAL] = N_("waiting for the journal"),
+        [KERNEL_WRITEBACK] = N_("waiting for dirty pages to be written"),
+    };
+    const char *doing = _(messages[wait->work]);
+    return *wait->object    ? xasprintf(_("%s, in %s on %s"), doing, wait->syscall, wait->object)
+           : *wait->syscall ? xasprintf(_("%s, in %s"), doing, wait->syscall)
+                            : xstrdup(doing);
+}
+
 static char *name_doing(const struct finding_step *step, enum wordiness wordiness)
 {
     const struct profile_wait *wait = &step->wait;
@@ -154,6 +171,8 @@ static char *name_doing(const struct finding_step *step, enum wordiness wordines
         return xstrdup(_("waiting for a processor"));
     if (step->state == STATE_STOPPED && wait->kind != WAIT_FROZEN)
         return xstrdup(_("stopped by a signal or a debugger"));
+    if (wait->work >= KERNEL_FAULT)
+        return name_kernel_wait(wait);
     for (size_t i = 0; i < ARRAY_SIZE(doings); i++) {
         AUTO_FREE char *awaited =
             name_awaited(step, doings[i].of != OF_PEER, doings[i].of != OF_OBJECT, wordiness);
@@ -265,6 +284,41 @@ static char *say_stalls(const struct finding *finding, enum wordiness wordiness)
                   : sentence(_("%s, far longer than usual, %s."), stalls, activity);
 }
 
+static char *say_growth(const struct finding *finding, enum wordiness wordiness)
+{
+    const struct finding_step *step = finding->steps;
+    AUTO_FREE char *who = name_process(step, wordiness),
+                   *rate = bytes_format(finding->growth.bytes_per_second);
+    if (!step->frame_count)
+        return sentence(_("%s grows steadily by %s a second."), who, rate);
+    AUTO_FREE char *function = name_of(step->frames[0].place.function);
+    AUTO_FREE char *where = step->frames[0].place.line ? name_line(&step->frames[0].place, wordiness)
+                                                       : xasprintf(_("in %s"), function);
+    if (step->is_unclear)
+        return sentence(_("%s grows steadily by %s a second, by a rough estimate %s."), who, rate, where);
+    return sentence(_("%s grows steadily by %s a second, %.0f%% of it first touched %s."), who, rate,
+                    step->line_percent, where);
+}
+
+static char *say_when_full(const struct finding *finding, enum audience reader)
+{
+    enum {
+        S_PER_MINUTE = 60,
+        S_PER_HOUR = 3600
+    };
+    const struct profile_process *process = &finding->steps[0].process;
+    if (!process->memory_limit_bytes)
+        return xstrdup(finding->is_watched               ? ""
+                       : reader == READER_OF_LIVE_SCREEN ? _("R shows where.")
+                                                         : _("--metric memory shows where."));
+    double seconds = (double)process->room_bytes / finding->growth.limited_bytes_per_second;
+    AUTO_FREE char *limit = bytes_format((double)process->memory_limit_bytes);
+    AUTO_FREE char *time = seconds < 2 * S_PER_MINUTE ? xasprintf(_("%.0f s"), seconds)
+                           : seconds < 2 * S_PER_HOUR ? xasprintf(_("%.0f min"), seconds / S_PER_MINUTE)
+                                                      : xasprintf(_("%.0f h"), seconds / S_PER_HOUR);
+    return sentence(_("At this rate it reaches its cgroup's limit of %s in %s."), limit, time);
+}
+
 static char *say_step(const struct finding *finding, size_t index, enum wordiness wordiness)
 {
     const struct finding_step *step = &finding->steps[index];
@@ -272,6 +326,8 @@ static char *say_step(const struct finding *finding, size_t index, enum wordines
         return say_member(step, wordiness);
     if (finding->kind == FINDING_STALL)
         return say_stalls(finding, wordiness);
+    if (finding->kind == FINDING_MEMORY)
+        return say_growth(finding, wordiness);
     return index ? say_meanwhile(step, step->link, wordiness) : say_share(step, wordiness);
 }
 
@@ -315,6 +371,8 @@ char *finding_closing_words(const struct finding *finding, enum audience reader)
                             ? _("The longest began at %s; report --view stalls lists them.")
                             : _("The longest began at %s; 8 lists them."),
                         finding->clock);
+    if (finding->kind == FINDING_MEMORY)
+        return say_when_full(finding, reader);
     if (finding->kind == FINDING_LOOP)
         return sentence(_("It woke about %lu times and came back there: a loop that sleeps."),
                         (unsigned long)last->waits);
@@ -332,6 +390,10 @@ char *finding_closing_words(const struct finding *finding, enum audience reader)
         return xstrdup(_("It is idle."));
     if (last->state == STATE_QUEUED)
         return say_why_starved(finding, &last->process);
+    if (last->state == STATE_RUNNING && last->fault_percent >= telling_percent)
+        return sentence(_("%.0f%% of it is in page faults."), last->fault_percent);
+    if (last->state == STATE_RUNNING && last->kernel_percent >= telling_percent)
+        return sentence(_("%.0f%% of it is in the kernel."), last->kernel_percent);
     if (last->wait.peer && !last->peer_is_sampled && reader != READER_OF_SCREEN)
         return xstrdup(reader == READER_OF_REPORT ? _("--follow samples that process too.")
                                                   : _("F samples that process too."));

@@ -207,7 +207,7 @@ static void end_stack(struct dumps *dumps, struct text_import *import)
     end_chain(dumps, builder);
     /* On opening a core file or changing threads, gdb prints frame 0 alone. */
     if (builder->stack.count && dumps->next_number > !dumps->has_header) {
-        struct sample sample = {.weight_ns = IMPORT_COUNT_NS, .count = 1, .cut = dumps->cut};
+        struct sample sample = {.weight_ns = COUNT_WEIGHT_NS, .count = 1, .cut = dumps->cut};
         sample.thread = builder_thread(builder, dumps->pid, dumps->has_header ? dumps->tid : 0,
                                        dumps->has_header && dumps->name ? dumps->name : "");
         text_add_sample(import, sample);

@@ -18,7 +18,7 @@ static char *find_count(char *line, uint64_t *weight_ns)
     while (blank > line && !strchr(BLANKS, blank[-1]))
         blank--;
     char *cursor = blank;
-    return blank > line && scan_scaled(&cursor, IMPORT_COUNT_NS, weight_ns) && !*cursor ? blank - 1 : NULL;
+    return blank > line && scan_scaled(&cursor, COUNT_WEIGHT_NS, weight_ns) && !*cursor ? blank - 1 : NULL;
 }
 
 bool folded_resembles(char *line)
@@ -75,7 +75,7 @@ static void take_line(void *state, struct text_import *import, char *line)
         if (*location.function)
             VEC_PUSH(&builder->stack, builder_frame(builder, folded->module, 0, &location, 1));
     }
-    uint64_t count = MAX((weight_ns + IMPORT_COUNT_NS / 2) / IMPORT_COUNT_NS, 1);
+    uint64_t count = MAX((weight_ns + COUNT_WEIGHT_NS / 2) / COUNT_WEIGHT_NS, 1);
     struct sample sample = {.weight_ns = weight_ns,
                             .count = (uint32_t)MIN(count, UINT32_MAX),
                             .thread = folded->thread,

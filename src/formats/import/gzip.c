@@ -41,8 +41,10 @@ static struct error *take(struct file_reader *reader, const uint8_t *bytes, size
     stream->next_in = bytes;
     stream->avail_in = (uInt)size;
     while (!is_damaged(gzip) && (stream->avail_in || (!stream->avail_out && gzip->status == Z_OK))) {
-        if (gzip->status == Z_STREAM_END) /* another member follows */
+        if (gzip->status == Z_STREAM_END) {
+            VEC_PUSH(&gzip->reading->member_ends, gzip->inflated_size);
             inflateReset(stream);
+        }
         VEC_RESERVE(&gzip->held, gzip->held.count + CHUNK_SIZE);
         stream->next_out = gzip->held.items + gzip->held.count;
         stream->avail_out = CHUNK_SIZE;
@@ -84,6 +86,7 @@ static void destroy(struct file_reader *reader)
     inflateEnd(&gzip->stream);
     reader_destroy(gzip->inner);
     VEC_FREE(&gzip->held);
+    VEC_FREE(&gzip->reading->member_ends);
     free(gzip);
 }
 

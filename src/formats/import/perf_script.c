@@ -244,8 +244,8 @@ static void take_first_header(struct perf_script *perf, struct builder *builder,
 static uint64_t weight_of(const struct builder *builder, uint64_t period)
 {
     if (!period)
-        return IMPORT_COUNT_NS;
-    return weighs_counts(&builder->facts) ? MIN(period, UINT64_MAX / IMPORT_COUNT_NS) * IMPORT_COUNT_NS
+        return COUNT_WEIGHT_NS;
+    return weighs_counts(&builder->facts) ? MIN(period, UINT64_MAX / COUNT_WEIGHT_NS) * COUNT_WEIGHT_NS
                                           : period;
 }
 

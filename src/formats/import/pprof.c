@@ -133,7 +133,7 @@ static void choose_values(struct import *import)
         facts->quantity = facts->unit = "";
         return;
     }
-    import->unit_ns = IMPORT_COUNT_NS;
+    import->unit_ns = COUNT_WEIGHT_NS;
     const char *quantity = text_at(import, file->value_types[chosen]->type_text);
     const char *unit = text_at(import, file->value_types[chosen]->unit_text);
     facts->quantity = *quantity ? quantity : QUANTITY_SAMPLES;
@@ -317,17 +317,49 @@ static struct error *take(struct file_reader *reader, const uint8_t *bytes, size
     return NULL;
 }
 
-static struct error *finish(struct file_reader *reader)
+/* Joined messages read as one, with the tables of all, in which each refers to the first's. */
+static bool is_joined(const Pprof__Profile *file)
 {
-    struct pprof_import *pprof = (struct pprof_import *)reader;
+    AUTO(dict_deinit) struct dict ids = DICT_OF_KEYS(uint64_t);
+    for (size_t i = 0; i < file->n_locations; i++)
+        dict_intern(&ids, &file->locations[i]->id, NULL);
+    return ids.count < file->n_locations || (file->n_samples && file->samples[0]->n_values &&
+                                             file->n_value_types >= 2 * file->samples[0]->n_values);
+}
+
+/* Reads the bytes from `*start` to `end` and moves past them, if they are a profile. */
+static struct error *read_part(const struct pprof_import *pprof, size_t *start, size_t end)
+{
     AUTO(arena_deinit) struct arena arena = {0};
     ProtobufCAllocator allocator = {arena_take, arena_keep, &arena};
-    const Pprof__Profile *file = pprof__profile__unpack(&allocator, pprof->bytes.count, pprof->bytes.items);
+    const Pprof__Profile *file =
+        pprof__profile__unpack(&allocator, end - *start, pprof->bytes.items + *start);
     if (arena.total > (size_t)MAX_UNPACKED_MIB * MIB)
         return too_large(pprof->reading);
     if (!file || !file->n_value_types || !file->n_strings || *file->strings[0])
-        return reading_unknown_format(pprof->reading);
-    return read_profile(pprof->reading, file);
+        return NULL;
+    if (is_joined(file))
+        return error_new(
+            _("%s is several pprof files joined; name them one by one, or gzip each before joining"),
+            pprof->reading->name);
+    *start = end;
+    TRY(read_profile(pprof->reading, file));
+    return reading_check_weights(pprof->reading);
+}
+
+/* Files that were joined are the members of a gzip file. But some packers cut one file into members. */
+static struct error *finish(struct file_reader *reader)
+{
+    struct pprof_import *pprof = (struct pprof_import *)reader;
+    size_t start = 0;
+    VEC_EACH (end, &pprof->reading->member_ends) {
+        TRY(read_part(pprof, &start, *end));
+        if (start != *end)
+            break;
+    }
+    if (start < pprof->bytes.count)
+        TRY(read_part(pprof, &start, pprof->bytes.count));
+    return start < pprof->bytes.count ? reading_unknown_format(pprof->reading) : NULL;
 }
 
 static void destroy(struct file_reader *reader)

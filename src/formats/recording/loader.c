@@ -498,6 +498,51 @@ static void load_clock_mark(struct loader *loader, struct wire *wire)
                                (struct clock_mark){mark.time_ns + offset_ns(loader), mark.unix_ns});
 }
 
+static void load_resident_marks(struct loader *loader, struct wire *wire)
+{
+    struct marks_record record = {0};
+    record_resident_marks(wire, &record);
+    VEC_EACH (mark, &record.marks) {
+        wire->failed |= mark->time_ns > READER_MAX_NS;
+        if (!wire->failed)
+            profile_add_resident_mark(loader->profile, record.host, record.pid,
+                                      (struct resident_mark){mark->time_ns + offset_ns(loader), mark->bytes});
+    }
+    VEC_FREE(&record.marks);
+}
+
+static void load_memory(struct loader *loader, struct wire *wire)
+{
+    struct memory_record record = {0};
+    VEC(struct holding) holdings = {0};
+    uint64_t bytes = 0;
+    record_memory(wire, &record);
+    VEC_EACH (each, &record.holdings) {
+        struct sample sample;
+        wire->failed = wire->failed || !resolve_sample(loader, each, &sample) ||
+                       (bytes += sample.weight_ns) > READER_MAX_NS / COUNT_WEIGHT_NS;
+        if (wire->failed)
+            break;
+        uint32_t stack = profile_put_held_stack(loader->profile, sample.frames, sample.depth, sample.cut);
+        if (stack == NO_HELD_STACK)
+            stack = profile_put_held_stack(loader->profile, sample.frames, 1, true);
+        VEC_PUSH(&holdings,
+                 (struct holding){sample.time_ns, sample.weight_ns, stack, sample.thread,
+                                  profile_wait(loader->profile, sample.wait)->memory, sample.count});
+    }
+    if (!wire->failed) {
+        bool added;
+        struct loaded_record *source = entry_of(loader, RECORD_MEMORY, 0, &added);
+        source->value = added ? profile_counts(loader->profile).memory_sources : source->value;
+        profile_set_memory(loader->profile, (uint32_t)source->value,
+                           &(struct gained_memory){holdings.items, holdings.count,
+                                                   MIN(record.since_ns, READER_MAX_NS) + offset_ns(loader),
+                                                   record.released_bytes, record.is_estimate});
+    }
+    VEC_FREE(&holdings);
+    VEC_FREE(&record.holdings);
+}
+
 static void (*const loads[RECORD_TAG_COUNT])(struct loader *loader, struct wire *wire) = {
     [RECORD_END] = load_end,
     [RECORD_RUN] = load_run,
@@ -519,6 +564,8 @@ static void (*const loads[RECORD_TAG_COUNT])(struct loader *loader, struct wire 
     [RECORD_PROCESS] = load_process,
     [RECORD_DEADLOCK_MEMBER] = load_deadlock_member,
     [RECORD_CLOCK_MARK] = load_clock_mark,
+    [RECORD_RESIDENT_MARKS] = load_resident_marks,
+    [RECORD_MEMORY] = load_memory,
 };
 
 bool loader_take(struct loader *loader, const byte_list *records, uint64_t watched_ns)

@@ -43,6 +43,7 @@ void record_run(struct wire *wire, struct run_facts *facts)
     wire_bool(wire, &facts->launched);
     later_text(wire, &facts->quantity);
     later_text(wire, &facts->unit);
+    facts->knows_kernel = later_below(wire, facts->knows_kernel, 2);
 }
 
 void record_progress(struct wire *wire, struct run_facts *facts)
@@ -107,6 +108,9 @@ void record_wait(struct wire *wire, struct profile_wait *wait)
     wire_u32(wire, &wait->other_peers);
     wire_text(wire, &wait->peer_name);
     wire_u64(wire, &wait->channel);
+    uint32_t work = later_below(wire, wait->work, UINT32_MAX);
+    wait->work = work < KERNEL_WORK_COUNT ? (enum kernel_work)work : KERNEL_NOTHING;
+    wait->memory = later_below(wire, wait->memory, MEMORY_KIND_COUNT);
 }
 
 void record_process(struct wire *wire, struct profile_process *process)
@@ -121,6 +125,30 @@ void record_process(struct wire *wire, struct profile_process *process)
     wire_text(wire, &process->cgroup);
     wire_decimal(wire, &process->limit);
     wire_u64(wire, &process->throttled_ns);
+    if (!wire->out && wire->at == wire->end)
+        return;
+    wire_u64(wire, &process->memory_limit_bytes);
+    wire_u64(wire, &process->room_bytes);
+}
+
+void record_resident_marks(struct wire *wire, struct marks_record *record)
+{
+    struct resident_mark previous = {0};
+    wire_text(wire, &record->host);
+    wire_i32(wire, &record->pid);
+    WIRE_LIST(wire, &record->marks, WIRE_MAX_LIST);
+    VEC_EACH (mark, &record->marks) {
+        wire_delta(wire, &mark->time_ns, &previous.time_ns);
+        wire_delta(wire, &mark->bytes, &previous.bytes);
+    }
+}
+
+void record_memory(struct wire *wire, struct memory_record *record)
+{
+    wire_u64(wire, &record->since_ns);
+    wire_u64(wire, &record->released_bytes);
+    wire_bool(wire, &record->is_estimate);
+    record_samples(wire, &record->holdings);
 }
 
 void record_deadlock_member(struct wire *wire, struct member_record *record)
@@ -245,6 +273,8 @@ void record_code(struct wire *wire, struct profile_code *record)
         wire_delta(wire, &target->address, &previous);
         wire_text(wire, &target->name);
     }
+    if (wire->out || wire->at < wire->end)
+        wire_u32(wire, &code->machine);
 }
 
 void record_source(struct wire *wire, struct profile_source *source)

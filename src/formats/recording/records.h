@@ -28,6 +28,8 @@ enum record_tag {
     RECORD_PROCESS,
     RECORD_DEADLOCK_MEMBER,
     RECORD_CLOCK_MARK,
+    RECORD_RESIDENT_MARKS,
+    RECORD_MEMORY,
     RECORD_TAG_COUNT
 };
 
@@ -67,6 +69,19 @@ struct member_record {
     frame_list frames;
 };
 
+struct marks_record {
+    const char *host;
+    int32_t pid;
+    VEC(struct resident_mark) marks;
+};
+
+/* It replaces the one before. */
+struct memory_record {
+    uint64_t since_ns, released_bytes;
+    bool is_estimate;
+    sample_records holdings; /* whose weights are bytes */
+};
+
 /* The facts that seldom change, and those that do. `watched_ns` is in the header of every block. */
 void record_run(struct wire *wire, struct run_facts *facts);
 void record_progress(struct wire *wire, struct run_facts *facts);
@@ -86,4 +101,6 @@ void record_path(struct wire *wire, struct path_record *path);
 void record_correction(struct wire *wire, struct correction *correction);
 void record_process(struct wire *wire, struct profile_process *process);
 void record_deadlock_member(struct wire *wire, struct member_record *record);
+void record_resident_marks(struct wire *wire, struct marks_record *record);
+void record_memory(struct wire *wire, struct memory_record *record);
 void record_clock_mark(struct wire *wire, struct clock_mark *mark);

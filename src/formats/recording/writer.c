@@ -15,6 +15,9 @@ enum {
 /* This often the tables are written anew, so that damage to one of them ends there. */
 #define RENEWAL_NS (60 * NS_PER_S)
 
+/* All holdings are written each time, so that is done less often for more. */
+#define HOLDING_REST_NS NS_PER_MS
+
 struct written_stack {
     uint32_t parent; /* its place in `stacks` plus one, or 0 */
     frame_id frame;
@@ -49,6 +52,8 @@ struct writer {
     sample_records samples;
     sample_records snapshot_samples;
     VEC(byte_list) snapshots;
+    struct memory_record memory;
+    uint64_t next_memory_ns;
 };
 
 struct writer *writer_create(struct profile *profile, const struct recorder_options *options)
@@ -72,6 +77,7 @@ void writer_destroy(struct writer *writer)
         VEC_FREE(snapshot);
     VEC_FREE(&writer->snapshots);
     VEC_FREE(&writer->snapshot_samples);
+    VEC_FREE(&writer->memory.holdings);
     VEC_FREE(&writer->samples);
     VEC_FREE(&writer->frames);
     VEC_FREE(&writer->body);
@@ -194,6 +200,28 @@ static void end_if_changed(struct writer *writer, enum record_tag tag, uint32_t 
         end_if_changed(writer, tag, number); \
     } while (0)
 
+/* The entry's hash is the time of the last that was written, plus one. */
+static void write_marks(struct writer *writer, const struct profile_process *process)
+{
+    struct resident_marks marks = profile_resident_marks(writer->profile, process->host, process->pid);
+    struct written_record *entry = entry_of(writer, RECORD_RESIDENT_MARKS, (uint32_t)process->pid);
+    struct marks_record record = {process->host, process->pid, {0}};
+    for (size_t i = 0; i < marks.count; i++) {
+        if (marks.items[i].time_ns < entry->hash ||
+            (i + 1 < marks.count && marks.items[i + 1].time_ns <= writer->from_ns))
+            continue;
+        VEC_PUSH(&record.marks,
+                 (struct resident_mark){MAX(marks.items[i].time_ns, writer->from_ns) - writer->from_ns,
+                                        marks.items[i].bytes});
+        entry->hash = marks.items[i].time_ns + 1;
+    }
+    struct wire wire = begin_record(writer);
+    record_resident_marks(&wire, &record);
+    if (record.marks.count)
+        end_record(writer, RECORD_RESIDENT_MARKS);
+    VEC_FREE(&record.marks);
+}
+
 static void update_thread(struct writer *writer, thread_id id)
 {
     if (id == NO_THREAD || entry_of(writer, RECORD_THREAD, id)->flush == writer->flush)
@@ -207,6 +235,7 @@ static void update_thread(struct writer *writer, thread_id id)
     struct wire wire = begin_record(writer);
     record_process(&wire, &process);
     end_if_changed(writer, RECORD_PROCESS, (uint32_t)thread.pid);
+    write_marks(writer, held);
 }
 
 static void update_wait(struct writer *writer, wait_id id)
@@ -288,6 +317,7 @@ static void write_tables(struct writer *writer, const struct profile_counts *cou
     }
     update_threads_and_waits(writer, &writer->samples);
     update_threads_and_waits(writer, &writer->snapshot_samples);
+    update_threads_and_waits(writer, &writer->memory.holdings);
     write_frames(writer);
     write_stacks(writer);
 }
@@ -309,6 +339,31 @@ static void write_samples(struct writer *writer)
         VEC_FREE(snapshot);
     }
     writer->samples.count = writer->snapshot_samples.count = writer->snapshots.count = 0;
+}
+
+/* Returns whether it is to be written. */
+static bool gather_memory(struct writer *writer, const struct profile_counts *counts, bool last)
+{
+    struct memory_record *record = &writer->memory;
+    record->released_bytes = record->holdings.count = 0;
+    if (!counts->memory_sources || (!last && writer->blocks.watched_ns < writer->next_memory_ns))
+        return false;
+    frame_list frames = {0};
+    for (uint32_t source = 0; source < counts->memory_sources; source++) {
+        const struct gained_memory *memory = profile_memory(writer->profile, source);
+        record->released_bytes += writer->from_ns ? 0 : memory->released_bytes;
+        record->since_ns = source ? 0 : MAX(memory->since_ns, writer->from_ns) - writer->from_ns;
+        record->is_estimate |= memory->is_estimate;
+        for (size_t i = 0; i < memory->count && record->holdings.count < WIRE_MAX_LIST; i++) {
+            struct sample sample = profile_holding_sample(writer->profile, &memory->holdings[i], &frames);
+            sample.time_ns -= writer->from_ns;
+            if (memory->holdings[i].time_ns >= writer->from_ns)
+                VEC_PUSH(&record->holdings, intern_sample(writer, &sample));
+        }
+    }
+    VEC_FREE(&frames);
+    writer->next_memory_ns = writer->blocks.watched_ns + (record->holdings.count + 1) * HOLDING_REST_NS;
+    return true;
 }
 
 static void write_circumstances(struct writer *writer, const struct profile_counts *counts)
@@ -408,9 +463,15 @@ void writer_flush(struct writer *writer, bool last)
     struct profile_counts counts = profile_counts(writer->profile);
     writer->flush++;
     writer->blocks.watched_ns = profile_facts(writer->profile)->watched_ns - writer->from_ns;
+    bool has_memory = gather_memory(writer, &counts, last);
     write_tables(writer, &counts, last);
     block_end(&writer->blocks);
     write_samples(writer);
+    if (has_memory) {
+        struct wire wire = begin_record(writer);
+        record_memory(&wire, &writer->memory);
+        end_record(writer, RECORD_MEMORY);
+    }
     block_end(&writer->blocks);
     write_findings(writer, &counts);
     write_circumstances(writer, &counts);

@@ -25,6 +25,8 @@ json_t *report_json_frame(const char *function, const char *file, uint32_t line,
 
 json_t *report_json_number(double number, enum cell_type type)
 {
+    if (type == CELL_BYTES || type == CELL_BYTES_CHANGE)
+        return json_integer(llround(number));
     double scale = pow(10, report_decimals(type));
     return isfinite(number) ? json_real(round(number * scale) / scale) : json_null();
 }
@@ -148,6 +150,10 @@ void report_json_begin(FILE *out, const struct table *table)
     put(out, "late_percent", report_json_number(summary->facts.late_percent, CELL_PERCENT));
     put(out, "parked_percent", report_json_number(summary->parked_percent, CELL_PERCENT));
     put(out, "kept_percent", report_json_number(summary->kept_percent, CELL_PERCENT));
+    if (summary->is_of_memory) {
+        put(out, "resident_growth_bytes", json_integer((json_int_t)summary->gained_bytes));
+        put(out, "released_bytes", json_integer((json_int_t)summary->released_bytes));
+    }
     if (summary->speedup > 0) {
         put(out, "speedup", report_json_number(summary->speedup, CELL_RATE));
         put(out, "speedup_low", report_json_number(summary->speedup_low, CELL_RATE));

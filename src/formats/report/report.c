@@ -5,6 +5,7 @@
 #include "base/i18n.h"
 #include "formats/findings/words.h"
 #include "formats/report/writers.h"
+#include "query/summary.h"
 #include "query/views.h"
 
 enum {
@@ -30,12 +31,17 @@ void report_prepare_query(const struct report_options *options, struct query *qu
 
 int report_decimals(enum cell_type type)
 {
-    return type == CELL_DURATION ? 12 : 6;
+    return type == CELL_DURATION ? 12 : type == CELL_BYTES || type == CELL_BYTES_CHANGE ? 0 : 6;
 }
 
 struct error *report_write(FILE *out, const struct table *table, const struct report_options *options)
 {
-    const enum column_id *fields = options->columns ?: view_get(table->view)->fields;
+    struct column_list known = {0};
+    size_t count = 0;
+    for (const enum column_id *field = view_get(table->view)->fields; *field; field++)
+        if (summary_has_field(&table->summary, *field))
+            known.ids[count++] = *field;
+    const enum column_id *fields = options->columns ?: known.ids;
     if (options->format == REPORT_JSON && table->view == VIEW_FINDINGS)
         findings_write_json(out, table);
     else if (options->format == REPORT_JSON)

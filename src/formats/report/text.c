@@ -123,7 +123,8 @@ static bool has_total(const struct layout *layout)
     enum view_id view = layout->table->view;
     bool has_seconds = false;
     for (size_t i = 0; i < layout->count; i++)
-        has_seconds |= column_get(layout->columns.ids[i])->type == CELL_SECONDS;
+        has_seconds |= column_get(layout->columns.ids[i])->type == CELL_SECONDS ||
+                       layout->columns.ids[i] == COLUMN_CHANGE_BYTES;
     return view_get(view)->lists_sites || (view == VIEW_DIFF && has_seconds);
 }
 
@@ -153,8 +154,11 @@ static void choose_columns(struct layout *layout, const enum column_id *chosen)
             layout->columns.ids[layout->count++] = COLUMN_HOST;
         if (!chosen && *column == COLUMN_TID && table->summary.processes > 1)
             layout->columns.ids[layout->count++] = COLUMN_PID;
-        if (chosen || (summary_knows_column(&table->summary, *column) && !is_blank(table, *column)))
-            layout->columns.ids[layout->count++] = *column;
+        enum column_id id = chosen && summary_has_field(&table->summary, *column)
+                                ? *column
+                                : summary_column(&table->summary, table->view, *column);
+        if (id && !columns_have(layout->columns.ids, id) && (chosen || !is_blank(table, id)))
+            layout->columns.ids[layout->count++] = id;
     }
 }
 
@@ -299,7 +303,7 @@ static void write_foot(FILE *out, const struct table *table)
 {
     const struct view_info *view = view_get(table->view);
     bool has_folds = false, has_strips = view_has_column(table->view, COLUMN_STRIP) &&
-                                         summary_knows_column(&table->summary, COLUMN_STRIP);
+                                         summary_column(&table->summary, table->view, COLUMN_STRIP);
     for (size_t i = 0; view->folds && i < table->row_count; i++)
         has_folds |= table->rows[i].holds > 0;
     unsigned long more = table->all_rows - table->row_count;

@@ -34,7 +34,7 @@ struct explainer {
 
 /* Samples with equal keys are one symptom, or one step. */
 struct activity_key {
-    uint8_t state, kind, use;
+    uint8_t state, kind, use : 4, work : 4;
     uint8_t parking; /* the purpose of a wait that is parked, else 0 */
     uint32_t site;   /* the line of a wait, or the function that runs */
     const char *lock;
@@ -103,3 +103,6 @@ void symptom_follow(struct explainer *explainer, struct symptom *symptom);
 typedef VEC(struct finding) finding_list;
 void find_deadlocks(struct explainer *explainer, finding_list *findings);
 void find_stalls(struct explainer *explainer, finding_list *findings);
+
+/* growth.c: false if no process grows steadily. */
+bool find_growth(struct explainer *explainer, struct finding *finding);

@@ -14,9 +14,10 @@ struct activity_key activity_key_of(struct explainer *explainer, tally_id id)
     bool has_site = !tally_is_runnable(tally) && tally->state != STATE_STOPPED;
     bool is_lock = wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK || wait->kind == WAIT_CHANNEL;
     /* Locks without a name may be as many as the objects that they guard. */
-    return (struct activity_key){(uint8_t)tally->state,
+    return (struct activity_key){tally->state == STATE_UNINTERRUPTIBLE ? STATE_ASLEEP : (uint8_t)tally->state,
                                  (uint8_t)wait->kind,
-                                 (uint8_t)wait->use,
+                                 wait->use & 0xf,
+                                 wait->work & 0xf,
                                  (uint8_t)(wait->purpose >= PURPOSE_WORK ? wait->purpose : 0),
                                  has_site ? teller_wait_line(&explainer->teller, tally->node) : NO_ID,
                                  is_lock && *wait->object && *wait->object != '0' ? wait->object : NULL};
@@ -92,12 +93,15 @@ void step_describe(struct explainer *explainer, struct finding_step *step, const
     const struct profile *profile = explainer->profile;
     struct dict threads = DICT_OF(struct weighed, weight), objects = threads, stacks = threads;
     step->state = tally_at(profile, tallies->items[0])->state;
+    struct times times = {0};
     bool runs = step->state == STATE_RUNNING;
     VEC_EACH (id, tallies) {
         const struct tally *tally = tally_at(profile, *id);
         const struct profile_wait *wait = wait_of_tally(profile, *id);
         uint64_t weight = drawn ? 1 : weight_of_tally(explainer, *id);
         weigh(&threads, tally->thread, *id, weight);
+        times_add_amount(&times, TIME_RUNNING, tally_traits(profile, tally),
+                         &(struct amount){.weight_ns = weight});
         if (runs)
             continue;
         if (wait->peer || *wait->object)
@@ -106,6 +110,10 @@ void step_describe(struct explainer *explainer, struct finding_step *step, const
         step->waits += drawn ? 0 : explainer->inquiry->selection->shares[*id].amount.new_waits;
     }
     step->wait = *profile_wait(profile, NO_WAIT);
+    step->kernel_percent =
+        100 * (double)times.traits_ns[TRAIT_IN_KERNEL] / (double)MAX(times.ns[TIME_RUNNING], 1);
+    step->fault_percent =
+        100 * (double)times.traits_ns[TRAIT_IN_FAULT] / (double)MAX(times.ns[TIME_RUNNING], 1);
     if (!runs) {
         step->object_count = objects.count;
         tally_id usual = heaviest_in(&stacks), named = objects.count ? heaviest_in(&objects) : usual;

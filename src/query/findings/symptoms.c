@@ -347,6 +347,24 @@ static void notice_loop(const struct explainer *explainer, struct finding *findi
         finding->kind = FINDING_LOOP;
 }
 
+/* It explains no time. So it comes second, unless the first is harmless or the limit is near. */
+static void add_growth(struct explainer *explainer, finding_list *findings)
+{
+    static const double near_seconds = 3600;
+    struct finding growth;
+    if (!find_growth(explainer, &growth))
+        return;
+    const struct profile_process *process = &growth.steps[0].process;
+    bool is_near = process->memory_limit_bytes &&
+                   (double)process->room_bytes < near_seconds * growth.growth.limited_bytes_per_second;
+    enum finding_kind first = findings->count ? findings->items[0].kind : FINDING_IDLE;
+    size_t place = first == FINDING_DEADLOCK || (first != FINDING_IDLE && first != FINDING_LOOP && !is_near);
+    VEC_RESIZE(findings, findings->count + 1);
+    memmove(findings->items + place + 1, findings->items + place,
+            (findings->count - 1 - place) * sizeof growth);
+    findings->items[place] = growth;
+}
+
 static void add_rows(struct inquiry *inquiry, const struct finding *found)
 {
     const struct finding *finding = memcpy(table_allocate(inquiry, 1, sizeof *found), found, sizeof *found);
@@ -386,6 +404,7 @@ struct error *make_findings(struct inquiry *inquiry)
     }
     if (findings.count)
         notice_loop(&explainer, findings.items);
+    add_growth(&explainer, &findings);
     for (size_t i = 0; i < findings.count && i < MOST_FINDINGS; i++)
         add_rows(inquiry, &findings.items[i]);
     VEC_FREE(&findings);

@@ -69,6 +69,8 @@ static enum bearing_on_work bearing_of(const struct explainer *explainer, tally_
     const struct profile_wait *wait = wait_of_tally(explainer->profile, id);
     if (wait->kind == WAIT_NONE || (tally->state != STATE_ASLEEP && wait->kind != WAIT_CHILD))
         return TIME_AT_WORK;
+    if (wait->purpose == PURPOSE_UPKEEP)
+        return TIME_ASIDE;
     if (wait->purpose == PURPOSE_WORK || wait->purpose == PURPOSE_WORK_OR_REPLY)
         return TIME_PARKED;
     if (wait_purpose_is_urgent(wait->purpose) || wait->kind == WAIT_MUTEX || wait->kind == WAIT_RWLOCK ||

@@ -48,7 +48,7 @@ static void list_code(struct inquiry *inquiry, struct code_listing *listing, con
 {
     const struct code *code = &kept->code;
     const struct machine_code bytes = {code->address, {code->bytes.items, code->bytes.count}};
-    struct decoder *decoder = decoder_create();
+    struct decoder *decoder = decoder_create_for(code->machine);
     struct code_span span = {.file = ""};
     for (size_t offset = 0, next_span = 0; offset < code->bytes.count;) {
         uint64_t address = code->address + offset;

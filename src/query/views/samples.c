@@ -21,7 +21,8 @@ static struct row sample_row(const struct inquiry *inquiry, const struct entry *
     struct row row = blank_row;
     struct times times = {0};
     struct amount amount = entry_amount(entry);
-    times_add_amount(&times, inquiry->selection->shares[entry->tally].time_class, &amount);
+    times_add_amount(&times, inquiry->selection->shares[entry->tally].time_class,
+                     inquiry->selection->shares[entry->tally].traits, &amount);
     line_id line = innermost_own_line(inquiry->places, tally->node);
     row_set_site(inquiry, &row, BY_LINE, line);
     row_set_times(inquiry, &row, &times, NULL);

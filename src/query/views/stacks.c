@@ -48,7 +48,7 @@ static void pile_up_stacks(const struct inquiry *inquiry, const uint64_t *hashes
         struct pile *stack = dict_put(stacks, &hashes[node], NULL);
         stack->node = node;
         stack->count += share->amount.count;
-        times_add_amount(&stack->times, share->time_class, &share->amount);
+        times_add_share(&stack->times, share);
     }
 }
 

@@ -22,9 +22,9 @@ static void add_to_party(const struct inquiry *inquiry, struct party *party, tal
     if (!party->seen || share->amount.weight_ns > shares[party->heaviest].amount.weight_ns)
         party->heaviest = id;
     party->seen = true;
-    times_add_amount(&party->all, share->time_class, &share->amount);
+    times_add_share(&party->all, share);
     if (share_counts(share)) {
-        times_add_amount(&party->kept, share->time_class, &share->amount);
+        times_add_share(&party->kept, share);
         party->count += share->amount.count;
     }
 }

@@ -41,7 +41,7 @@ struct go_site {
     uint64_t address;   /* in the file, of the call or the instruction */
     int64_t frame_size; /* -1 if it is not Go's */
     uint32_t clues;     /* a bit for each row of waits.c that its functions match */
-    bool interrupts, is_root, is_of_runtime, is_own;
+    bool interrupts, pushes_link, is_root, is_of_runtime, is_own;
     const char *started; /* the name of a goroutine that began in this function; the modules' copy */
     uint64_t creation;   /* its place among the interpreter's `scripts`, once a goroutine was made here */
 };

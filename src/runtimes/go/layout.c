@@ -142,7 +142,7 @@ static void find_root(struct go *go)
     go->root = end ? xstrndup(chain->file, (size_t)(end + 1 - chain->file)) : NULL;
 }
 
-/* The function that appends to the list touches all three words of that slice. */
+/* The function that appends to the list touches all three words of that slice, maybe two of them at once. */
 static void find_lists(struct go *go)
 {
     struct go_function function = find_function(go, "runtime.allgadd");
@@ -158,7 +158,7 @@ static void find_lists(struct go *go)
     }
     for (uint32_t i = 0; i < slots.count; i++) {
         uint64_t slot = *(uint64_t *)dict_at(&slots, i);
-        if (dict_get(&slots, &(uint64_t){slot + WORD_SIZE}) &&
+        if (dict_get(&slots, &(uint64_t){slot + WORD_SIZE}) ||
             dict_get(&slots, &(uint64_t){slot + WORD_SIZE + WORD_SIZE}))
             VEC_PUSH(&go->lists, go->base.bias + slot);
     }

@@ -16,6 +16,7 @@ static const struct {
     {"gogo", RULE_ROOT},
     {"_rt0_amd64_linux", RULE_ROOT},
     {"_rt0_amd64", RULE_ROOT},
+    {"_rt0_arm64_linux", RULE_ROOT},
     {"runtime.systemstack", RULE_SWITCH},
     {"runtime.asmcgocall", RULE_SWITCH},
     {"runtime.nanotime1", RULE_SWITCH},
@@ -42,13 +43,17 @@ struct rule go_rule(const struct go_table *table, uint64_t address)
     int64_t size = go_frame_size(table, &function, address);
     if (size < 0 || size > INT32_MAX - WORD_SIZE)
         return (struct rule){.kind = RULE_NONE};
-    struct rule rule = rule_plain(REGISTER_SP, (int32_t)size + WORD_SIZE);
-    /* Go keeps no register for its caller but the frame pointer, which every frame begins with. */
-    rule.lost = SAVED_MASK & ~(1U << REGISTER_FP);
-    if (size)
-        rule_save(&rule, SAVED_FP, -2 * WORD_SIZE);
+    struct rule rule = rule_frameless((int32_t)size + RETURN_SIZE);
+    if (size) {
+        int64_t return_at = (int64_t)go_return_offset(size) - rule.offset;
+        rule.flags = 0;
+        rule_save_return(&rule, return_at);
+        rule_save(&rule, SAVED_FP, return_at - WORD_SIZE);
+    }
+    /* Go keeps no register for its caller but the frame pointer. */
+    rule.lost = SAVED_MASK & ~REGISTER_BIT(REGISTER_FP);
     if (go_interrupts(&function))
-        rule.flags = RULE_INTERRUPTS;
+        rule.flags |= RULE_INTERRUPTS;
     for (size_t i = 0; i < ARRAY_SIZE(special_functions); i++)
         if (strcmp(function.name, special_functions[i].name) == 0)
             rule.kind = (uint8_t)special_functions[i].kind;

@@ -9,3 +9,9 @@ struct rule go_rule(const struct go_table *table, uint64_t address);
 
 /* Whether a signal enters this function, so that no call lies before its return address. */
 bool go_interrupts(const struct go_function *function);
+
+/* Where the return address lies from the stack pointer, in a frame of this size. */
+static inline uint64_t go_return_offset(int64_t size)
+{
+    return HAS_LINK_REGISTER ? 0 : (uint64_t)size;
+}

@@ -32,7 +32,8 @@ static void study(struct go *go, struct go_site *site)
         return;
     site->frame_size = go_frame_size(&go->table, &function, site->address);
     /* A call back from C returns to the start of a function that stands for the switch of stacks. */
-    site->interrupts = go_interrupts(&function) || strcmp(function.name, "runtime.cgocallback") == 0;
+    site->pushes_link = go_interrupts(&function);
+    site->interrupts = site->pushes_link || strcmp(function.name, "runtime.cgocallback") == 0;
     site->is_root = strcmp(function.name, "runtime.goexit") == 0;
     bool wraps = go_function_at(&go->table, go_wrapped(&go->table, &function), &wrapped);
     const char *name = wraps ? wrapped.name : function.name;
@@ -41,7 +42,7 @@ static void study(struct go *go, struct go_site *site)
     struct location chain[MAX_INLINE_DEPTH];
     for (size_t i = go_locate(&go->table, site->address, chain); i--;) {
         site->clues |= go_clues_of(chain[i].function);
-        site->is_own |= location_is_own_file(chain[i].file) &&
+        site->is_own |= location_is_own(&chain[i], location_is_own_file(chain[i].file)) &&
                         !(go->root && strncmp(chain[i].file, go->root, strlen(go->root)) == 0);
     }
 }
@@ -70,21 +71,37 @@ static bool read_stack(struct go *go, uint64_t needed, const struct task *task)
     return needed <= go->stack.count;
 }
 
+static bool read_word(struct go *go, uint64_t offset, const struct task *task, uint64_t *word)
+{
+    bool is_read = read_stack(go, offset + WORD_SIZE, task);
+    if (is_read)
+        memcpy(word, go->stack.items + offset, sizeof *word);
+    return is_read;
+}
+
 void go_walk(struct go *go, uint64_t pc, bool is_return, struct task *task)
 {
     go->stack.count = task->frames.count = 0;
     task->cut = true;
-    for (uint64_t used = 0; task->frames.count + 1 < MAX_STACK_DEPTH;) {
+    for (uint64_t used = 0, link = 0; task->frames.count + 1 < MAX_STACK_DEPTH;) {
         struct raw_frame frame = {go->base.module, pc - go->base.bias, go->sp + used, .is_return = is_return};
         const struct go_site *site = go_site_at(go, frame.address - is_return);
         task->cut = !site->is_root;
         if (site->is_root || site->frame_size < 0 || go->sp - task->span.start >= task->span.size)
             return;
         VEC_PUSH(&task->frames, frame);
-        used += (uint64_t)site->frame_size + WORD_SIZE;
-        if (!read_stack(go, used, task))
+        bool is_in_link = HAS_LINK_REGISTER && !site->frame_size;
+        if (is_in_link && !link) { /* it has not begun */
+            task->cut = is_return || used;
             return;
-        memcpy(&pc, go->stack.items + used - WORD_SIZE, sizeof pc);
+        }
+        pc = link;
+        if (!is_in_link && !read_word(go, used + go_return_offset(site->frame_size), task, &pc))
+            return;
+        used += (uint64_t)site->frame_size + RETURN_SIZE;
+        link = 0;
+        if (HAS_LINK_REGISTER && site->pushes_link && read_word(go, used, task, &link))
+            used += STACK_ALIGNMENT;
         is_return = !site->interrupts;
     }
 }

@@ -68,20 +68,21 @@ struct value_cursor {
     const struct go_function *function;
     struct reader reader;
     uint64_t value, end; /* it holds up to there */
+    uint8_t quantum;
 };
 
 static struct value_cursor values_at(const struct go_table *table, const struct go_function *function,
                                      uint32_t place)
 {
     return (struct value_cursor){function, reader_of(table->values, place ?: UINT64_MAX), UINT64_MAX,
-                                 function->start};
+                                 function->start, table->quantum};
 }
 
 /* Only onwards. -1 past the table's end. */
 static int64_t seek_value(struct value_cursor *cursor, uint64_t address)
 {
     while (cursor->end <= address) {
-        uint64_t change = read_uleb(&cursor->reader), length = read_uleb(&cursor->reader);
+        uint64_t change = read_uleb(&cursor->reader), length = read_uleb(&cursor->reader) * cursor->quantum;
         if ((!change && cursor->end != cursor->function->start) || !length ||
             length > cursor->function->end - cursor->end) {
             cursor->value = cursor->end = UINT64_MAX;
@@ -265,8 +266,8 @@ static struct go_table read_table(const struct elf_file *file, struct bytes whol
     uint32_t magic = read_u32(&header);
     if (magic != MAGIC_GO_1_18 && magic != MAGIC_GO_1_20)
         return (struct go_table){0};
-    read_u32(&header); /* the sizes of an instruction and of a pointer */
-    struct go_table table = {read_u64(&header), .is_before_1_20 = magic == MAGIC_GO_1_18};
+    uint8_t quantum = (uint8_t)(read_u32(&header) >> 16); /* the size of a pointer follows it */
+    struct go_table table = {read_u64(&header), .is_before_1_20 = magic == MAGIC_GO_1_18, quantum};
     read_u64(&header); /* the number of files */
     table.text_start = read_u64(&header) ?: elf_file_section(file, ".text").header.sh_addr;
     table.names = read_part(&header, whole);
@@ -285,10 +286,11 @@ static struct go_table read_table(const struct elf_file *file, struct bytes whol
 /* The C linker merges the table's section into another if it makes a position-independent file. */
 static struct go_table search_table(const struct elf_file *file)
 {
-    static const uint8_t rest_of_magic[] = {0xff, 0xff, 0xff, 0, 0, 1, sizeof(uint64_t)};
+    static const uint8_t rest_of_magic[] = {0xff, 0xff, 0xff, 0, 0};
     struct section section = elf_file_section(file, ".data.rel.ro");
     for (uint64_t at = 0; at + sizeof(uint64_t) <= section.bytes.size; at += sizeof(uint64_t)) {
-        if (memcmp(section.bytes.data + at + 1, rest_of_magic, sizeof rest_of_magic) != 0)
+        if (memcmp(section.bytes.data + at + 1, rest_of_magic, sizeof rest_of_magic) != 0 ||
+            section.bytes.data[at + 7] != sizeof(uint64_t))
             continue;
         struct go_table table =
             read_table(file, bytes_slice(section.bytes, at, UINT64_MAX), section.header.sh_addr + at);

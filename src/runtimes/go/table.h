@@ -9,6 +9,7 @@
 struct go_table {
     uint64_t function_count, text_start;
     bool is_before_1_20;
+    uint8_t quantum; /* the bytes of code for each unit of a length */
     struct bytes names, units, files, values, functions;
     /* These are empty if the linker's record of the module was not found. */
     uint64_t types_address;

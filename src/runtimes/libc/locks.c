@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 
 #include "base/alloc.h"
+#include "base/compat.h"
 #include "base/location.h"
 #include "base/text.h"
 
@@ -74,10 +75,18 @@ enum lock_library libc_of_function(const struct module *module, const char *func
     return module->is_executable && !location_is_name(function) ? LIBRARY_UNKNOWN : LIBRARY_OTHER;
 }
 
+bool libc_is_gate(const struct module *module, const char *function)
+{
+    if (!location_is_name(function))
+        return fnmatch("@(libc.so*|libc-2.*|libpthread[-.]*|ld-musl-*)", text_base_name(module->path),
+                       FNM_EXTMATCH) == 0;
+    return fnmatch("@(__?(internal_)syscall_cancel*|__syscall_cp*|__cp_@(begin|end))", function,
+                   FNM_EXTMATCH) == 0;
+}
+
 bool libc_is_thread_block(const struct memory *memory, uint64_t block)
 {
-    uint64_t self;
-    return memory_read(memory, block, &self, sizeof self) && self == block;
+    return block && memory_word(memory, block + THREAD_BLOCK_MARK_OFFSET) == block + THREAD_BLOCK_MARK_TARGET;
 }
 
 static pid_t thread_id(uint32_t word)
@@ -85,21 +94,26 @@ static pid_t thread_id(uint32_t word)
     return word < THREAD_ID_LIMIT ? (pid_t)word : 0;
 }
 
-/* Both libraries begin a descriptor with its own address. glibc repeats that in the third word, where musl
- * has two links that are equal while the thread is alone. */
+/* musl begins a descriptor with its own address, and then has links that are that too while it is alone. */
 pid_t libc_thread_id(const struct memory *memory, uint64_t block)
 {
-    enum {
-        MUSL_ID_OFFSET = 48
-    };
-    uint64_t words[4];
     uint32_t id;
-    if (!memory_read(memory, block, words, sizeof words) || words[0] != block)
+    bool is_glibc =
+        libc_is_thread_block(memory, block) && memory_word(memory, block + 3 * sizeof block) != block;
+    if (!is_glibc && (!block || memory_word(memory, block) != block))
         return 0;
-    bool is_glibc = words[2] == block && words[3] != block;
     return memory_read(memory, block + (is_glibc ? THREAD_BLOCK_ID_OFFSET : MUSL_ID_OFFSET), &id, sizeof id)
                ? thread_id(id)
                : 0;
+}
+
+/* Its size differs from release to release. */
+pid_t libc_thread_id_by_pointer(const struct memory *memory, uint64_t thread_pointer)
+{
+    pid_t id = 0;
+    for (uint64_t below = 0; thread_pointer && !id && below <= THREAD_BLOCK_BELOW; below += sizeof below)
+        id = libc_thread_id(memory, thread_pointer - below);
+    return id;
 }
 
 static uint32_t offset_of(unsigned word)
@@ -130,7 +144,7 @@ static bool is_refused_mutex(const struct futex_wait *wait, struct futex_verdict
 {
     *verdict = (struct futex_verdict){.kind = WAIT_MUTEX, .is_refused = true};
     return wait->in_own_frames && !wait->timed && !wait->expected && wait->operation == FUTEX_WAIT_BITSET &&
-           wait->named == WAIT_MUTEX;
+           (wait->named == WAIT_MUTEX || (wait->in_libc_frames && wait->library == LIBRARY_GLIBC));
 }
 
 static bool is_owned_mutex(const struct futex_wait *wait, struct futex_verdict *verdict)
@@ -230,9 +244,10 @@ static const struct {
     enum wait_kind kind;
     bool (*fits)(const struct futex_wait *wait, struct futex_verdict *verdict);
 } layouts[] = {
+    {WAIT_MUTEX, is_refused_mutex}, /* first, since anything may lie around its word */
     {WAIT_BARRIER, is_barrier},           {WAIT_RWLOCK, is_rwlock},
     {WAIT_CONDITION, is_condition},       {WAIT_SEMAPHORE, is_semaphore},
-    {WAIT_CONDITION, is_newer_condition}, {WAIT_MUTEX, is_refused_mutex},
+    {WAIT_CONDITION, is_newer_condition},
 };
 
 struct futex_verdict libc_judge_futex(const struct futex_wait *wait)

@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "arch/machine.h"
 #include "base/activity.h"
 #include "base/memory.h"
 #include "elf/module.h"
@@ -15,7 +16,6 @@ enum {
     FUTEX_WORDS_BEFORE = 12,
     FUTEX_WORD_COUNT = 24,
     MUTEX_WORD_COUNT = 10,
-    THREAD_BLOCK_ID_OFFSET = 0x2d0, /* of `tid` in glibc's descriptor of a thread */
     THREAD_BLOCK_SIZE = 0x900,
 };
 
@@ -28,6 +28,11 @@ enum lock_library {
 
 enum lock_library libc_of_function(const struct module *module, const char *function);
 
+/* Whether the function says nothing of a system call that is made through it. musl, and glibc since 2.41,
+ * make all calls that can be cancelled through the same few functions, which are nameless in a stripped
+ * library. */
+bool libc_is_gate(const struct module *module, const char *function);
+
 struct futex_wait {
     const uint32_t *word; /* the futex, with its neighbours on both sides */
     uint32_t expected;
@@ -36,6 +41,7 @@ struct futex_wait {
     bool odd;             /* it is the upper half of an aligned pair of words */
     bool in_thread_block; /* it is the field of a thread's descriptor that holds its id */
     bool in_own_frames;   /* it lies on the stack, among the frames of the code that waits */
+    bool in_libc_frames;  /* and those are a shared library's, so it is no variable of the program */
     enum wait_kind named; /* by the functions that wait */
     enum lock_library library;
 };
@@ -61,3 +67,4 @@ bool libc_is_thread_block(const struct memory *memory, uint64_t block);
 
 /* The id, in its own pid namespace, of the thread with this pthread_t; or 0. */
 pid_t libc_thread_id(const struct memory *memory, uint64_t block);
+pid_t libc_thread_id_by_pointer(const struct memory *memory, uint64_t thread_pointer);

@@ -80,7 +80,8 @@ static struct script_wait wait_for_gil(struct python *python, uint64_t futex)
                                         .held_at = gil + (uint64_t)python->at.gil_locked,
                                         .owner_offset = (uint64_t)python->at.thread_id,
                                         .kind = WAIT_MUTEX,
-                                        .is_global = true};
+                                        .is_global = true,
+                                        .is_untimed = true};
     }
     VEC_FREE(&interpreters);
     return wait;
@@ -161,7 +162,7 @@ static void name_lock(struct python *python, const struct script_stack *stack, s
     if (name.length)
         known->name = module_set_keep(python->base.modules, name.text);
     wait->name = known->name;
-    wait->has_local_name = known->is_local;
+    wait->naming = known->is_local ? NAMED_LOCALLY : NAMED_GLOBALLY;
 }
 
 /* A queue is also how a pool of connections is waited for. Only a thread's own function takes work from one.
@@ -180,9 +181,9 @@ static struct script_wait judge_frames(struct python *python, const struct scrip
     /* A condition that has been notified takes its own lock again. */
     if (!wait.owner_at && is_in(python, stack, 0, "threading.py", "wait"))
         return (struct script_wait){self_of(python, stack, 0), .kind = WAIT_CONDITION,
-                                    .is_for_work = takes_work(python, stack)};
+                                    .purpose = takes_work(python, stack) ? PURPOSE_WORK : PURPOSE_UNKNOWN};
     if (is_in(python, stack, 0, "concurrent/futures/thread.py", "_worker"))
-        return (struct script_wait){futex, .kind = WAIT_CONDITION, .is_for_work = true};
+        return (struct script_wait){futex, .kind = WAIT_CONDITION, .purpose = PURPOSE_WORK};
     if (is_in(python, stack, 0, "threading.py", "_shutdown"))
         return (struct script_wait){futex, .kind = WAIT_JOIN};
     if (is_in(python, stack, 0, "threading.py", "@(join|_wait_for_tstate_lock)"))
@@ -194,10 +195,11 @@ static struct script_wait judge_frames(struct python *python, const struct scrip
     return wait;
 }
 
-struct script_wait python_judge_futex(struct interpreter *interpreter, const struct script_stack *stack,
-                                      uint64_t futex)
+struct script_wait python_judge_futex(struct interpreter *interpreter, pid_t tid,
+                                      const struct script_stack *stack, uint64_t futex)
 {
     struct python *python = (struct python *)interpreter;
+    (void)tid;
     struct script_wait wait = wait_for_gil(python, futex);
     if (!wait.address && stack->frames.count)
         wait = judge_frames(python, stack, futex);

@@ -2,6 +2,7 @@
 #include <sys/param.h>
 #include <sys/user.h>
 
+#include "base/text.h"
 #include "runtimes/python/python.h"
 
 enum {
@@ -66,20 +67,6 @@ static bool has_flag(struct python *python, uint64_t object, enum type_flag flag
     return python_type_of(python, object).flags & flag;
 }
 
-/* A byte of a path that is no UTF-8 is kept by Python as a lone surrogate. */
-static size_t encode(uint32_t point, char *bytes)
-{
-    if (point < 0x80 || (point >= 0xdc80 && point <= 0xdcff)) {
-        *bytes = (char)point;
-        return 1;
-    }
-    size_t size = point < 0x800 ? 2 : point < 0x10000 ? 3 : 4;
-    for (size_t i = size - 1; i > 0; i--, point >>= 6)
-        bytes[i] = (char)(0x80 | (point & 0x3f));
-    *bytes = (char)(0xf00 >> size | point);
-    return size;
-}
-
 ssize_t python_string(struct python *python, uint64_t string, char *text, size_t size, bool *has_more)
 {
     uint8_t units[PATH_MAX];
@@ -95,23 +82,13 @@ ssize_t python_string(struct python *python, uint64_t string, char *text, size_t
                         : string + (uint64_t)(is_ascii ? python->at.string_ascii : python->at.string_compact);
     if (width != 1 && width != 2 && width != 4)
         return -1;
-    size_t count = MIN(length, MIN(size - 1, sizeof units / width)), used = 0, taken = 0;
+    size_t count = MIN(length, MIN(size - 1, sizeof units / width));
     if (count && !memory_read(python->base.memory, data, units, count * width))
         return -1;
-    for (; taken < count; taken++) {
-        uint32_t point = 0;
-        char bytes[4];
-        memcpy(&point, units + taken * width, width);
-        size_t needed = encode(point, bytes);
-        if (used + needed >= size)
-            break;
-        memcpy(text + used, bytes, needed);
-        used += needed;
-    }
-    text[used] = '\0';
+    size_t taken = text_from_units(text, size, units, count, width);
     if (has_more)
         *has_more = taken < length;
-    return (ssize_t)used;
+    return (ssize_t)strlen(text);
 }
 
 char *python_string_copy(struct python *python, uint64_t string)

@@ -155,8 +155,8 @@ bool python_confirm_stack(struct interpreter *interpreter);
 
 /* locks.c */
 
-struct script_wait python_judge_futex(struct interpreter *interpreter, const struct script_stack *stack,
-                                      uint64_t futex);
+struct script_wait python_judge_futex(struct interpreter *interpreter, pid_t tid,
+                                      const struct script_stack *stack, uint64_t futex);
 char *python_name_thread(struct interpreter *interpreter, pid_t tid, const struct script_stack *stack);
 
 /* values.c */

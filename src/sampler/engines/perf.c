@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/param.h>
 
+#include "sampler/below.h"
 #include "sampler/crowd.h"
 #include "sampler/engines/engine.h"
 #include "sampler/engines/perf_ring.h"
@@ -94,6 +95,7 @@ static struct perf_setup plan_ring(const struct sampler *sampler, size_t depth, 
         .stack_size = (uint32_t)MIN(MAX(stack_size, LEAST_STACK), PERF_MAX_STACK),
         .samples =
             LEAST_SAMPLES / (crowd_is_there(sampler) ? 2U : 1U) + LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
+        .has_chains = below_wants_chains(sampler),
     };
 }
 
@@ -139,6 +141,13 @@ static bool note_shortfall(struct watched_thread *thread, const struct capture *
     return true;
 }
 
+static void leave_to_stops(struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state;
+    thread->extent.deepest = MAX(thread->extent.deepest, 2 * (size_t)PERF_MAX_STACK);
+    events->fell_short = true;
+}
+
 /* perf copies nothing if the stack pointer is in a page that the thread has never touched, as below a large
  * array. Reading it brings the page in for the next sample. That fails below the stack's mapping, and if the
  * thread stays there it has to be stopped. Returns whether it is one of these cases. */
@@ -152,10 +161,8 @@ static bool is_untouched(struct watched_thread *thread, const struct stack_piece
         return true;
     if (!stack_start_above(thread->tid, piece->address))
         return false;
-    if (++events->unmapped == MOST_UNMAPPED) {
-        thread->extent.deepest = MAX(thread->extent.deepest, 2 * (size_t)PERF_MAX_STACK);
-        events->fell_short = true;
-    }
+    if (++events->unmapped == MOST_UNMAPPED)
+        leave_to_stops(thread);
     return true;
 }
 
@@ -164,19 +171,28 @@ static bool take_stack(struct sampler *sampler, struct watched_thread *thread,
                        const struct perf_record *record, struct capture *capture, bool asleep)
 {
     struct events *events = thread->engine_state;
-    if (!perf_ring_read_sample(events->ring, record, &capture->registers, &capture->copy) ||
-        !capture->copy.pieces[0].size) {
+    struct perf_sample sample;
+    bool has_stack = perf_ring_read_sample(events->ring, record, &sample) && sample.copy.pieces[0].size;
+    *capture = (struct capture){sample.registers, .copy = sample.copy};
+    if (!has_stack) {
         if (is_untouched(thread, capture->copy.pieces))
             return false;
         ledger_blind_stack(sampler, thread, BLIND_STACKLESS);
+        below_take_sample(sampler, thread, &sample);
         return !asleep;
     }
     events->unmapped = 0;
     capture_unwind(sampler, thread, capture, false);
+    const struct interpreter *interpreter = thread->process->interpreter;
+    if (interpreter && interpreter->kind->needs_stops && thread->script.stack.frames.count) {
+        leave_to_stops(thread);
+        return false;
+    }
     events->fell_short |= capture->lacks_script;
     if (capture->lacks_script || note_shortfall(thread, capture))
         return false;
     capture_keep(sampler, thread, capture, asleep);
+    below_take_sample(sampler, thread, &sample);
     return true;
 }
 
@@ -201,16 +217,20 @@ static void take_running(struct sampler *sampler, struct watched_thread *thread,
                          const struct perf_record *record)
 {
     struct events *events = thread->engine_state;
-    uint64_t ran_ns = events->ran_ns;
-    pass_running(thread, events);
+    uint64_t ran_ns = events->ran_ns, period_ns = usual_period_ns(sampler, events);
     thread->tally.lost_ns += SAMPLE_COST_NS;
     events->samples++;
     events->sampled_ns = record->time_ns;
     sampler->progress.perf_ticks++;
-    if (turns_sample(&events->turns, record->time_ns, usual_period_ns(sampler, events)))
+    if (turns_sample(&events->turns, record->time_ns, period_ns)) {
+        /* It stands for time at the end of a turn, which is not the next sample's. */
+        events->ran_ns -= MIN(ran_ns, period_ns);
+        account_pass(&thread->books.account, SPENT_RUNNING, period_ns);
         events->overdue++;
-    else
-        credit_running(sampler, thread, record, ran_ns);
+        return;
+    }
+    pass_running(thread, events);
+    credit_running(sampler, thread, record, ran_ns);
 }
 
 /* An overdue sample may have been put off by several switches, and each is as likely to put one off. So it
@@ -308,14 +328,17 @@ static void begin_sleep(struct sampler *sampler, struct watched_thread *thread, 
         struct {
             const struct module *module;
             uint64_t address;
-        } frames[3]; /* one wrapper may make any call */
+        } frames[4]; /* up to three functions of libc may make any call */
         long number;
         enum thread_state state;
     } key = {.number = -1, .state = STATE_ASLEEP};
     struct events *events = thread->engine_state;
+    const struct raw_frame *frames = capture->unwound.frames;
     for (size_t i = 0; i < MIN(ARRAY_SIZE(key.frames), capture->unwound.depth); i++) {
-        key.frames[i].module = capture->unwound.frames[i].module;
-        key.frames[i].address = capture->unwound.frames[i].address;
+        key.frames[i].module = frames[i].module;
+        key.frames[i].address = frames[i].address;
+        if (i > 1 && frames[i].module != frames->module)
+            break;
     }
     if (!sampler->call_sites.record_size)
         sampler->call_sites = DICT_OF(struct call_site, number);
@@ -456,8 +479,9 @@ static bool review(struct sampler *sampler, struct watched_thread *thread, uint6
         events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 8 * 7;
     wanted.stack_size = is_wasteful ? wanted.stack_size : events->setup.stack_size;
     /* The state of a thread that is off its processor would be lost with the ring. */
-    if (events->state == ON_PROCESSOR &&
-        (is_wasteful || perf_ring_size(&wanted) > perf_ring_size(&events->setup))) {
+    if (wanted.has_chains != events->setup.has_chains ||
+        (events->state == ON_PROCESSOR &&
+         (is_wasteful || perf_ring_size(&wanted) > perf_ring_size(&events->setup)))) {
         pass_running(thread, events);
         open_ring(sampler, thread, wanted);
         return events->ring;

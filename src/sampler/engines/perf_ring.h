@@ -6,13 +6,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "arch/registers.h"
-#include "target/memory.h"
-
-/* The kernel keeps a whole record under 64 KiB. */
-enum {
-    PERF_MAX_STACK = 63 * 1024
-};
+#include "target/perf_buffer.h"
 
 struct perf_ring;
 
@@ -36,6 +30,15 @@ struct perf_setup {
     uint64_t leaving_period; /* of switches */
     uint32_t stack_size;
     size_t samples; /* that the ring should have room for */
+    bool has_chains;
+};
+
+struct perf_sample {
+    struct registers registers;
+    struct stack_copy copy;
+    bool is_leaving, is_in_kernel, is_in_fault;
+    const uint64_t *chain; /* the kernel's frames, innermost first */
+    size_t chain_length;
 };
 
 /* The memory that it takes. */
@@ -60,10 +63,10 @@ void perf_ring_set_leaving_period(struct perf_ring *ring, uint64_t period);
 /* The oldest record not yet read, unless that is later than `until_ns`. */
 bool perf_ring_next(struct perf_ring *ring, uint64_t until_ns, struct perf_record *record);
 
-/* Of a sample that has not been released. False if the thread had no stack in user space. The copy holds
- * until the next call on the ring. */
+/* Of a sample that has not been released. False if the thread had no stack in user space. What it points to
+ * holds until the next call on the ring. */
 bool perf_ring_read_sample(struct perf_ring *ring, const struct perf_record *record,
-                           struct registers *registers, struct stack_copy *copy);
+                           struct perf_sample *sample);
 
 /* Gives the room of the records that were read back to the kernel. */
 void perf_ring_release(struct perf_ring *ring);

@@ -11,7 +11,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "sampler/below.h"
 #include "sampler/engines/engine.h"
+#include "sampler/engines/skid.h"
 #include "sampler/ledger.h"
 #include "target/calls.h"
 #include "target/tracee.h"
@@ -52,6 +54,7 @@ struct tracing {
     struct proc_schedstat before;
     struct mark seen_running; /* the last tick that found it so while its stop was awaited */
     unsigned spin_again_in;   /* stops */
+    struct skid skid;
 
     bool is_followed, is_in_call;
     struct cpu entry;
@@ -81,7 +84,7 @@ static bool is_worth_following(struct tracing *tracing, const struct tracee_stop
     if (stop->job_stopped || !(stop->was_cut || tracing->is_followed) ||
         tracing->earned_ns > now_ns + FOLLOWING_BURST_NS)
         return false;
-    if (stop->was_cut || (stop->at == AT_CALL_ENTRY && call->stop > CALL_CUT))
+    if (stop->was_cut || (stop->at == AT_CALL_ENTRY && call_is_transfer(call)))
         tracing->last_transfer_ns = now_ns;
     if (stop->at != AT_NO_CALL)
         tracing->earned_ns = MAX(tracing->earned_ns, now_ns) + UNTIMED_NS * FOLLOWING_PART;
@@ -119,6 +122,19 @@ static bool ends_wait(const struct proc_syscall *call)
     return kind == WAIT_SLEEP || kind == WAIT_POLL || kind == WAIT_SIGNAL || kind == WAIT_CHILD;
 }
 
+static bool has_skidded(struct watched_thread *thread, uint64_t weight_ns, uint64_t now_ns)
+{
+    struct skid *skid = &((struct tracing *)thread->engine_state)->skid;
+    struct proc_stat stat;
+    if (skid_wants_times(skid, now_ns, weight_ns) &&
+        proc_read_stat(thread->process->pid, thread->tid, &stat)) {
+        uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+        skid_tell(skid, (struct thread_times){now_ns, (stat.cpu_ticks - stat.system_ticks) * tick_ns,
+                                              stat.system_ticks * tick_ns});
+    }
+    return !skid_admits(skid, weight_ns);
+}
+
 /* /proc calls a queued thread running. One that needed a new turn to leave a wait had been woken. Of any
  * other, the time that it has since been found to have queued tells: if that is less than has passed since
  * the tick began, it ran then, and it was we who pushed it off. */
@@ -145,7 +161,13 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
     sampler->progress.ptrace_ticks += due.ticks - queued_ticks;
     if (queued_ticks)
         ledger_credit(sampler, thread, STATE_QUEUED, due_take(&due, queued_ticks));
-    ledger_credit(sampler, thread, STATE_RUNNING, due);
+    below_take_stop(sampler, thread, &stop->cpu);
+    bool is_early = thread->books.below.work && !got_turn && due.ticks == 1 &&
+                    has_skidded(thread, due.weight_ns, noticed_ns);
+    sampler->progress.skidded_ticks += is_early;
+    ledger_pass(thread, STATE_RUNNING, due);
+    if (!is_early)
+        ledger_sample(sampler, thread, STATE_RUNNING, due);
 }
 
 /* An exec that gave privilege would have shut us out. So if this one should have, it did not. */
@@ -179,15 +201,19 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
 
     /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
      * coming stands for too much time to leave that to the next stack. */
-    bool held = extent->hold_for || asked->of_sleeper || stop->in_wait || !extent->deepest ||
+    uint64_t stack_end = space_known_end(thread->process->space, cpu_sp(&stop->cpu));
+    bool may_fall_short = extent->hold_for && (!extent->leads_on || extent->leads_on == stack_end);
+    bool held = may_fall_short || asked->of_sleeper || stop->in_wait || !extent->deepest ||
                 noticed_ns - asked->asked_ns > LATE_STOP_NS;
     proc_reread_schedstat(thread->schedstat_fd, &after);
     capture_copy(sampler, thread, &capture);
     held |= thread->script.is_overdue;
-    if (held && capture_unwind_still(sampler, thread, &capture, false) && capture.copy.count > 1)
+    if (held && capture_unwind_still(sampler, thread, &capture, false) && capture.copy.count > 1) {
         extent->hold_for = STOPS_HELD;
-    else if (extent->hold_for)
+        extent->leads_on = stack_end;
+    } else if (extent->hold_for) {
         extent->hold_for--;
+    }
     if (sampler->may_demote && was_demoted(thread, &stop->cpu))
         sampler->progress.demoted_pid = thread->process->pid;
     let_go_on(sampler, thread, stop);
@@ -202,6 +228,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
         capture_unwind(sampler, thread, &capture, false);
         if (capture.unwound.end == UNWIND_NEEDS_STACK) {
             extent->hold_for = STOPS_HELD; /* the next look takes this due too, and reads as far as it must */
+            extent->leads_on = 0;
             return;
         }
         if (capture.lacks_script)
@@ -220,8 +247,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     thread->books.known_sleeps += had_slept && thread->books.known_sleeps;
     thread->books.wait_is_new = !asked->of_sleeper;
     thread->place = stop->in_wait || stop->job_stopped ? PLACE_RESUMING : PLACE_RELEASED;
-    thread->sleep.call.pc = cpu_pc(&stop->cpu);
-    thread->sleep.call.sp = cpu_sp(&stop->cpu);
+    thread->sleep.call = proc_syscall_from_cpu(&stop->cpu);
 }
 
 /* The thread cannot leave the kernel without us, so its stack stands still. */
@@ -234,6 +260,7 @@ static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thr
     capture_copy(sampler, thread, &capture);
     capture_unwind_still(sampler, thread, &capture, true);
     capture_keep(sampler, thread, &capture, false);
+    thread->books.below.work = KERNEL_RUNNING;
     ledger_credit(sampler, thread, STATE_RUNNING, due);
     sampler->progress.ptrace_ticks += due.ticks;
 }
@@ -322,7 +349,7 @@ static bool sample(struct sampler *sampler, struct watched_thread *thread, const
     enum blind_spot why = BLIND_NEWBORN;
     if (sampler->pace.done.ns == thread->looked.ns || thread->process->is_32_bit || may_be_throttled(sampler))
         return false;
-    if (now->turns || !sampler->counts_turns) {
+    if (now->turns) {
         int refusal =
             sampler->may_demote && may_exec_soon(thread, now) ? -1 : ask(sampler, thread, now, false);
         if (!refusal)

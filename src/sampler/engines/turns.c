@@ -14,13 +14,21 @@ enum {
 
 void turns_begin(struct turns *turns, uint64_t now_ns)
 {
-    turns->start_end_ns = now_ns + START_NS;
+    *turns = (struct turns){.start_end_ns = now_ns + START_NS,
+                            .unsampled_ns = turns->unsampled_ns - (turns->is_long ? 0 : turns->present_ns)};
+}
+
+static void add(struct turns *turns, int64_t ns)
+{
+    turns->unsampled_ns += ns;
+    turns->present_ns += ns;
 }
 
 void turns_run(struct turns *turns, uint64_t since_ns, uint64_t until_ns)
 {
+    turns->is_long = until_ns >= turns->start_end_ns;
     until_ns = MIN(until_ns, turns->start_end_ns);
-    turns->unsampled_ns += (int64_t)(until_ns - MIN(since_ns, until_ns));
+    add(turns, (int64_t)(until_ns - MIN(since_ns, until_ns)));
 }
 
 bool turns_sample(struct turns *turns, uint64_t now_ns, uint64_t period_ns)
@@ -29,6 +37,7 @@ bool turns_sample(struct turns *turns, uint64_t now_ns, uint64_t period_ns)
         return false;
     if (turns->unsampled_ns < 0)
         return true;
-    turns->unsampled_ns = MIN(turns->unsampled_ns, (int64_t)(MOST_MISSING * period_ns)) - (int64_t)period_ns;
+    turns->unsampled_ns = MIN(turns->unsampled_ns, (int64_t)(MOST_MISSING * period_ns));
+    add(turns, -(int64_t)period_ns);
     return false;
 }

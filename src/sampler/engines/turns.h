@@ -2,7 +2,10 @@
  *
  * A sample that falls due while the kernel switches the thread out is taken when its next turn has begun, and
  * by then the thread may be on another line. No mark shows it. But the time that turns spend in their first
- * microseconds is known, so the samples there that this time does not account for are such overdue ones. */
+ * microseconds is known, so the samples there that this time does not account for are such overdue ones.
+ *
+ * A turn that ends within those microseconds is left out. It is mostly switching, so its own samples come
+ * late too, and would pass for those of the longer turn that follows. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,6 +15,8 @@
 struct turns {
     uint64_t start_end_ns; /* the moment at which the present turn's start is over */
     int64_t unsampled_ns;  /* of the starts so far */
+    int64_t present_ns;    /* what the present turn has added to that */
+    bool is_long;          /* it has outlasted its start */
 };
 
 void turns_begin(struct turns *turns, uint64_t now_ns);

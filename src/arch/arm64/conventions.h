@@ -1,0 +1,34 @@
+/* Where HotSpot and V8 keep things on arm64. x86_64/conventions.h says what these mean. */
+#pragma once
+
+#include "arch/arm64/machine.h"
+
+enum {
+    JAVA_SLOT_CALLER_SP = -1,
+    JAVA_SLOT_CALL_SP = -2,
+    JAVA_SLOT_METHOD = -3,
+    JAVA_SLOT_BYTECODE = -9,
+    JAVA_FIXED_SLOTS = 10,
+    JAVA_OVERLAP = 1 << 16,
+
+    JAVA_REGISTER_BYTECODE = REGISTER_X22,
+
+    /* The second takes the place of the first from Java 20 on. */
+    JAVA_REGISTER_ENTRY_SP = REGISTER_X13,
+    JAVA_REGISTER_EXIT_SP = REGISTER_X19,
+    JAVA_REGISTER_ENTRY_PC = REGISTER_LINK,
+    JAVA_REGISTER_EXIT_PC = REGISTER_LINK,
+
+    SCRIPT_SLOT_CONTEXT = -1,
+    SCRIPT_SLOT_CLOSURE = -2,
+    SCRIPT_SLOT_EXIT_SP = -2,
+    SCRIPT_SLOT_BYTECODE = -4,
+    SCRIPT_SLOT_OFFSET = -5,
+
+    SCRIPT_REGISTER_BYTECODE = REGISTER_X20,
+    SCRIPT_REGISTER_OFFSET = REGISTER_X19,
+
+    GENERATED_BYTES_AFTER = 64,
+    ERLANG_REGISTER_SP = REGISTER_X20,
+    ERLANG_REGISTER_STUB = REGISTER_X14,
+};
