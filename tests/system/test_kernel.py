@@ -1,6 +1,8 @@
 """What the kernel does for a line."""
 
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import needs_root
@@ -44,7 +46,8 @@ def test_a_long_sleeper_has_its_whole_kernel_stack(tprof, start):
     target = start("sleep", 100)
     target.wait_until_asleep()
     report = tprof.report("-p", target.pid, "-d", 0.3, "--kernel", "--view=functions")
-    assert report.of("hrtimer_nanosleep") > 99 and report.of("__x64_sys_clock_nanosleep") > 99
+    functions = re.findall(r"(\w+)\S*\+0x", Path(f"/proc/{target.pid}/stack").read_text())
+    assert len(functions) > 2 and all(report.of(function) > 99 for function in functions)
 
 
 def test_an_ordinary_user_gets_the_function_of_a_wait_and_the_remedy(tprof, delegate):
