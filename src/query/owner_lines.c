@@ -7,7 +7,7 @@
 struct wait_boundary {
     uint64_t time_ns;
     thread_id owner;
-    bool begins;
+    int64_t change;              /* of how much is waited in each nanosecond */
     const struct moment *moment; /* the owner's at that time, if it begins */
 };
 
@@ -65,22 +65,49 @@ static void read_log(struct owner_search *search)
     }
 }
 
+/* A tick may have missed the owner, and then a sleep that only another tick saw says nothing. */
+static bool has_missed_owner(struct owner_search *search, thread_id owner, uint64_t tick_ns)
+{
+    const struct profile *profile = search->selection->profile;
+    const struct moment *moment = timeline_find(&search->timelines.of_thread[owner], tick_ns);
+    if (moment->tally == NO_ID)
+        return true;
+    const struct entry *seen = &profile->log.items[moment->entry];
+    bool is_lone_sleep = seen->count == 1 && !tally_is_runnable(tally_at(profile, seen->tally));
+    return seen->time_ns != tick_ns && (is_lone_sleep || !seen->count);
+}
+
+static void add_stretch(struct owner_search *search, edge_list *edges, thread_id owner, uint64_t from_ns,
+                        uint64_t length_ns, uint64_t change)
+{
+    const struct wait_boundary ends[] = {
+        {from_ns, owner, (int64_t)change, timeline_find(&search->timelines.of_thread[owner], from_ns)},
+        {from_ns + length_ns, owner, -(int64_t)change, NULL},
+    };
+    VEC_APPEND(edges, ends, change ? ARRAY_SIZE(ends) : 0);
+}
+
+/* The weight of a wait's last tick reaches past the moment at which the lock changed hands, and far past it
+ * if it also stands for waits that no tick saw. So all of it goes to where the owner was as that tick began.
+ */
 static void list_edges(struct owner_search *search, const uint32_t *group_of, edge_list *groups)
 {
     VEC_EACH (wait, &search->waits) {
         thread_id owner = search->parts[wait->tally].owner;
-        const struct wait_boundary edges[] = {
-            {wait->time_ns, owner, true, timeline_find(&search->timelines.of_thread[owner], wait->time_ns)},
-            {wait->time_ns + wait->weight_ns, owner, false, NULL},
-        };
-        VEC_APPEND(&groups[group_of[wait->tally]], edges, ARRAY_SIZE(edges));
+        edge_list *edges = &groups[group_of[wait->tally]];
+        uint64_t last_ns = wait->weight_ns / MAX(wait->count, 1), before_ns = wait->weight_ns - last_ns;
+        if (before_ns)
+            add_stretch(search, edges, owner, wait->time_ns, before_ns, 1);
+        else if (has_missed_owner(search, owner, wait->time_ns))
+            continue;
+        add_stretch(search, edges, owner, wait->time_ns + before_ns, 1, last_ns);
     }
 }
 
 static int compare_edges(const void *first, const void *second)
 {
     const struct wait_boundary *a = first, *b = second;
-    return COMPARE(a->owner, b->owner) ?: COMPARE(a->time_ns, b->time_ns) ?: COMPARE(b->begins, a->begins);
+    return COMPARE(a->owner, b->owner) ?: COMPARE(a->time_ns, b->time_ns) ?: COMPARE(b->change, a->change);
 }
 
 /* Shares a stretch in which so many waited among the owner's lines. Returns the moment at its end. */
@@ -111,7 +138,7 @@ static void sweep(struct owner_search *search, edge_list *edges)
     uint64_t waiters = 0;
     VEC_EACH (edge, edges) {
         moment = waiters ? share_out(search, moment, edge[-1].time_ns, edge->time_ns, waiters) : edge->moment;
-        waiters = edge->begins ? waiters + 1 : waiters - 1;
+        waiters += (uint64_t)edge->change;
     }
 }
 

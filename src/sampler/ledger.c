@@ -136,8 +136,21 @@ void ledger_wait(struct sampler *sampler, struct watched_thread *thread, const s
     if (hash == thread->books.wait_hash)
         return;
     thread->books.wait_hash = hash;
+    thread->books.wait_number = sampler->batch->waits.count;
     send(sampler, thread, (struct feed_event){.kind = FEED_WAIT, .wait = sampler->batch->waits.count});
     VEC_APPEND(&sampler->batch->waits, call, 1);
+}
+
+void ledger_confirm_owner(struct sampler *sampler, struct watched_thread *thread, size_t first_wait)
+{
+    size_t number = thread->books.wait_number;
+    struct wait_call *call = number >= first_wait && number < sampler->batch->waits.count
+                                 ? &sampler->batch->waits.items[number]
+                                 : NULL;
+    if (call && call->tid == thread->tid && wait_call_has_changed_hands(call)) {
+        call->is_over = true;
+        thread->books.wait_hash = 0;
+    }
 }
 
 void ledger_fault(struct sampler *sampler, struct watched_thread *thread, uint64_t address)

@@ -19,6 +19,10 @@ void ledger_kernel_stack(struct sampler *sampler, struct watched_thread *thread,
 /* Makes this the thread's present wait. */
 void ledger_wait(struct sampler *sampler, struct watched_thread *thread, const struct wait_call *call);
 
+/* The threads of a tick are looked at one after another. If a lock has changed hands since a wait from
+ * `first_wait` on was read, its owner's stack may be from after that, so the wait gets no owner. */
+void ledger_confirm_owner(struct sampler *sampler, struct watched_thread *thread, size_t first_wait);
+
 /* The present stack has touched this address for the first time. */
 void ledger_fault(struct sampler *sampler, struct watched_thread *thread, uint64_t address);
 

@@ -45,10 +45,12 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
                              const struct glance *glance)
 {
     if (is_queued_in_place(thread, glance)) {
-        if (thread->place == PLACE_ASLEEP)
+        if (thread->place == PLACE_ASLEEP) {
+            sleeper_review_owner(sampler, thread, true);
             ledger_credit_woken(sampler, thread, due_now(sampler, thread));
-        else
+        } else {
             ledger_credit(sampler, thread, STATE_QUEUED, due_now(sampler, thread));
+        }
         thread->sleep.since_ns = sampler->pace.done.ns;
         return;
     }

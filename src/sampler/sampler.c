@@ -146,11 +146,14 @@ static void review_threads(struct sampler *sampler, struct review *review)
 
 static void look_at_hot(struct sampler *sampler)
 {
+    size_t first_wait = sampler->batch->waits.count;
     VEC_EACH (thread, &sampler->hot) {
         look_at(sampler, *thread);
         if (sampler->traced_count)
             stops_collect(sampler);
     }
+    VEC_EACH (thread, &sampler->hot)
+        ledger_confirm_owner(sampler, *thread, first_wait);
 }
 
 /* Takes the time since the last tick's slot off the profile's clock. */

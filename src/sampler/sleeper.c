@@ -75,7 +75,7 @@ static void read_wait(struct sampler *sampler, struct watched_thread *thread, bo
     scripting_judge_sleep(sampler, thread, is_new, wait);
 }
 
-static void review_owner(struct sampler *sampler, struct watched_thread *thread)
+void sleeper_review_owner(struct sampler *sampler, struct watched_thread *thread, bool is_over)
 {
     const struct sleep *sleep = &thread->sleep;
     bool is_native = wait_call_may_have_owner(&sleep->call);
@@ -84,6 +84,7 @@ static void review_owner(struct sampler *sampler, struct watched_thread *thread)
          sampler->pace.done.ns - sleep->read_ns >= OWNER_AGE_NS)) {
         struct wait_call wait;
         read_wait(sampler, thread, false, &wait);
+        wait.is_over = is_over;
         ledger_wait(sampler, thread, &wait);
     }
 }
@@ -96,7 +97,7 @@ void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, stru
         ledger_name(sampler, thread);
     if (!sleep->is_settled && now_ns - sleep->since_ns > LONG_SLEEP_NS && ledger_name(sampler, thread))
         sleeper_take_state(thread);
-    review_owner(sampler, thread);
+    sleeper_review_owner(sampler, thread, false);
     below_read_sleep(sampler, thread);
     ledger_credit(sampler, thread, sleep->state, due);
 }

@@ -28,6 +28,9 @@ void sleeper_look(struct sampler *sampler, struct watched_thread *thread, const 
 void sleeper_begin(struct sampler *sampler, struct watched_thread *thread, const struct proc_syscall *call,
                    bool is_over);
 
+/* Reads again who owns the lock that it waits for, if any. After the sleep that cannot be told. */
+void sleeper_review_owner(struct sampler *sampler, struct watched_thread *thread, bool is_over);
+
 /* Credits the due to the sleep that the thread is still in. */
 void sleeper_extend(struct sampler *sampler, struct watched_thread *thread, struct due due);
 

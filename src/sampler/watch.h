@@ -89,6 +89,7 @@ struct books {
     } below;
     uint64_t kernel_hash; /* of those */
     uint64_t wait_hash;   /* of the present wait */
+    size_t wait_number;   /* its place in the batch that had it */
     bool wait_is_new;
     bool last_is_open;     /* the account's last credit is of the present stack and wait */
     uint64_t known_sleeps; /* the kernel's last count, with the waits met and our stops since; or 0 */

@@ -82,6 +82,17 @@ static void read_futex(struct wait_call *call, uint64_t sp, const struct memory 
     futex->module = find_global(space ? space_find(space, address) : NULL, address, &futex->module_address);
 }
 
+bool wait_call_has_changed_hands(const struct wait_call *call)
+{
+    uint32_t words[MUTEX_WORD_COUNT];
+    struct live_memory live = live_memory_of(call->tid);
+    pid_t owner = call->number == SYS_futex && !call->is_over
+                      ? futex_mutex_owner(&call->futex.words[FUTEX_WORDS_BEFORE])
+                      : 0;
+    return owner && memory_read(&live.memory, call->arguments[0], words, sizeof words) &&
+           futex_mutex_owner(words) != owner;
+}
+
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
                     const struct memory *memory, struct space *space, bool is_live)
 {

@@ -64,6 +64,9 @@ void wait_call_capture(struct wait_call *call, pid_t pid, pid_t tid, const struc
 void wait_call_read(struct wait_call *call, pid_t pid, pid_t tid, const struct proc_syscall *syscall,
                     const struct memory *memory, struct space *space, bool is_live);
 
+/* Whether the call waits for a mutex of libc that has lost the owner which it had when it was captured. */
+bool wait_call_has_changed_hands(const struct wait_call *call);
+
 /* A task that waits for a descriptor counts as being in the system call that would block. `tid` is any
  * thread. */
 struct wait_call wait_call_of_task(pid_t pid, pid_t tid, const struct task_wait *wait, struct space *space,

@@ -187,8 +187,16 @@ def test_brief_work_all_over_a_pool_has_its_line_and_its_time(build, start, tpro
     assert report.of("[exiting]") == 0
 
 
-def test_an_owner_is_not_blamed_for_its_sleep_outside_the_lock(build, start, tprof):
-    target = start(build("turnstile.c"))
-    wait = tprof.report("-p", target.pid, "-d", 1, "-F", 1000, "--view=waits", "--metric=sync")["rows"][0]
+@pytest.mark.parametrize(
+    "mode, hold_us, engine, most",
+    [("sleep", 2000, "perf", 0.03), ("sleep", 500, "ptrace", 0.04), ("spin", 3000, "perf", 0.08)],
+    indirect=["engine"],
+)
+def test_an_owner_is_not_blamed_for_what_it_does_outside_the_lock(
+    build, start, tprof, mode, hold_us, engine, most
+):
+    target = start(build("turnstile.c"), mode, hold_us)
+    options = "-d", 1, "-F", 1000, "--engine", engine, "--view=waits", "--metric=sync"
+    wait = tprof.report("-p", target.pid, *options)["rows"][0]
     shares = {line["line"]: line["percent"] for line in wait["owner_lines"]}
-    assert shares.get(target.line("outside"), 0) < 0.08 * shares[target.line("inside")]
+    assert shares.get(target.line("outside"), 0) < most * shares[target.line("inside")]

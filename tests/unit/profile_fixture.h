@@ -114,6 +114,7 @@ struct spending {
     uint64_t channel;
     bool queued;
     const char *arguments; /* of the innermost frame: each sample is a snapshot too */
+    unsigned unseen;       /* like samples that each one stands for, besides itself */
 };
 
 static inline void fixture_spend(struct fixture *fixture, const struct spending *spending)
@@ -127,7 +128,7 @@ static inline void fixture_spend(struct fixture *fixture, const struct spending 
                                 spending->owner - 1,           spending->purpose, .peer = spending->peer,
                                 .channel = spending->channel};
     struct sample sample = {
-        .weight_ns = NS_PER_MS,
+        .weight_ns = NS_PER_MS * (1 + spending->unseen),
         .count = 1,
         .thread = spending->thread,
         .wait = profile_put_wait(fixture->profile, &wait),

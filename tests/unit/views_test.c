@@ -137,6 +137,16 @@ static void waits_that_overlap_each_count_for_the_owners_lines(void **state)
     assert_about(row_of(waits, "rival", 21)->wait_seconds, 0.005);
 }
 
+static void a_wait_that_one_tick_saw_is_not_spread_over_what_the_owner_did_later(void **state)
+{
+    SPEND(*state, "hog:11", 1);
+    SPEND(*state, "hog:12", 1);
+    SPEND(*state, "main:1 _lock:1", 1, 1, WAIT_MUTEX, "ledger", .owner = 1, .unseen = 1);
+    const struct table *waits = ASK(*state, VIEW_WAITS);
+    assert_int_equal(waits->row_count, 2);
+    assert_about(row_of(waits, "hog", 11)->wait_seconds, 0.002);
+}
+
 static void an_owners_samples_may_come_out_of_order(void **state)
 {
     struct fixture *fixture = *state;
@@ -329,6 +339,7 @@ int main(void)
         FIXTURE_TEST(trees_grow_both_ways),
         FIXTURE_TEST(waits_show_what_the_owner_did),
         FIXTURE_TEST(waits_that_overlap_each_count_for_the_owners_lines),
+        FIXTURE_TEST(a_wait_that_one_tick_saw_is_not_spread_over_what_the_owner_did_later),
         FIXTURE_TEST(an_owners_samples_may_come_out_of_order),
         FIXTURE_TEST(waits_for_many_objects_share_a_row),
         FIXTURE_TEST(snapshots_are_spread_over_the_whole_time),

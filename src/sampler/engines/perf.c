@@ -380,6 +380,7 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
         return false;
     struct due due = due_now(sampler, thread);
     if (events->is_placed && is_long_sleep && !is_new && is_woken(sampler, thread)) {
+        sleeper_review_owner(sampler, thread, true);
         ledger_credit_woken(sampler, thread, due);
     } else if (events->is_placed && is_long_sleep && !has_ended) {
         sleeper_extend(sampler, thread, due);
@@ -391,6 +392,8 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
         } else {
             ledger_pass(thread, state, due);
         }
+        if (events->is_placed && events->state == ASLEEP && !is_new)
+            sleeper_review_owner(sampler, thread, has_ended);
         due.weight_ns *= is_long_sleep ? 1 : events->stands_for;
         if (events->is_placed)
             ledger_sample(sampler, thread, state, due);
