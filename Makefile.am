@@ -222,7 +222,7 @@ THREADED_TESTS = (screen or inspector or counting or started or symbols) and not
 THREADED_UNITS = $(patsubst %,tests/unit/%_test,control inspect jit runtimes symbols)
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
-		$(MAKE) check TESTS='$(THREADED_UNITS)' PYTEST_FLAGS="--ends -k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
+		$(MAKE) check check_PROGRAMS='$(THREADED_UNITS)' PYTEST_FLAGS="--ends -k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
 CONDA = $(abs_builddir)/build/conda
 check-pythons: all
 	TPROF_PYTHONS="$$(echo $(CONDA)/python*/bin/python)" $(RUN_PYTEST) $(SYSTEM_TESTS)/test_python.py $(PYTEST_FLAGS)
@@ -236,7 +236,7 @@ check-guests: all static-arm64
 check-cross:
 	+$(call build_standalone,cross,arm64,-O0 -Werror)
 check-all: all
-	+$(srcdir)/tests/run-all $(MAKE) check +check-cross check-asan check-tsan check-soak check-package
+	+$(srcdir)/tests/run-all $(MAKE) check +check-cross check-asan +check-package check-tsan check-soak
 
 lint: all $(STANDALONE_GENERATED)
 	$(srcdir)/.ci/lint $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
