@@ -56,7 +56,7 @@ void capture_copy(struct sampler *sampler, struct watched_thread *thread, struct
 }
 
 /* Extends the piece that the frame at `missing` begins in, or starts one on another stack. */
-static bool read_on(struct sampler *sampler, pid_t tid, struct capture *capture)
+static bool read_on(struct sampler *sampler, const struct watched_thread *thread, struct capture *capture)
 {
     struct stack_copy *copy = &capture->copy;
     uint64_t missing = capture->unwound.missing;
@@ -69,8 +69,9 @@ static bool read_on(struct sampler *sampler, pid_t tid, struct capture *capture)
         return false;
     if (index == copy->count)
         copy->pieces[copy->count++] = (struct stack_piece){.address = missing - RED_ZONE_SIZE};
-    size_t size = MIN(MAX(copy->pieces[index].size * GROWTH, FIRST_REACH / GROWTH), MOST_STACK_BYTES);
-    return size > copy->pieces[index].size && read_piece(sampler, tid, copy, index, size) > 0;
+    size_t least = MIN(thread->extent.reach / 2, FIRST_REACH) + FIRST_REACH / GROWTH;
+    size_t size = MIN(MAX(copy->pieces[index].size * GROWTH, least), MOST_STACK_BYTES);
+    return size > copy->pieces[index].size && read_piece(sampler, thread->tid, copy, index, size) > 0;
 }
 
 static void learn_extent(struct stack_extent *extent, const struct capture *capture)
@@ -97,7 +98,7 @@ void capture_unwind(struct sampler *sampler, struct watched_thread *thread, stru
         capture->unwound = unwind_stack(
             sampler->unwinder,
             &(struct stack_request){space, &capture->registers, &capture->copy, .may_infer = may_infer,
-                                    .interpreter = scripting_guide(sampler, thread),
+                                    .interpreter = scripting_guide(sampler, thread, capture),
                                     .script = &thread->script.stack});
     while (!scripting_weave(sampler, thread, capture));
     learn_extent(&thread->extent, capture);
@@ -108,7 +109,7 @@ bool capture_unwind_still(struct sampler *sampler, struct watched_thread *thread
 {
     bool fell_short = false;
     capture_unwind(sampler, thread, capture, may_infer);
-    while (capture->unwound.end == UNWIND_NEEDS_STACK && read_on(sampler, thread->tid, capture)) {
+    while (capture->unwound.end == UNWIND_NEEDS_STACK && read_on(sampler, thread, capture)) {
         fell_short = true;
         capture_unwind(sampler, thread, capture, may_infer);
     }

@@ -13,6 +13,7 @@ struct capture {
     bool cut;
     unsigned script_reads;
     bool is_confirmed; /* the first of those, which was hasty */
+    bool is_guided;    /* the interpreter still has what it read for an earlier unwinding of it */
     bool lacks_script; /* it has to be read while the thread stands still */
 };
 

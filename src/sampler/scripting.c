@@ -31,10 +31,14 @@ static bool is_crossed(const struct watched_thread *thread)
 }
 
 /* Such an interpreter remembers what it needs often, so nothing is worth fetching ahead. */
-struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread)
+struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread,
+                                    struct capture *capture)
 {
     if (!is_crossed(thread))
         return NULL;
+    if (capture->is_guided)
+        return thread->process->interpreter;
+    capture->is_guided = true;
     thread->script.for_stack.count = 0;
     return scripting_open(sampler, thread->process, thread->tid, &thread->script.for_stack);
 }
@@ -67,6 +71,7 @@ bool scripting_weave(struct sampler *sampler, struct watched_thread *thread, str
     capture->depth = native->depth;
     capture->cut = native->end != UNWIND_COMPLETE;
     capture->script_reads = has_changed ? 0 : capture->script_reads;
+    capture->is_guided &= !has_changed;
     if (has_changed && is_crossed(thread))
         return false;
     if (has_changed && process->interpreter && process->interpreter->problem)

@@ -11,7 +11,8 @@ struct interpreter *scripting_open(struct sampler *sampler, const struct watched
 void scripting_read(struct sampler *sampler, struct watched_thread *thread, struct capture *capture);
 
 /* The interpreter that the unwinder is to ask, or NULL. */
-struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread);
+struct interpreter *scripting_guide(struct sampler *sampler, struct watched_thread *thread,
+                                    struct capture *capture);
 
 /* Gives the capture, which has been unwound, its `frames` and `lacks_script`. False if it has to be unwound
  * again, since there now is such an interpreter. */

@@ -64,7 +64,7 @@ static bool read_tables(const struct beam *beam, uint64_t address, struct module
 bool beam_read_modules(struct beam *beam)
 {
     struct module_table tables[TABLE_COUNT] = {0};
-    beam->exit_address = word_at(beam, beam->at.normal_exit, 0);
+    beam->exit_address = beam->exit_address ?: word_at(beam, beam->at.normal_exit, 0);
     VEC_EACH (guess, &beam->guesses)
         beam->tables = beam->tables ?: read_tables(beam, *guess, tables) ? *guess : 0;
     if (!beam->tables || !memory_read(beam->base.memory, beam->tables, tables, sizeof tables))

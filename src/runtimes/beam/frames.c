@@ -119,14 +119,15 @@ static enum crossed go_by_slot(const struct beam *beam, struct crossing *crossin
     return go_to(beam, crossing, memory_word(crossing->stack, slot), slot + WORD_SIZE);
 }
 
-/* With +JPperf the frames are linked and have names, so they are left to the unwinder. */
+/* With +JPperf the frames are linked and have names, so they are left to the unwinder. That is settled at the
+ * start, so it is not asked again once the modules have been read. */
 enum crossed beam_cross(struct interpreter *interpreter, struct crossing *crossing)
 {
     struct beam *beam = (struct beam *)interpreter;
     const struct registers registers = crossing->registers;
     const struct module *module = crossing->frame->module;
     if (!module || module->kind != MODULE_JIT ||
-        (uint32_t)memory_word(interpreter->memory, beam->at.frame_layout))
+        (!beam->exit_address && (uint32_t)memory_word(interpreter->memory, beam->at.frame_layout)))
         return CROSSED_NOTHING;
     struct beam_site site =
         site_at(beam, registers.value[REGISTER_PC], crossing->is_return, !crossing->script->frames.count);
