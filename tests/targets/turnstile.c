@@ -12,10 +12,10 @@ static unsigned hold_us;
     ({ \
         struct timespec now; \
         clock_gettime(CLOCK_MONOTONIC, &now); \
-        now.tv_sec * 1000000000UL + now.tv_nsec; \
+        now.tv_sec * 1000000000 + now.tv_nsec; \
     })
 #define DWELL(us) \
-    for (uint64_t end_ns = NOW_NS() + (us)*1000UL; NOW_NS() < end_ns;) \
+    for (long end_ns = NOW_NS() + (us)*1000L; NOW_NS() < end_ns;) \
         if (!spins) \
     usleep(us)
 
