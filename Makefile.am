@@ -169,6 +169,7 @@ check_PROGRAMS = \
 	tests/unit/memory_test \
 	tests/unit/names_test \
 	tests/unit/pace_test \
+	tests/unit/promise_test \
 	tests/unit/query_test \
 	tests/unit/recording_test \
 	tests/unit/report_test \
@@ -649,6 +650,7 @@ libtprof_a_SOURCES += \
 	src/target/pagemap.c src/target/pagemap.h \
 	src/target/perf_buffer.c src/target/perf_buffer.h \
 	src/target/proc.c src/target/proc.h \
+	src/target/promise.c src/target/promise.h \
 	src/target/recall.c src/target/recall.h \
 	src/target/rights.c src/target/rights.h \
 	src/target/space.c src/target/space.h \

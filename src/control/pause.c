@@ -7,8 +7,8 @@
 #include "base/i18n.h"
 #include "target/access.h"
 #include "target/proc.h"
+#include "target/promise.h"
 #include "target/tracer.h"
-#include "target/transfer.h"
 
 /* Another sampler holds a thread for microseconds, a debugger for good. */
 #define REFUSAL_PATIENCE_NS (50 * NS_PER_MS)
@@ -82,8 +82,9 @@ static int ask_to_stop(struct pause *pause, pid_t tid)
     enum stop_effect effect = stop_effect_of(pause->pid, tid, &stat, &thread.call);
     thread.spared = effect > pause->most_effect;
     thread.is_untouchable = effect == STOP_FORBIDDEN;
-    thread.is_guarded =
-        thread.spared && effect == STOP_ENDS && transfer_promise(tid, &thread.call) && tracee_guard(tid);
+    struct promise promise =
+        thread.spared && effect == STOP_ENDS ? promise_of(tid, &thread.call) : (struct promise){0};
+    thread.is_guarded = promise.amount && !promise.has_no_rest && tracee_guard(tid);
     int refusal = thread.spared ? 0 : tracee_interrupt(tid);
     if (refusal && !living_state(pause->pid, tid, &stat))
         return 0;

@@ -48,9 +48,9 @@ static bool run_to_next_stop(pid_t tid)
 }
 
 /* False if it cannot be done. */
-static bool begin_rest(pid_t tid, struct mend *mend, const struct tracee_stop *stop,
-                       const struct transfer_rest *rest)
+static bool begin_rest(pid_t tid, struct mend *mend, const struct tracee_stop *stop)
 {
+    const struct transfer_rest *rest = &mend->rest;
     long words[sizeof rest->scratch / sizeof(long)];
     memcpy(words, &rest->scratch, sizeof words);
     for (size_t i = 0; rest->scratch_address && i < ARRAY_SIZE(words); i++)
@@ -75,24 +75,26 @@ static void return_sum(pid_t tid, struct mend *mend, struct cpu *cpu)
  */
 static bool may_end_itself(long number)
 {
-    return call_of(number)->stop == CALL_CUT_RING || call_of(number)->stop == CALL_CUT_MESSAGES;
+    enum call_stop stop = call_of(number)->stop;
+    return stop == CALL_CUT_RING || stop == CALL_CUT_EVENTS || stop == CALL_CUT_MESSAGES;
 }
 
 /* A signal that cuts the rest shows itself while the thread is rewound once more. So does the SIGPIPE of a
  * socket whose reader has left, which a call that had moved some bytes would not have raised. */
 static bool go_on_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
-    struct transfer_rest rest;
     long long result = cpu_result(&stop->cpu);
     if (stop->at == AT_CALL_EXIT) {
-        mend->transfer.done += result > 0 ? (uint64_t)result : 0;
-        bool was_over = mend->is_given_up || mend->has_lost_reader ||
-                        (result > 0 && may_end_itself(mend->transfer.call.number));
+        if (result > 0)
+            transfer_advance(tid, &mend->transfer, &mend->rest, (uint64_t)result);
+        bool was_over =
+            mend->is_given_up || mend->has_lost_reader ||
+            (result > 0 && !mend->rest.length_address && may_end_itself(mend->transfer.call.number));
         mend->has_lost_reader =
             result == -EPIPE &&
             S_ISSOCK(proc_read_descriptor(tid, (int)mend->transfer.call.arguments[0]).type);
         if (!was_over && (result > 0 || result == -EINTR || is_restart(result) || mend->has_lost_reader) &&
-            transfer_find_rest(tid, &mend->transfer, &rest) && begin_rest(tid, mend, stop, &rest))
+            transfer_find_rest(tid, &mend->transfer, &mend->rest) && begin_rest(tid, mend, stop))
             return false;
         return_sum(tid, mend, &stop->cpu);
         return run_to_next_stop(tid);
@@ -122,31 +124,35 @@ static bool recall(pid_t tid, struct mend *mend, struct tracee_stop *stop)
     return is_known;
 }
 
-static bool is_short(pid_t tid, struct mend *mend, struct tracee_stop *stop, struct transfer_rest *rest)
+static bool is_short(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
     struct transfer *transfer = &mend->transfer;
+    long long result = cpu_result(&stop->cpu);
+    /* io_uring counts what it has submitted, which may be nothing. */
+    long long least = call_of(cpu_call(&stop->cpu))->stop == CALL_CUT_RING ? 0 : 1;
     *transfer =
-        (struct transfer){proc_syscall_from_cpu(&stop->cpu), UINT64_MAX, (uint64_t)cpu_result(&stop->cpu)};
-    if (cpu_result(&stop->cpu) <= 0 || !transfer_find_rest(tid, transfer, rest) || !recall(tid, mend, stop))
+        (struct transfer){proc_syscall_from_cpu(&stop->cpu), {.amount = UINT64_MAX}, (uint64_t)result};
+    if (result < least || !transfer_find_rest(tid, transfer, &mend->rest) || !recall(tid, mend, stop))
         return false;
-    transfer->promised = transfer_promise(tid, &transfer->call);
-    return transfer_find_rest(tid, transfer, rest) && cpu_call_is_native(tid, &stop->cpu);
+    transfer->promise = promise_of(tid, &transfer->call);
+    if (!transfer_find_rest(tid, transfer, &mend->rest) || !cpu_call_is_native(tid, &stop->cpu))
+        return false;
+    stop->was_cut |= transfer->promise.has_no_rest; /* so that the sampler follows it, and cuts no other */
+    return !transfer->promise.has_no_rest;
 }
 
 static bool begins_finishing(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
-    struct transfer_rest rest;
-    return is_short(tid, mend, stop, &rest) && !interrupts(tid, stop) && begin_rest(tid, mend, stop, &rest);
+    return is_short(tid, mend, stop) && !interrupts(tid, stop) && begin_rest(tid, mend, stop);
 }
 
 /* Whether a call that no interrupt has met may have been broken by an ignored signal. The stop for that
  * signal cannot be counted on: another thread may take it, or the tracer let go before it. */
 static bool looks_broken(pid_t tid, struct mend *mend, struct tracee_stop *stop)
 {
-    struct transfer_rest rest;
     long long result = cpu_result(&stop->cpu);
     return result == -EINTR || result == -ERESTART_RESTARTBLOCK ||
-           (!may_end_itself(cpu_call(&stop->cpu)) && is_short(tid, mend, stop, &rest));
+           (!may_end_itself(cpu_call(&stop->cpu)) && is_short(tid, mend, stop));
 }
 
 /* ERESTART_RESTARTBLOCK has the thread make a call that a sandbox may kill for. */
@@ -196,6 +202,12 @@ bool mend_stop(pid_t tid, struct mend *mend, struct tracee_stop *stop, bool is_a
     }
     stop->in_wait = is_restart(cpu_result(&stop->cpu));
     return true;
+}
+
+void mend_review(pid_t tid, struct mend *mend)
+{
+    if (mend->phase == MEND_IN_CALL && !mend->is_given_up && promise_has_lapsed(tid, &mend->transfer.call))
+        mend_give_up(tid, mend);
 }
 
 void mend_give_up(pid_t tid, struct mend *mend)

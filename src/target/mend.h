@@ -15,6 +15,7 @@ struct mend {
     bool is_given_up, has_lost_reader;
     bool is_sure; /* that a call which its next stop finds has just ended: see recall.h */
     struct transfer transfer;
+    struct transfer_rest rest;
 };
 
 /* Deals with a stop, which `is_asked` if an interrupt is outstanding. False if the thread has been let run to
@@ -30,6 +31,9 @@ static inline bool mend_is_finishing(const struct mend *mend)
 {
     return mend->phase == MEND_REWOUND || mend->phase == MEND_IN_CALL;
 }
+
+/* For a thread that has not stopped: ends the rest of a transfer if that has nothing more to wait for. */
+void mend_review(pid_t tid, struct mend *mend);
 
 /* Makes a transfer that is being finished end at once, and short. */
 void mend_give_up(pid_t tid, struct mend *mend);

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 
 #include "target/calls.h"
-#include "target/transfer.h"
+#include "target/promise.h"
 
 static enum stop_effect effect_on_transfer(pid_t tid, const struct proc_syscall *call)
 {
@@ -14,10 +14,10 @@ static enum stop_effect effect_on_transfer(pid_t tid, const struct proc_syscall 
     /* A pipe takes so few bytes all at once, or not at all. */
     if (call->number == SYS_write && S_ISFIFO(descriptor.type) && call->arguments[2] <= PIPE_BUF)
         return STOP_UNNOTICED;
-    if (row->use != USE_READ || row->stop == CALL_CUT_MESSAGES || transfer_promise(tid, call))
+    if (row->use != USE_READ || row->stop == CALL_CUT_MESSAGES || promise_of(tid, call).amount)
         return STOP_ENDS;
     if (descriptor.is_terminal)
-        return transfer_gathering(tid, fd, descriptor) == 1 ? STOP_UNNOTICED : STOP_ENDS;
+        return promise_of_terminal(tid, fd, descriptor).amount == 1 ? STOP_UNNOTICED : STOP_ENDS;
     /* Whether a socket has a timeout does not show from outside. */
     return S_ISFIFO(descriptor.type) ? STOP_UNNOTICED : STOP_RESTARTS;
 }

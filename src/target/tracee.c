@@ -275,8 +275,11 @@ enum tracee_status tracee_poll(pid_t tid, struct tracee_stop *stop)
     siginfo_t info = {0};
     if (waitid(P_PID, (id_t)tid, &info, WSTOPPED | WEXITED | WNOWAIT | OUR_TRACEES) != 0)
         return forget(tid);
-    if (!info.si_pid)
+    if (!info.si_pid) {
+        if (find(tid))
+            mend_review(tid, &find(tid)->mend);
         return TRACEE_PENDING;
+    }
     if (info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED) {
         pass_on_death(tid);
         return forget(tid);

@@ -30,7 +30,7 @@ struct tracee_stop {
     } at;
     bool job_stopped; /* the process is stopped by job control, and stays so after the release */
     bool in_wait;     /* the stop broke into a system call that was waiting, and which will start again */
-    bool was_cut;     /* it broke into a transfer, since finished, or into work that must begin anew */
+    bool was_cut;     /* it broke into a transfer, finished if that can be, or work that must begin anew */
 };
 
 /* Call once, before any thread is created. */

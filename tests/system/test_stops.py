@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -16,18 +17,23 @@ HASTY = [
     "fallocate",
     "fuse",
     "io_uring_enter",
+    "submit_for_two",
+    "wait_for_two",
     "worker",
     "io_getevents",
+    "timed_io_getevents",
     "splice",
     "sendmmsg",
+    "sendmmsg_on_stream",
     "recvmmsg",
+    "recvmmsg_on_stream",
     "timed_recvmmsg",
     "terminal",
     "datagram",
     "nonblocking",
 ]
-ENDED_BY_A_STOP = ["timed_terminal", "close", "sendmmsg_on_stream", "io_uring", "aio"]
-CUT_BY_A_STOP = ["terminal", "splice", "sendmmsg", *ENDED_BY_A_STOP]
+ENDED_BY_A_STOP = ["timed_terminal", "close"]
+CUT_BY_A_STOP = ["terminal", "splice", "sendmmsg", "sendmmsg_on_stream", "io_uring", "aio", *ENDED_BY_A_STOP]
 WORKER = "[io_uring worker]"
 
 
@@ -45,8 +51,8 @@ def hasty(build, start):
 
 @pytest.fixture
 def sleepers(build, start):
-    def start_sleepers(*calls):
-        target = start(build("light_sleepers.c"), *calls)
+    def start_sleepers(*calls, **options):
+        target = start(build("light_sleepers.c"), *calls, **options)
         wait_for(lambda: target.tallies()["ready"] == len(calls), "every thread to begin")
 
         def is_settled():
@@ -271,6 +277,39 @@ def test_some_calls_end_early_if_a_stop_meets_them(sleepers, tprof, call):
     screen.wait_until_gone("not paused")
     screen.keys("p")
     wait_for(lambda: target.tallies()["returned"], "the call to return")
+
+
+@pytest.mark.parametrize("what", ["timed_terminal", "recvmsg_with_control"])
+def test_a_call_that_cannot_be_finished_is_cut_once_and_no_more(hasty, tprof, what):
+    target = hasty(what)
+    profiler = tprof.start("report", "-p", target.pid, "-d", 99, "--engine=ptrace")
+    calls = wait_for(lambda: target.tallies()["faults"] and target.tallies()["calls"], "a cut")
+    wait_for(lambda: target.tallies()["calls"] > calls + 200, "more calls")
+    profiler.terminate()
+    profiler.communicate()
+    assert faults_of(target) == {"faults": 1}
+
+
+@pytest.mark.parametrize("is_cut, errors", [(False, 1), (True, 0)])
+def test_the_rest_of_a_recvmmsg_takes_the_error_of_its_socket(sleepers, tprof, is_cut, errors):
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    with ours, theirs:
+        ours.send(b"x")
+        target = sleepers("pause", "recvmmsg", stdin=theirs)
+        screen = pause(tprof, target)
+        call = Path(f"/proc/{max(target.states(), key=lambda tid: tid != target.pid)}/syscall")
+        if is_cut:
+            os.kill(target.pid, signal.SIGWINCH)
+
+            def asks_for_one():
+                before = turns(target.pid)
+                time.sleep(0.1)
+                return call.read_text().split()[3:4] == ["0x1"] and turns(target.pid) == before
+
+            wait_for(asks_for_one, "the rest to begin")
+    screen.keys("p")
+    wait_for(lambda: target.tallies()["returned"], "the call to return")
+    assert target.tallies()["errors"] == errors
 
 
 @needs_root

@@ -60,6 +60,22 @@ static void submit_and_wait(void)
         note(ring_submit(&ring, request, 1) == 1 && ring_take(&ring, &result) && result == -ETIME);
 }
 
+/* One completion is there at once, and the other comes a little later. */
+static void wait_for_two(bool submits)
+{
+    struct ring ring;
+    int timer = timerfd_create(CLOCK_MONOTONIC, 0), result;
+    struct io_uring_sqe later = {.opcode = IORING_OP_POLL_ADD, .fd = timer, .poll32_events = POLLIN};
+    for (require(ring_open(&ring) && ring_lists_completions(&ring));; spin_us(20)) {
+        timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000}, NULL);
+        ring_submit(&ring, (struct io_uring_sqe){.opcode = IORING_OP_NOP}, 0);
+        bool is_right =
+            ring_submit(&ring, later, submits ? 2 : 0) == 1 &&
+            (submits || syscall(SYS_io_uring_enter, ring.fd, 0, 2, IORING_ENTER_GETEVENTS, NULL, 0) == 0);
+        note(is_right && ring_take(&ring, &result) && ring_take(&ring, &result));
+    }
+}
+
 /* A worker does the reading. With `once` it sleeps from then on. */
 static void read_by_worker(bool once)
 {
@@ -75,7 +91,7 @@ static void read_by_worker(bool once)
 }
 
 /* One event is there at once, and the other comes a little later. */
-static void get_events(void)
+static void get_events(const struct timespec *timeout)
 {
     aio_context_t context = 0;
     struct io_event events[2];
@@ -92,7 +108,7 @@ static void get_events(void)
         timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 50000}, NULL);
         memset(events, 0, sizeof events);
         note(syscall(SYS_io_submit, context, 2, (struct iocb *[]){&first, &second}) == 2 &&
-             syscall(SYS_io_getevents, context, 2, 2, events, NULL) == 2 &&
+             syscall(SYS_io_getevents, context, 2, 2, events, timeout) == 2 &&
              events[0].data + events[1].data == 3);
     }
 }
@@ -109,7 +125,8 @@ static void exchange(int type)
 
 enum {
     BATCH = 32,
-    LETTER_SIZE = 8
+    LETTER_SIZE = 8,
+    FOLLOWED_GAP_US = 500, /* between calls that are few enough to be followed */
 };
 
 /* The other side of a transfer: it does a little at a time, so that the call sleeps and wakes often. */
@@ -150,7 +167,7 @@ static void splice_out(void)
              splice(store[0], NULL, ends[0], NULL, 2 * sizeof block, 0) == sizeof block);
 }
 
-static void move_letters(bool sends)
+static void move_letters(bool sends, int type)
 {
     char letters[BATCH * LETTER_SIZE];
     struct iovec parts[BATCH];
@@ -159,13 +176,37 @@ static void move_letters(bool sends)
         parts[i] = (struct iovec){(sends ? block : letters) + i * LETTER_SIZE, LETTER_SIZE};
         messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = &parts[i], .msg_iovlen = 1}};
     }
-    if (socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) ||
+    if (socketpair(AF_UNIX, type, 0, ends) ||
         setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){1}, sizeof(int)))
         abort();
     for (begin_peer(sends ? take_slowly : give_slowly, LETTER_SIZE);;)
         note(sends ? sendmmsg(ends[0], messages, BATCH, 0) == BATCH
                    : recvmmsg(ends[0], messages, BATCH, 0, NULL) == BATCH &&
                          memcmp(letters, block, sizeof letters) == 0);
+}
+
+/* Each message is more than the socket holds, and has two parts. */
+static void send_parcels(void)
+{
+    enum {
+        COUNT = 4,
+        SIZE = sizeof block / COUNT,
+        ODD = 33333
+    };
+    struct iovec parts[COUNT][2];
+    struct mmsghdr messages[COUNT];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        abort();
+    for (begin_peer(take_slowly, 1 << 16);;) {
+        for (size_t i = 0; i < COUNT; i++) {
+            parts[i][0] = (struct iovec){block, ODD};
+            parts[i][1] = (struct iovec){block + ODD, SIZE - ODD};
+            messages[i] = (struct mmsghdr){.msg_hdr = {.msg_iov = parts[i], .msg_iovlen = 2}};
+        }
+        note(sendmmsg(ends[0], messages, COUNT, 0) == COUNT);
+        for (size_t i = 0; i < COUNT; i++)
+            TALLY(faults, messages[i].msg_len != SIZE);
+    }
 }
 
 /* Its timeout, which is looked at after each datagram, ends it long before it has all. */
@@ -180,16 +221,32 @@ static void receive_briefly(void)
     }
 }
 
-static void gather(void)
+static void gather(cc_t tenths)
 {
     char keys[BATCH];
-    struct termios modes = {.c_cflag = CS8 | CREAD, .c_cc[VMIN] = BATCH};
+    struct termios modes = {.c_cflag = CS8 | CREAD, .c_cc[VMIN] = BATCH, .c_cc[VTIME] = tenths};
     ends[1] = posix_openpt(O_RDWR | O_NOCTTY);
     if (unlockpt(ends[1]) || tcsetattr(ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY), TCSANOW, &modes))
         abort();
     begin_peer(give_slowly, 1);
-    for (size_t at = 0;; at = (at + BATCH) % 256)
-        note(read(ends[0], keys, BATCH) == BATCH && memcmp(keys, block + at, BATCH) == 0);
+    for (size_t at = 0;; spin_us(tenths ? FOLLOWED_GAP_US : 0)) {
+        ssize_t size = read(ends[0], keys, BATCH);
+        note(size == BATCH && memcmp(keys, block + at, BATCH) == 0);
+        at = (at + (size_t)size) % 256;
+    }
+}
+
+static void receive_with_control(void)
+{
+    char letters[2 * BATCH], control[64];
+    struct iovec part = {letters, sizeof letters};
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+        abort();
+    for (begin_peer(give_slowly, 1);; spin_us(FOLLOWED_GAP_US)) {
+        struct msghdr message = {
+            .msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+        note(recvmsg(ends[0], &message, MSG_WAITALL) == sizeof letters);
+    }
 }
 
 static void on_alarm(int number)
@@ -266,8 +323,10 @@ int main(int argc, char **argv)
         submit_and_wait();
     if (strstr(what, "worker"))
         read_by_worker(strcmp(what, "idle_worker") == 0);
-    if (strcmp(what, "io_getevents") == 0)
-        get_events();
+    if (strstr(what, "for_two"))
+        wait_for_two(strcmp(what, "submit_for_two") == 0);
+    if (strstr(what, "io_getevents"))
+        get_events(strstr(what, "timed") ? &(struct timespec){.tv_sec = 1000} : NULL);
     if (strcmp(what, "datagram") == 0)
         exchange(SOCK_DGRAM);
     if (strcmp(what, "nonblocking") == 0)
@@ -276,10 +335,14 @@ int main(int argc, char **argv)
         splice_out();
     if (strcmp(what, "timed_recvmmsg") == 0)
         receive_briefly();
+    if (strcmp(what, "sendmmsg_on_stream") == 0)
+        send_parcels();
     if (strstr(what, "mmsg"))
-        move_letters(strcmp(what, "sendmmsg") == 0);
-    if (strcmp(what, "terminal") == 0)
-        gather();
+        move_letters(strcmp(what, "sendmmsg") == 0, strstr(what, "stream") ? SOCK_STREAM : SOCK_DGRAM);
+    if (strstr(what, "terminal"))
+        gather(strstr(what, "timed") ? 255 : 0);
+    if (strcmp(what, "recvmsg_with_control") == 0)
+        receive_with_control();
     if (strstr(what, "signalled"))
         be_signalled(strcmp(what, "signalled") != 0);
     if (strcmp(what, "fuse") == 0)

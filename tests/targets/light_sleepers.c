@@ -137,6 +137,17 @@ static long in_stream(void)
     return send_many(SOCK_STREAM);
 }
 
+/* The standard input is a socket with one message. Its peer's leaving is an error, as it has not read ours.
+ */
+static long in_recvmmsg(void)
+{
+    struct mmsghdr messages[2] = {0};
+    if (write(STDIN_FILENO, "x", 1) != 1 || recvmmsg(STDIN_FILENO, messages, 2, 0, NULL) != 1)
+        abort();
+    TALLY(errors, read(STDIN_FILENO, block, 1) < 0);
+    return 0;
+}
+
 static void *sleep_in(void *name)
 {
     static const struct {
@@ -151,6 +162,7 @@ static void *sleep_in(void *name)
                  {"close", in_close},
                  {"splice", in_splice},
                  {"sendmmsg", in_sendmmsg},
+                 {"recvmmsg", in_recvmmsg},
                  {"timed_terminal", in_timed_terminal},
                  {"sendmmsg_on_stream", in_stream}};
     size_t index = 0;

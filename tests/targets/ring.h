@@ -1,9 +1,12 @@
 /* The least of an io_uring, for one request at a time. */
 #pragma once
 
+#include <fcntl.h>
 #include <linux/io_uring.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,6 +25,14 @@ static inline bool ring_open(struct ring *ring)
     ring->queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, IORING_OFF_SQ_RING);
     ring->request = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, IORING_OFF_SQES);
     return ring->fd >= 0;
+}
+
+/* Linux has done so since 5.16. */
+static inline bool ring_lists_completions(const struct ring *ring)
+{
+    char text[4096] = "", path[64];
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", ring->fd);
+    return read(open(path, O_RDONLY), text, sizeof text - 1) > 0 && strstr(text, "CQEs:");
 }
 
 static inline uint32_t *ring_word(const struct ring *ring, uint32_t offset)

@@ -84,7 +84,7 @@ static bool is_worth_following(struct tracing *tracing, const struct tracee_stop
     if (stop->job_stopped || !(stop->was_cut || tracing->is_followed) ||
         tracing->earned_ns > now_ns + FOLLOWING_BURST_NS)
         return false;
-    if (stop->was_cut || (stop->at == AT_CALL_ENTRY && call_is_transfer(call)))
+    if (stop->was_cut || (stop->at != AT_NO_CALL && call_is_transfer(call)))
         tracing->last_transfer_ns = now_ns;
     if (stop->at != AT_NO_CALL)
         tracing->earned_ns = MAX(tracing->earned_ns, now_ns) + UNTIMED_NS * FOLLOWING_PART;
