@@ -10,6 +10,9 @@
 /* About what a look at a thread that is awake takes. */
 #define LOOK_NS (20 * NS_PER_US)
 
+/* Enough for the first meeting with a program's libraries. */
+#define MOST_OVERDRAFT_NS (5 * NS_PER_MS)
+
 #define CALM_NS (100 * NS_PER_MS)
 
 /* A young target's period grows with its age, from a quarter of the usual one to all of it. */
@@ -107,6 +110,16 @@ static uint64_t own_budget(const struct pace_costs *costs)
     return costs->quota_share ? MIN(budget, MAX(costs->quota_share / QUOTA_PART, 1)) : budget;
 }
 
+/* Where the target wants every processor, it loses all that we take. So what a lower rate would not save is
+ * taken off the ticks' budget, by up to a third. */
+static void set_budgets(struct pace *pace, const struct pace_costs *costs)
+{
+    uint64_t fixed = costs->fixed_own_ns * 1000 / (MAX(costs->ticks, 1) * pace->period_ns);
+    pace->own_budget = own_budget(costs);
+    pace->tick_budget =
+        pace->own_budget - (pace_fills_processors(costs) ? MIN(fixed, pace->own_budget / 3) : 0);
+}
+
 static void set_period(struct pace *pace, uint64_t period_ns)
 {
     /* Few distinct weights keep recordings small. */
@@ -115,23 +128,37 @@ static void set_period(struct pace *pace, uint64_t period_ns)
 
 void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *costs)
 {
-    pace->own_budget = own_budget(costs);
+    set_budgets(pace, costs);
     if (!pace->adapts || pace->done.ticks)
         return;
-    pace->needed_ns[0] = pace->needed_ns[1] = threads * LOOK_NS * 1000 / own_budget(costs);
+    pace->needed_ns[0] = pace->needed_ns[1] = threads * LOOK_NS * 1000 / pace->tick_budget;
     set_period(pace, pace->needed_ns[0]);
     plan_slot(pace);
 }
 
+void pace_charge(struct pace *pace, uint64_t cost_ns)
+{
+    /* The cheaper of two, so that one hiccup changes nothing. */
+    uint64_t usual_ns = MIN(cost_ns, pace->last_cost_ns),
+             earned_ns = pace->slot_ns * pace->tick_budget / 1000;
+    pace->last_cost_ns = cost_ns;
+    pace->overdraft_ns = MIN(MAX(pace->overdraft_ns + usual_ns, earned_ns) - earned_ns, MOST_OVERDRAFT_NS);
+    if (!pace->adapts || pace->overdraft_ns < MOST_OVERDRAFT_NS)
+        return;
+    pace->needed_ns[0] = pace->needed_ns[1] = MAX(cost_ns * 1000 / pace->tick_budget, pace->period_ns);
+    set_period(pace, pace->needed_ns[0]);
+}
+
 void pace_adapt(struct pace *pace, const struct pace_costs *costs)
 {
-    pace->own_budget = own_budget(costs);
+    set_budgets(pace, costs);
     if (!pace->adapts || !costs->ticks)
         return;
     uint64_t for_faults = costs->faults_lost_ns * 1000 / (costs->ticks * pace->period_ns);
     uint64_t thread_budget = THREAD_BUDGET - MIN(for_faults, THREAD_BUDGET * 19 / 20);
+    thread_budget = costs->crowd_stirs ? (thread_budget + 1) / 2 : thread_budget;
     uint64_t needed_ns =
-        MAX(costs->lost_ns * 1000 / thread_budget, costs->own_ns * 1000 / own_budget(costs)) / costs->ticks;
+        MAX(costs->lost_ns * 1000 / thread_budget, costs->own_ns * 1000 / pace->tick_budget) / costs->ticks;
 
     /* The middle of three, so that one hiccup, such as the first meeting with a library, changes nothing. */
     uint64_t low_ns = MIN(pace->needed_ns[0], pace->needed_ns[1]);

@@ -30,7 +30,10 @@ struct pace {
     uint64_t young_since_ns; /* UINT64_MAX if no target is young */
     uint64_t calm_since_ns;
     uint64_t own_budget;   /* what the sampler may take, in thousandths of a processor */
+    uint64_t tick_budget;  /* the part of that for its ticks */
     uint64_t needed_ns[2]; /* the periods that the last costs called for */
+    uint64_t last_cost_ns; /* of a tick */
+    uint64_t overdraft_ns; /* of the ticks' costs beyond their budget */
 
     struct mark done; /* the end of the last tick's slot */
     uint64_t tick_ns; /* the time that one tick stands for at present */
@@ -48,6 +51,7 @@ struct pace_costs {
     uint64_t fixed_lost_ns, fixed_own_ns; /* more of each, which a lower rate would not save */
     uint64_t quota_share;                 /* see quota.h */
     unsigned processors;
+    bool crowd_stirs;        /* many threads wake, and each stop delays some of them too */
     uint64_t runnable_ticks; /* of all threads, running or queued */
     uint64_t faults_lost_ns; /* to the watch of its page faults, for which the ticks make room */
 };
@@ -63,6 +67,10 @@ void pace_rejuvenate(struct pace *pace);
 
 /* Takes the tick that was due. If it is late, it stands for the slots that were missed too. */
 void pace_tick(struct pace *pace, uint64_t now_ns);
+
+/* That tick took so much of a processor. Ticks grow dearer as a crowd's threads are found awake, faster than
+ * reviews come, so the rate falls as soon as they have overdrawn the budget. */
+void pace_charge(struct pace *pace, uint64_t cost_ns);
 
 /* Plans the next tick. The last was `calm` if it found nothing that perf's samples do not tell. */
 void pace_plan(struct pace *pace, bool calm);

@@ -97,6 +97,7 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
 {
     struct pace_costs costs = first_costs(sampler);
     costs.ticks = ticks;
+    costs.crowd_stirs = sampler->crowd_stirs;
     costs.fixed_own_ns = MIN(sampler->visiting_ns, own_ns);
     costs.own_ns = own_ns - costs.fixed_own_ns;
     sampler->visiting_ns = 0;
@@ -169,6 +170,7 @@ static void skip_time(struct sampler *sampler)
 static void tick(struct sampler *sampler)
 {
     struct mark before = sampler->pace.done;
+    uint64_t visited_ns = sampler->visiting_ns;
     if (sampler->tick_ns - sampler->origin_ns >
         sampler->pace.due_ns + 3 * sampler->usual_spent_ns + MOST_LATE_NS) {
         skip_time(sampler);
@@ -183,6 +185,9 @@ static void tick(struct sampler *sampler)
     if (sampler->setup.options.goroutines || atomic_load(&sampler->wants_tasks))
         tasks_visit(sampler, before.ns);
     family_bury(sampler);
+    uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - sampler->charged_ns;
+    sampler->charged_ns += own_ns;
+    pace_charge(&sampler->pace, own_ns - MIN(sampler->visiting_ns - visited_ns, own_ns));
     pace_plan(&sampler->pace, sampler->is_calm);
 }
 
@@ -333,7 +338,8 @@ static void run(void *argument)
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
     sampler->is_ticking = true;
 
-    struct review review = begin_review(sampler, FIRST_REVIEW_NS, clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
+    sampler->charged_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct review review = begin_review(sampler, FIRST_REVIEW_NS, sampler->charged_ns);
     uint64_t rest_until_ns = 0;
     while (!is_over(sampler) && await_moment(sampler, MAX(sampler->pace.due_ns, rest_until_ns))) {
         uint64_t began_ns = sampler->tick_ns;

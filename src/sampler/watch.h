@@ -189,7 +189,10 @@ struct sampler {
     size_t cold_cursor;
     int64_t visit_allowance_ns;
     uint64_t visiting_ns;  /* since the last review */
+    uint64_t charged_ns;   /* the sampler's CPU clock at the end of the last tick */
     size_t task_processes; /* those whose tasks are sampled */
+    uint64_t cold_turns;   /* that visits have found since the last review */
+    bool crowd_stirs;      /* cold threads woke so often before that review that ticks delay some */
     uint64_t cold_work_ns; /* the work that visits have found, which fades with time */
     bool any_ended;
     uint64_t processor_switch_hz; /* the hot threads' switches for each processor, at the last review */

@@ -134,6 +134,67 @@ static void a_crowd_that_is_awake_is_met_at_a_low_rate(void **state)
     assert_true(pace.slot_ns > 50 * NS_PER_MS);
 }
 
+/* Returns the cost of a second of ticks, each `growth_us` dearer than the last, with no review between. */
+static uint64_t cost_of_a_second(struct pace *pace, uint64_t growth_us)
+{
+    uint64_t total_ns = 0;
+    pace_expect(pace, 1, &(struct pace_costs){.ticks = 1, .processors = 2, .runnable_ticks = 2});
+    while (pace->done.ns < NS_PER_S) {
+        uint64_t cost_ns = (20 + growth_us * pace->done.ticks) * NS_PER_US;
+        pace_tick(pace, pace->due_ns);
+        pace_charge(pace, cost_ns);
+        pace_plan(pace, false);
+        total_ns += cost_ns;
+    }
+    return total_ns;
+}
+
+static void ticks_that_grow_dearer_keep_to_the_budget_without_a_review(void **state)
+{
+    (void)state;
+    struct pace steady = pace_make(0, 0, 1), growing = steady, fixed = pace_make(1000, 0, 1);
+    assert_int_equal(cost_of_a_second(&steady, 0), 20 * NS_PER_MS);
+    assert_in_range(cost_of_a_second(&growing, 100), 55 * NS_PER_MS, 75 * NS_PER_MS);
+    cost_of_a_second(&fixed, 100);
+    assert_int_equal(fixed.done.ticks, 1000);
+}
+
+static void one_dear_tick_leaves_the_rate_alone(void **state)
+{
+    (void)state;
+    struct pace pace = pace_make(0, 0, 1);
+    cost_of_a_second(&pace, 0);
+    pace_charge(&pace, 40 * NS_PER_MS);
+    pace_charge(&pace, 20 * NS_PER_US);
+    assert_int_equal(pace.period_ns, NS_PER_MS);
+}
+
+static void visits_come_off_the_budget_where_the_processors_are_full(void **state)
+{
+    (void)state;
+    struct pace pace = pace_make(0, 0, 1);
+    struct pace_costs costs = {
+        .ticks = 100, .fixed_own_ns = NS_PER_MS, .processors = 2, .runnable_ticks = 200};
+    pace_adapt(&pace, &costs);
+    assert_int_equal(pace.tick_budget, 50);
+    costs.runnable_ticks = 100;
+    pace_adapt(&pace, &costs);
+    assert_int_equal(pace.tick_budget, 150);
+}
+
+static void stops_come_half_as_often_beside_a_crowd_that_stirs(void **state)
+{
+    (void)state;
+    for (int stirs = 0; stirs <= 1; stirs++) {
+        struct pace pace = pace_make(0, 0, 1);
+        for (int review = 0; review < 3; review++)
+            pace_adapt(&pace,
+                       &(struct pace_costs){
+                           .ticks = 1, .lost_ns = 45 * NS_PER_US, .processors = 2, .crowd_stirs = stirs});
+        assert_int_equal(pace.period_ns, (stirs ? 2 : 1) * NS_PER_MS);
+    }
+}
+
 static void the_rate_keeps_within_a_quota(void **state)
 {
     (void)state;
@@ -161,6 +222,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crowd_that_is_awake_is_met_at_a_low_rate),
+        cmocka_unit_test(ticks_that_grow_dearer_keep_to_the_budget_without_a_review),
+        cmocka_unit_test(one_dear_tick_leaves_the_rate_alone),
+        cmocka_unit_test(visits_come_off_the_budget_where_the_processors_are_full),
+        cmocka_unit_test(stops_come_half_as_often_beside_a_crowd_that_stirs),
         cmocka_unit_test(the_rate_keeps_within_a_quota),
         cmocka_unit_test(no_stop_is_made_near_the_end_of_a_quota),
         cmocka_unit_test(weights_add_up_to_the_duration_however_late_the_ticks),
