@@ -16,10 +16,8 @@
 #define WORK_MEMORY_NS (500 * NS_PER_MS)
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
-/* A thread that wakes on the sampler's processor has to wait for it, so visits are made in short spells, and
- * about one at a time in a crowd that stirs. */
+/* A thread that wakes on the sampler's processor has to wait for it, so visits are made in short spells. */
 #define SPELL_NS (50 * NS_PER_US)
-#define STIRRED_SPELL_NS (15 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
 
 enum {
@@ -27,6 +25,7 @@ enum {
     LEFT_TO_TICKS = 40,
     VISITING_PER_WORK = 8,
     STIRRING_HZ = 500,
+    NO_WORK = 20, /* thousandths of a processor */
 };
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
@@ -40,8 +39,9 @@ static bool may_cool(const struct sampler *sampler, const struct watched_thread 
 
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)
 {
-    sampler->crowd_stirs =
-        crowd_is_there(sampler) && sampler->cold_turns * NS_PER_S > STIRRING_HZ * elapsed_ns;
+    sampler->crowd_stirs = crowd_is_there(sampler) &&
+                           sampler->cold_turns * NS_PER_S > STIRRING_HZ * elapsed_ns &&
+                           sampler->cold_work_ns < WORK_MEMORY_NS * NO_WORK / 1000;
     sampler->cold_turns = 0;
     VEC_EACH (thread, &sampler->hot)
         (*thread)->is_cold = may_cool(sampler, *thread, elapsed_ns);
@@ -126,7 +126,7 @@ static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
     uint64_t spent_ns = 0, spell_began_ns = sampler->tick_ns, now_ns = clock_now_ns();
     for (size_t left = sampler->cold.count; left > 0 && spent_ns < most_ns; left--) {
-        if (now_ns - spell_began_ns > (sampler->crowd_stirs ? STIRRED_SPELL_NS : SPELL_NS)) {
+        if (now_ns - spell_began_ns > SPELL_NS && !sampler->gives_way) {
             take_break(sampler);
             now_ns = spell_began_ns = clock_now_ns();
         }

@@ -10,6 +10,7 @@
 #include "target/proc.h"
 
 #define SHORTEST_SLICE_NS (100 * NS_PER_US)
+#define LONG_SLICE_NS (4 * NS_PER_MS) /* the kernel's usual one is at most 3 ms */
 
 /* The first version of the kernel's struct sched_attr, which glibc declares only from 2.41. */
 struct scheduling {
@@ -20,16 +21,26 @@ struct scheduling {
     uint64_t runtime_ns, deadline_ns, period_ns;
 };
 
-bool priority_take_turns(void)
+static bool take_slice(uint64_t slice_ns)
 {
     struct scheduling wanted = {.size = sizeof wanted,
                                 .policy = SCHED_OTHER,
                                 .flags = SCHED_FLAG_RESET_ON_FORK,
                                 .nice = getpriority(PRIO_PROCESS, 0),
-                                .runtime_ns = SHORTEST_SLICE_NS};
+                                .runtime_ns = slice_ns};
     struct scheduling got = {0};
     return syscall(SYS_sched_setattr, 0, &wanted, 0) == 0 &&
            syscall(SYS_sched_getattr, 0, &got, sizeof got, 0) == 0 && got.runtime_ns == wanted.runtime_ns;
+}
+
+bool priority_take_turns(void)
+{
+    return take_slice(SHORTEST_SLICE_NS);
+}
+
+bool priority_give_way(void)
+{
+    return take_slice(LONG_SLICE_NS);
 }
 
 bool priority_preempt(void)

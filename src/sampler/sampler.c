@@ -37,6 +37,7 @@
 
 enum {
     MOST_BATCH_BYTES = 64 << 20, /* then the sampler stands still until its reader is back */
+    MOST_LATE_PART = 5,          /* of the time, for the ticks of a sampler that gives way */
 };
 
 /* The stretch of time since the last review. */
@@ -44,6 +45,7 @@ struct review {
     struct mark since;
     uint64_t length_ns, due_ns; /* on the monotonic clock */
     uint64_t own_ns;            /* the sampler's CPU clock before that review, whose cost counts here */
+    uint64_t late_ns;           /* the sum over its ticks */
 };
 
 static uint64_t profile_now_ns(const struct sampler *sampler)
@@ -76,7 +78,7 @@ static void hand_over(struct sampler *sampler)
 
 static struct review begin_review(const struct sampler *sampler, uint64_t length_ns, uint64_t own_ns)
 {
-    return (struct review){sampler->pace.done, length_ns, clock_now_ns() + length_ns, own_ns};
+    return (struct review){sampler->pace.done, length_ns, clock_now_ns() + length_ns, own_ns, 0};
 }
 
 static struct pace_costs first_costs(const struct sampler *sampler)
@@ -85,18 +87,33 @@ static struct pace_costs first_costs(const struct sampler *sampler)
                                .quota_share = sampler->quota.ns ? MAX(quota_share(&sampler->quota), 1) : 0};
 }
 
-/* A crowd's wake-ups wait longer behind a real-time sampler, which is needed only where it competes. */
-static void take_priority(struct sampler *sampler, bool has_room)
+/* Whether a processor is left to the sampler and to threads that only wake. Late ticks show that other
+ * processes want it. */
+static bool has_own_processor(struct sampler *sampler, const struct review *review, unsigned processors)
 {
-    if (!(has_room && crowd_is_there(sampler) && priority_take_turns()) && !priority_preempt())
+    uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = now_ns - review->since.ns;
+    unsigned busy = 0;
+    VEC_EACH (thread, &sampler->hot)
+        busy += tally_is_busy(*thread, elapsed_ns);
+    if (sampler->gives_way && review->late_ns > elapsed_ns / MOST_LATE_PART)
+        sampler->contested_until_ns = now_ns + MEMORY_NS;
+    return busy < processors && now_ns >= sampler->contested_until_ns;
+}
+
+/* A crowd's wake-ups wait behind the sampler, so it takes no more priority than it needs to be on time. */
+static void take_priority(struct sampler *sampler, bool has_room, bool is_alone)
+{
+    sampler->gives_way = is_alone && priority_give_way();
+    if (!sampler->gives_way && !(has_room && crowd_is_there(sampler) && priority_take_turns()) &&
+        !priority_preempt())
         VEC_EACH (process, &sampler->processes)
             priority_keep_off((*process)->pid);
 }
 
-static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
+static void adapt_pace(struct sampler *sampler, const struct review *review, uint64_t own_ns)
 {
     struct pace_costs costs = first_costs(sampler);
-    costs.ticks = ticks;
+    costs.ticks = sampler->pace.done.ticks - review->since.ticks;
     costs.crowd_stirs = sampler->crowd_stirs;
     costs.fixed_own_ns = MIN(sampler->visiting_ns, own_ns);
     costs.own_ns = own_ns - costs.fixed_own_ns;
@@ -112,7 +129,8 @@ static void adapt_pace(struct sampler *sampler, uint64_t ticks, uint64_t own_ns)
             busiest = *thread;
     }
     costs.faults_lost_ns = sampler->watches_faults ? fault_watch_take_loss_ns(sampler->faults) : 0;
-    take_priority(sampler, !pace_fills_processors(&costs));
+    take_priority(sampler, !pace_fills_processors(&costs),
+                  sampler->crowd_stirs && has_own_processor(sampler, review, costs.processors));
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
     sampler->progress.lost_ns += pace_loss_ns(&costs);
@@ -124,7 +142,7 @@ static void review_threads(struct sampler *sampler, struct review *review)
     uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = MAX(now_ns - review->since.ns, 1);
     uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool forgets = now_ns / MEMORY_NS != review->since.ns / MEMORY_NS;
-    adapt_pace(sampler, sampler->pace.done.ticks - review->since.ticks, own_ns - review->own_ns);
+    adapt_pace(sampler, review, own_ns - review->own_ns);
     uint64_t switch_hz = 0;
     VEC_EACH (each, &sampler->hot) {
         struct watched_thread *thread = *each;
@@ -326,7 +344,7 @@ static void run(void *argument)
         sem_post(&sampler->is_running);
     await_probe(sampler);
     if (is_launching) {
-        take_priority(sampler, false);
+        take_priority(sampler, false, false);
         sem_post(&sampler->is_running);
         await_exec(sampler);
     } else {
@@ -334,7 +352,7 @@ static void run(void *argument)
     }
     meet_threads(sampler);
     if (!is_launching)
-        take_priority(sampler, false);
+        take_priority(sampler, false, false);
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
     sampler->is_ticking = true;
 
@@ -344,6 +362,7 @@ static void run(void *argument)
     while (!is_over(sampler) && await_moment(sampler, MAX(sampler->pace.due_ns, rest_until_ns))) {
         uint64_t began_ns = sampler->tick_ns;
         tick(sampler);
+        review.late_ns += sampler->tick_ns - sampler->planned_ns;
         bool is_reviewed = !is_over(sampler) && began_ns >= review.due_ns;
         if (is_reviewed)
             review_threads(sampler, &review);

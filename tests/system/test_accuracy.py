@@ -177,6 +177,19 @@ def test_a_pool_is_preempted_only_where_no_processor_is_free(build, start, tprof
     wait_for(keeps_policy, "the sampler's policy")
 
 
+@needs_two_processors
+@pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
+def test_a_pool_that_only_wakes_preempts_the_sampler(build, start, tprof, folder, engine):
+    def slice_ns(pid):
+        found = re.search(r"^se.slice\s*:\s*(\d+)", Path(f"/proc/{pid}/sched").read_text(), re.M)
+        return int(found[1]) if found else pytest.skip("the kernel does not show slices")
+
+    target = start(build("pool.c"), 500)
+    tprof.start("record", "-o", "pool", "-p", target.pid, "--engine", engine)
+    (tracer,) = wait_for(lambda: tracers_in(folder), "the sampler")
+    wait_for(lambda: slice_ns(tracer) > slice_ns(target.pid), "the sampler to take the longer slice")
+
+
 def test_brief_work_all_over_a_pool_has_its_line_and_its_time(build, start, tprof, engine):
     target = start(build("pool.c"), 100, 600)
     before, began = kernel_cpu_seconds(target), time.monotonic()
