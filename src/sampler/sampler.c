@@ -154,6 +154,7 @@ static void review_threads(struct sampler *sampler, struct review *review)
         switch_hz += engine_review(sampler, thread, elapsed_ns);
     }
     sampler->processor_switch_hz = switch_hz / priority_processors();
+    engine_spare_switches(sampler);
     VEC_EACH (thread, &sampler->hot)
         ledger_settle(sampler, *thread, false);
     crowd_cool(sampler, elapsed_ns);
@@ -385,14 +386,15 @@ static void run(void *argument)
 static void *probe_perf(void *argument)
 {
     struct sampler *sampler = argument;
-    sampler->probe_ring = perf_ring_open_idle();
+    sampler->idle_ring = perf_ring_open_idle();
+    sampler->has_perf = sampler->idle_ring;
     return NULL;
 }
 
 struct error *sampler_create(const struct sampler_setup *setup, struct sampler **created)
 {
-    struct perf_ring *probe_ring = setup->options.engine == ENGINE_PERF ? perf_ring_open_idle() : NULL;
-    if (setup->options.engine == ENGINE_PERF && !probe_ring)
+    struct perf_ring *idle_ring = setup->options.engine == ENGINE_PERF ? perf_ring_open_idle() : NULL;
+    if (setup->options.engine == ENGINE_PERF && !idle_ring)
         return error_new(
             _("cannot use perf events: %s; run with sudo, set kernel.perf_event_paranoid to 1, or use "
               "--engine ptrace"),
@@ -411,7 +413,8 @@ struct error *sampler_create(const struct sampler_setup *setup, struct sampler *
     unwinder_set_debug_dirs(sampler->unwinder, setup->debug_dirs, setup->debug_dir_count);
     sampler->confirmed_stacks = sampler->snapshot_stacks = DICT_OF_KEYS(uint64_t);
     sampler->quota = quota_find();
-    sampler->probe_ring = probe_ring;
+    sampler->idle_ring = idle_ring;
+    sampler->has_perf = idle_ring;
     sampler->is_probing = setup->options.engine == ENGINE_AUTO;
     if (sampler->is_probing)
         sampler->perf_probe = thread_start("tprof probe", probe_perf, sampler);
@@ -428,7 +431,7 @@ void sampler_destroy(struct sampler *sampler)
     sampler_halt(sampler);
     await_probe(sampler);
     fault_watch_destroy(sampler->faults);
-    perf_ring_close(sampler->probe_ring);
+    perf_ring_close(sampler->idle_ring);
     family_deinit(sampler);
     unwinder_destroy(sampler->unwinder);
     if (sampler->decoder)

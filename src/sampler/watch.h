@@ -155,11 +155,12 @@ struct sampler {
     struct tracer *tracer; /* NULL while it is halted */
     pthread_t perf_probe;
     bool is_probing;
-    struct perf_ring *probe_ring; /* NULL where perf is not to be used */
-    bool may_demote;              /* a setuid program that starts while we trace it gets no privilege */
-    pid_t attached_pid;           /* 0 for a command that was started */
-    sem_t is_running;             /* posted by the tracer once it is ready to tick */
-    pid_t starting_pid;           /* a young process that may have yet to exec, or 0 */
+    bool has_perf;               /* it is allowed, and is to be used */
+    struct perf_ring *idle_ring; /* keeps the opening of others quick: see engine_spare_switches */
+    bool may_demote;             /* a setuid program that starts while we trace it gets no privilege */
+    pid_t attached_pid;          /* 0 for a command that was started */
+    sem_t is_running;            /* posted by the tracer once it is ready to tick */
+    pid_t starting_pid;          /* a young process that may have yet to exec, or 0 */
     atomic_bool must_halt, has_ended;
     atomic_bool wants_children, wants_tasks, wants_kernel, wants_memory;
     struct kernel_symbols *kernel_symbols; /* or NULL; the reader sets it before `wants_kernel` */

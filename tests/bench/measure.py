@@ -26,6 +26,7 @@ Command = Sequence[object]
 
 SILENCE_S = 0.5
 PAIRS = 6
+WARM_UP_S = 1.5  # the kernel keeps its hooks in the scheduler for a second after the last perf event
 
 
 @dataclass
@@ -147,7 +148,7 @@ class Bench:
         with subprocess.Popen(
             words(command), cwd=self.folder, env=self.env, stdout=quiet, stderr=quiet, process_group=0
         ) as process:
-            time.sleep(1)
+            time.sleep(WARM_UP_S)
             watched = figure()
             if process.poll() is not None:
                 raise RuntimeError(f"{command[0]} ended early, with {process.returncode}")

@@ -4,6 +4,7 @@
 import os
 import re
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -116,6 +117,23 @@ def test_a_crowd_whose_switches_add_up_is_spared_the_cost_of_perf_at_each(build,
     assert "Threads that switch very often are sampled by stops" in result.stdout + result.stderr
 
 
+@needs_root
+def test_no_perf_event_stays_open_beside_threads_that_only_switch(build, start, tprof):
+    """Any event makes every switch dearer. A thread that computes gets one all the same."""
+
+    def events():
+        links = subprocess.run(["ls", "-l", f"/proc/{profiler.pid}/fd"], capture_output=True, text=True)
+        return links.stdout.count("perf_event")
+
+    target = start(*ONE_PROCESSOR, build("rally.c"))
+    profiler = tprof.start("report", "-p", target.pid, "-d", 99)
+    wait_until_sampling(profiler)
+    time.sleep(0.3)
+    wait_for(lambda: not events(), "perf to be given up")
+    os.kill(target.pid, signal.SIGUSR1)
+    wait_for(lambda: events() >= 4, "a ring for the thread, and an idle one")
+
+
 def test_a_crowd_takes_one_descriptor_for_each_thread(build, start, tprof):
     target = start(build("workers.c"), 0, 0, 1000)
     report = tprof.under("prlimit", "--nofile=1500:1500").report("-p", target.pid, "-d", 0.2)
@@ -182,9 +200,11 @@ def test_a_pool_is_preempted_only_where_no_processor_is_free(build, start, tprof
 def test_a_pool_that_only_wakes_preempts_the_sampler(build, start, tprof, folder, engine):
     def slice_ns(pid):
         found = re.search(r"^se.slice\s*:\s*(\d+)", Path(f"/proc/{pid}/sched").read_text(), re.M)
-        return int(found[1]) if found else pytest.skip("the kernel does not show slices")
+        return int(found[1]) if found else 0  # as for a real-time thread
 
     target = start(build("pool.c"), 500)
+    if not slice_ns(target.pid):
+        pytest.skip("the kernel does not show slices")
     tprof.start("record", "-o", "pool", "-p", target.pid, "--engine", engine)
     (tracer,) = wait_for(lambda: tracers_in(folder), "the sampler")
     wait_for(lambda: slice_ns(tracer) > slice_ns(target.pid), "the sampler to take the longer slice")

@@ -35,16 +35,33 @@ static const struct engine_kind *suiting(const struct sampler *sampler, const st
 {
     if (thread->identity.is_io_worker || thread->process->is_32_bit)
         return NULL;
-    if (!sampler->probe_ring || reason_to_stop(sampler, thread))
+    /* Opening the first ring takes too long to keep a stopped thread waiting. */
+    if (!sampler->has_perf || reason_to_stop(sampler, thread) ||
+        (!sampler->idle_ring && sampler->traced_count))
         return &ptrace_engine;
     return thread->lacks_ring ? NULL : &perf_engine;
 }
 
 static bool begin(struct sampler *sampler, struct watched_thread *thread, const struct engine_kind *engine)
 {
-    if (engine && sampler->is_ticking && engine->begin(sampler, thread))
+    if (!engine || !sampler->is_ticking)
+        return false;
+    if (engine == &perf_engine && !sampler->idle_ring)
+        sampler->idle_ring = perf_ring_open_idle();
+    if (engine->begin(sampler, thread))
         thread->engine = engine;
     return thread->engine;
+}
+
+void engine_spare_switches(struct sampler *sampler)
+{
+    if (sampler->ring_bytes || sampler->setup.options.engine != ENGINE_AUTO)
+        return;
+    VEC_EACH (thread, &sampler->hot)
+        if ((*thread)->switches_fast) {
+            perf_ring_close(sampler->idle_ring);
+            sampler->idle_ring = NULL;
+        }
 }
 
 void engine_end(struct sampler *sampler, struct watched_thread *thread)
@@ -62,7 +79,7 @@ bool engine_sample(struct sampler *sampler, struct watched_thread *thread, const
     if (!thread->engine && !begin(sampler, thread, suiting(sampler, thread)))
         return false;
     if (thread->engine == &ptrace_engine)
-        sampler->progress.stops_for[sampler->probe_ring     ? reason_to_stop(sampler, thread)
+        sampler->progress.stops_for[sampler->has_perf       ? reason_to_stop(sampler, thread)
                                     : thread->switches_fast ? STOPS_FOR_SWITCHES
                                                             : STOPS_NONE]++;
     return thread->engine->sample(sampler, thread, now);

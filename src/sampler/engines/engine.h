@@ -36,6 +36,10 @@ void engine_offer(struct sampler *sampler, struct watched_thread *thread, uint64
 /* Begins, changes or ends the thread's engine, by its tally. Returns its switches a second. */
 uint64_t engine_review(struct sampler *sampler, struct watched_thread *thread, uint64_t elapsed_ns);
 
+/* While any perf event is open, every context switch on the machine costs more: up to a tenth of the time of
+ * threads that do little else. So beside those the idle ring is closed, until a thread needs perf. */
+void engine_spare_switches(struct sampler *sampler);
+
 void engine_end(struct sampler *sampler, struct watched_thread *thread);
 
 /* NULL if the thread is not to be stopped for its registers while it sleeps. */
