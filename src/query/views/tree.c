@@ -168,44 +168,55 @@ static void show_as_toggled(struct tree *tree)
     }
 }
 
-/* Shows all branches from this weight, and returns how many those are. */
-static size_t show_from(struct tree *tree, uint64_t least_ns)
+static bool goes_before(const struct tree *tree, uint32_t a, uint32_t b)
 {
-    size_t count = 0;
-    for (uint32_t i = ROOT_COUNT; i < tree->branches.count; i++)
-        if (tree->branches.items[i].load.weight_ns >= least_ns) {
-            grow(tree, i);
-            tree->branches.items[i].shown = true;
-            count++;
-        }
-    return count;
+    const struct tree_branch *branches = tree->branches.items;
+    return (COMPARE(branches[b].load.weight_ns, branches[a].load.weight_ns) ?: COMPARE(a, b)) < 0;
 }
 
-static int compare_weights(const void *first, const void *second, void *context)
+/* Adds the children from this weight to a binary heap, which has the heaviest branch first. */
+static void offer_children(const struct tree *tree, uint32_t parent, uint64_t least_ns, number_list *heap)
 {
-    const struct tree_branch *branches = context;
-    uint32_t a = *(const uint32_t *)first, b = *(const uint32_t *)second;
-    return COMPARE(branches[b].load.weight_ns, branches[a].load.weight_ns) ?: COMPARE(a, b);
+    const struct tree_branch *above = &tree->branches.items[parent];
+    for (uint32_t child = above->first_child; child < above->first_child + above->children; child++) {
+        if (tree->branches.items[child].load.weight_ns < least_ns)
+            continue;
+        size_t at = heap->count;
+        VEC_PUSH(heap, child);
+        for (; at && goes_before(tree, child, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
+            heap->items[at] = heap->items[(at - 1) / 2];
+        heap->items[at] = child;
+    }
 }
 
+static uint32_t take_heaviest(const struct tree *tree, number_list *heap)
+{
+    uint32_t *items = heap->items, heaviest = items[0], last = items[--heap->count];
+    size_t at = 0;
+    for (size_t next; (next = 2 * at + 1) < heap->count; at = next) {
+        next += next + 1 < heap->count && goes_before(tree, items[next + 1], items[next]);
+        if (goes_before(tree, last, items[next]))
+            break;
+        items[at] = items[next];
+    }
+    items[at] = last;
+    return heaviest;
+}
+
+/* No child outweighs its parent, so only the branches that are shown need to be grown. */
 static void show_heaviest(struct tree *tree, uint64_t least_ns, size_t top)
 {
-    uint64_t from_ns = top ? tree->inquiry->selection->weight_ns : least_ns;
-    while (show_from(tree, from_ns) < top && from_ns > least_ns)
-        from_ns = MAX(from_ns / 2, least_ns);
-
-    number_list shown = {0};
-    for (uint32_t i = ROOT_COUNT; i < tree->branches.count; i++)
-        if (tree->branches.items[i].shown)
-            VEC_PUSH(&shown, i);
-    if (top && shown.count > top)
-        qsort_r(shown.items, shown.count, sizeof *shown.items, compare_weights, tree->branches.items);
-    for (size_t i = 0; i < shown.count; i++) {
-        struct tree_branch *branch = &tree->branches.items[shown.items[i]];
-        branch->shown = !top || i < top;
-        tree->branches.items[branch->parent].open |= branch->shown;
+    number_list heap = {0};
+    for (uint32_t root = 0; root < ROOT_COUNT; root++)
+        offer_children(tree, root, least_ns, &heap);
+    for (size_t count = 0; heap.count && (!top || count < top); count++) {
+        uint32_t number = take_heaviest(tree, &heap);
+        grow(tree, number);
+        offer_children(tree, number, least_ns, &heap);
+        tree->branches.items[number].shown = true;
+        tree->branches.items[tree->branches.items[number].parent].open = true;
     }
-    VEC_FREE(&shown);
+    VEC_FREE(&heap);
 }
 
 /* Keeps the branches that have the filter's text, and those that lead to them. */
