@@ -13,6 +13,9 @@
 /* A cold thread's sleep is sent at about this length, so that it is on the screen in time. */
 #define RUN_NS (50 * NS_PER_MS)
 
+/* A thread that has run for this long since its last visit gets the next one out of turn. */
+#define SCOUTED_WORK_NS (5 * NS_PER_MS)
+
 #define WORK_MEMORY_NS (500 * NS_PER_MS)
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
@@ -24,17 +27,28 @@ enum {
     USUAL_VISITING = 20, /* thousandths of the time */
     LEFT_TO_TICKS = 40,
     VISITING_PER_WORK = 8,
+    BUSY_PAST_PART = 20, /* of its life, that a thread has run */
+    SCOUTED_PER_VISIT = 8,
     STIRRING_HZ = 500,
     NO_WORK = 20, /* thousandths of a processor */
 };
+
+/* Only a few threads can have had so much of a processor. */
+static bool has_busy_past(const struct watched_thread *thread)
+{
+    uint64_t born_ns = thread->identity.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
+    return thread->seen.run_ns * BUSY_PAST_PART + born_ns > clock_read_ns(CLOCK_BOOTTIME);
+}
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
 {
     if (thread->place != PLACE_ASLEEP || thread->ended || thread->engine)
         return false;
-    return !elapsed_ns ||
-           (!tally_is_busy(thread, elapsed_ns) &&
-            (crowd_is_there(sampler) || sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS));
+    bool is_one_of_many = crowd_is_there(sampler) && !has_busy_past(thread);
+    if (!elapsed_ns)
+        return is_one_of_many;
+    return !tally_is_busy(thread, elapsed_ns) &&
+           (is_one_of_many || sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS);
 }
 
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)
@@ -99,17 +113,40 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
     return true;
 }
 
-static void visit_next(struct sampler *sampler)
+static void visit_at(struct sampler *sampler, size_t index)
 {
     thread_list *cold = &sampler->cold;
-    sampler->cold_cursor = (sampler->cold_cursor ? MIN(sampler->cold_cursor, cold->count) : cold->count) - 1;
-    struct watched_thread *thread = cold->items[sampler->cold_cursor];
+    struct watched_thread *thread = cold->items[index];
     if (visit(sampler, thread))
         return;
     /* The cursor moves down, so the one that fills the gap has had its visit. */
-    cold->items[sampler->cold_cursor] = cold->items[--cold->count];
+    cold->items[index] = cold->items[--cold->count];
     thread->is_cold = false;
     VEC_PUSH(&sampler->hot, thread);
+}
+
+/* A visit to a thread that has woken is dear, so a round of a large pool takes seconds. Its counts alone are
+ * read in a much faster round, to find a thread that has begun to work. */
+static void scout(struct sampler *sampler)
+{
+    for (size_t i = 0; i < SCOUTED_PER_VISIT && sampler->cold.count; i++) {
+        size_t index = sampler->scout_cursor++ % sampler->cold.count;
+        const struct watched_thread *thread = sampler->cold.items[index];
+        struct proc_schedstat now;
+        if (proc_reread_schedstat(thread->schedstat_fd, &now) &&
+            now.run_ns > thread->seen.run_ns + SCOUTED_WORK_NS)
+            visit_at(sampler, index);
+    }
+}
+
+static void visit_next(struct sampler *sampler)
+{
+    uint64_t turns = sampler->cold_turns;
+    size_t count = sampler->cold.count;
+    sampler->cold_cursor = (sampler->cold_cursor ? MIN(sampler->cold_cursor, count) : count) - 1;
+    visit_at(sampler, sampler->cold_cursor);
+    if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler))
+        scout(sampler);
 }
 
 static void take_break(struct sampler *sampler)
@@ -121,11 +158,11 @@ static void take_break(struct sampler *sampler)
     }
 }
 
-/* Visits each one at most once. Returns the time that it took, breaks aside. */
+/* Makes at most one round. Returns the time that it took, breaks aside. */
 static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
     uint64_t spent_ns = 0, spell_began_ns = sampler->tick_ns, now_ns = clock_now_ns();
-    for (size_t left = sampler->cold.count; left > 0 && spent_ns < most_ns; left--) {
+    for (size_t left = sampler->cold.count; left > 0 && sampler->cold.count && spent_ns < most_ns; left--) {
         if (now_ns - spell_began_ns > SPELL_NS && !sampler->gives_way) {
             take_break(sampler);
             now_ns = spell_began_ns = clock_now_ns();

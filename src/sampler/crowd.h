@@ -15,7 +15,7 @@ static inline bool crowd_is_there(const struct sampler *sampler)
 }
 
 /* Makes cold the hot threads that have earned it in the time since the last review. With no time, that is
- * every one that sleeps. Their accounts are settled. */
+ * every one that sleeps, and has seldom run in its life. Their accounts are settled. */
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns);
 
 /* Visits the cold threads whose turn it is. Those that have found work become hot. */

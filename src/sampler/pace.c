@@ -116,8 +116,8 @@ static void set_budgets(struct pace *pace, const struct pace_costs *costs)
 {
     uint64_t fixed = costs->fixed_own_ns * 1000 / (MAX(costs->ticks, 1) * pace->period_ns);
     pace->own_budget = own_budget(costs);
-    pace->tick_budget =
-        pace->own_budget - (pace_fills_processors(costs) ? MIN(fixed, pace->own_budget / 3) : 0);
+    uint64_t taken = pace_fills_processors(costs) ? MIN(fixed, pace->own_budget / 3) : 0;
+    pace->tick_budget = MAX(pace->own_budget - taken, 1);
 }
 
 static void set_period(struct pace *pace, uint64_t period_ns)

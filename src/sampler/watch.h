@@ -187,7 +187,7 @@ struct sampler {
     VEC(struct watched_process *) processes;
     thread_list hot;  /* looked at on every tick */
     thread_list cold; /* visited in turn: see crowd.h */
-    size_t cold_cursor;
+    size_t cold_cursor, scout_cursor;
     int64_t visit_allowance_ns;
     uint64_t visiting_ns;        /* since the last review */
     bool gives_way;              /* see priority_give_way */

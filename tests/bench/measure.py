@@ -117,11 +117,11 @@ class Bench:
             "MB": usage.ru_maxrss / 1024,
         }
 
-    def effect(self, target: Target, command: Command) -> Figures:
-        """Also the target's loss, and the command's share of a core, in the middle of the command's 3 s."""
+    def effect(self, target: Target, command: Command, lead_s: float = 1) -> Figures:
+        """Also the target's loss, and the command's share of a core, in the 1.7 s after its start-up."""
 
         def watch(pid: int) -> Figures:
-            time.sleep(1)
+            time.sleep(lead_s)
             before, used_s, began = target.tallies(), cpu_seconds(pid), time.monotonic()
             time.sleep(1.7)
             growth, seconds = target.tallies() - before, time.monotonic() - began
@@ -170,16 +170,19 @@ class Bench:
         return {"percent": statistics.median(watched - alone for watched, alone in pairs)}
 
     def wake_up_delay(self, target: Target, command: Command) -> Figures:
-        """The 99th percentile of the pool's, in microseconds."""
+        """The 99th percentile of the pool's, in microseconds. A pause of the whole machine spoils the
+        span that it falls into, so this is the median of short spans, in which every thread wakes once."""
 
-        def over_half_a_second() -> float:
+        def over_one_span() -> float:
             first = target.tallies()["wake_ups"]
-            time.sleep(0.5)
+            time.sleep(0.2)
             last = target.tallies()["wake_ups"]
             ring = memoryview((self.folder / "delays").read_bytes()).cast("I")
             return statistics.quantiles((ring[n % len(ring)] / 1000 for n in range(first, last)), n=100)[-1]
 
-        watched, alone = self.watched_and_not(command, over_half_a_second)
+        watched, alone = self.watched_and_not(
+            command, lambda: statistics.median(over_one_span() for _ in range(5))
+        )
         return {"watched": watched, "alone": alone}
 
     @contextlib.contextmanager

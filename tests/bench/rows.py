@@ -48,8 +48,8 @@ def perf_record(target: Target, seconds: float) -> Command:
     return ["perf", "record", *sampling, "-o", "perf.data", "-p", target.pid, "--", "sleep", seconds]
 
 
-def sampled(bench: Bench, target: Target, *options: object) -> Figures:
-    figures = bench.effect(target, report(target, 3, *options))
+def sampled(bench: Bench, target: Target, *options: object, lead_s: float = 1) -> Figures:
+    figures = bench.effect(target, report(target, lead_s + 2, *options), lead_s)
     profile = json.loads((bench.folder / "stdout").read_text())
     return {**figures, "hz": profile["samples"] / profile["seconds"] / profile["threads"]}
 
@@ -96,14 +96,17 @@ def first_rows(bench: Bench) -> Iterator[Row]:
 
 
 def live_screen(bench: Bench) -> Iterator[Row]:
-    def watching(target: Target) -> Figures:
-        with bench.screen("-p", target.pid) as pty:
+    def watching(target: Target, *options: str) -> Figures:
+        with bench.screen("-p", target.pid, *options) as pty:
             pty.cpu_percent(2)  # the debug information is read meanwhile
             return {"percent": pty.cpu_percent(3)}
 
     with bench.running(*VARIED_PYTHON) as target:
-        (ours,) = bench.medians(partial(watching, target))
-    yield Row("  own share of a core from then on", "%", ours["percent"], at_most=15)
+        native, merged = bench.medians(
+            partial(watching, target, "--engine=perf", "--frames=native"), partial(watching, target)
+        )
+    yield Row("  own share of a core from then on", "%", native["percent"], at_most=15)
+    yield Row("  with Python's frames, by stops", "%", merged["percent"], at_most=15)
 
 
 def time_to_lines(bench: Bench, target: Target) -> list[Figures]:
@@ -165,7 +168,7 @@ def explain(bench: Bench) -> Iterator[Row]:
 
 def sleepers(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "busy", 10000) as target:
-        (ours,) = bench.medians(partial(sampled, bench, target))
+        (ours,) = bench.medians(partial(sampled, bench, target, lead_s=2))
     yield Row("10,000 sleepers: own share of a core", "%", ours["core"], at_most=10)
     yield Row("  the busy thread's rate", "Hz", ours["hz"], at_least=900)
 
@@ -204,10 +207,11 @@ def first_second(bench: Bench) -> Iterator[Row]:
 
 def pool(bench: Bench) -> Iterator[Row]:
     with bench.running(bench.build("load.c"), "pool") as target:
-        commands = report(target, 9), report(target, 9, "--engine=ptrace")
-        figures = bench.medians(*(partial(bench.wake_up_delay, target, each) for each in commands))
+        commands: list[Command] = [report(target, 9), report(target, 9, "--engine=ptrace"), ["sleep", 9]]
+        *figures, noise = bench.medians(*(partial(bench.wake_up_delay, target, each) for each in commands))
     for what, us in zip(("1,000 timed waits: p99 of wake-up delay", "  with the ptrace engine"), figures):
         yield Row(what, "us", us["watched"], "unwatched", us["alone"], at_most=1.5)
+    yield Row("  beside a command that only sleeps", "us", noise["watched"], "unwatched", noise["alone"])
 
 
 def keys(bench: Bench) -> Iterator[Row]:
@@ -317,7 +321,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     switching: 7,
     memory: 9,
     first_second: 9,
-    pool: 61,
+    pool: 31,
     keys: 5,
     queries: 5,
     a_day: 1,

@@ -179,6 +179,15 @@ def test_a_pool_that_wakes_gets_the_kernels_cpu_time_and_the_busy_line_leads(bui
     assert tprof.report("pool").at(target.place("busy")) > 90
 
 
+@pytest.mark.parametrize("delay_ms, seconds", [(0, 0.4), (700, 2.5)], ids=["from_the_start", "later"])
+def test_a_thread_that_works_in_spells_is_found_in_a_pool(build, start, tprof, delay_ms, seconds):
+    """A round of visits to the pool takes longer than this."""
+    target = start(build("pool.c"), 1000, 0, delay_ms)
+    time.sleep(0.3)
+    report = tprof.report("-p", target.pid, "-d", seconds, "--metric=cpu", "--threads", target.pid)
+    assert report.at(target.place("busy")) > 20
+
+
 @needs_two_processors
 @pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
 @pytest.mark.skipif(os.system("chrt -f 1 true 2>/dev/null") != 0, reason="needs real-time priorities")

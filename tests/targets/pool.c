@@ -1,5 +1,6 @@
 /* A pool of threads with timed waits. The arguments are their number, and for how many microseconds each
- * works when it wakes. If that is none, one more thread is busy. */
+ * works when it wakes. If that is none, one more thread is busy. With a third argument, that one sleeps for
+ * so many milliseconds, and then runs for a fifth of the time. */
 #include <pthread.h>
 
 #include "target.h"
@@ -25,6 +26,10 @@ int main(int argc, char **argv)
     READY();
     if (work_us)
         pause();
-    for (;;)
+    usleep(argc > 3 ? (useconds_t)strtoul(argv[3], NULL, 10) * 1000 : 0);
+    for (;;) {
         spin_us(1000); // mark: busy
+        if (argc > 3)
+            usleep(4000);
+    }
 }
