@@ -37,10 +37,15 @@ enum {
     QUOTA_PART = 4, /* of a CPU quota; the other threads of tprof need some too */
 };
 
+static bool is_young(const struct pace *pace)
+{
+    return pace->young_since_ns <= pace->done.ns && pace->done.ns - pace->young_since_ns < YOUTH_NS;
+}
+
 static void plan_slot(struct pace *pace)
 {
     pace->slot_ns = pace->period_ns;
-    if (pace->young_since_ns <= pace->done.ns && pace->done.ns - pace->young_since_ns < YOUTH_NS) {
+    if (is_young(pace)) {
         uint64_t age_ns = MAX(pace->done.ns - pace->young_since_ns, YOUTH_NS / YOUTH_SPEEDUP);
         pace->slot_ns = pace->period_ns * age_ns / YOUTH_NS / NS_PER_US * NS_PER_US;
     }
@@ -143,9 +148,9 @@ void pace_charge(struct pace *pace, uint64_t cost_ns)
              earned_ns = pace->slot_ns * pace->tick_budget / 1000;
     pace->last_cost_ns = cost_ns;
     pace->overdraft_ns = MIN(MAX(pace->overdraft_ns + usual_ns, earned_ns) - earned_ns, MOST_OVERDRAFT_NS);
-    if (!pace->adapts || pace->overdraft_ns < MOST_OVERDRAFT_NS)
+    if (!pace->adapts || is_young(pace) || pace->overdraft_ns < MOST_OVERDRAFT_NS)
         return;
-    pace->needed_ns[0] = pace->needed_ns[1] = MAX(cost_ns * 1000 / pace->tick_budget, pace->period_ns);
+    pace->needed_ns[0] = pace->needed_ns[1] = MAX(usual_ns * 1000 / pace->tick_budget, pace->period_ns);
     set_period(pace, pace->needed_ns[0]);
 }
 

@@ -69,7 +69,7 @@ void pace_rejuvenate(struct pace *pace);
 void pace_tick(struct pace *pace, uint64_t now_ns);
 
 /* That tick took so much of a processor. Ticks grow dearer as a crowd's threads are found awake, faster than
- * reviews come, so the rate falls as soon as they have overdrawn the budget. */
+ * reviews come, so the rate falls as soon as they have overdrawn the budget, unless the target is young. */
 void pace_charge(struct pace *pace, uint64_t cost_ns);
 
 /* Plans the next tick. The last was `calm` if it found nothing that perf's samples do not tell. */

@@ -276,7 +276,7 @@ static void let_hot_go(struct sampler *sampler, size_t first)
 static void let_go(struct sampler *sampler)
 {
     size_t hot_count = sampler->hot.count;
-    sampler->is_ticking = false;
+    sampler->is_ticking = sampler->gives_way = false;
     let_hot_go(sampler, 0);
     if (crowd_is_there(sampler))
         priority_take_turns();

@@ -159,6 +159,15 @@ static void ticks_that_grow_dearer_keep_to_the_budget_without_a_review(void **st
     assert_int_equal(fixed.done.ticks, 1000);
 }
 
+static void a_young_target_keeps_its_rate_whatever_its_ticks_cost(void **state)
+{
+    (void)state;
+    struct pace pace = pace_make(0, 0, 1);
+    pace_rejuvenate(&pace);
+    cost_of_a_second(&pace, 100);
+    assert_true(pace.done.ticks > 900);
+}
+
 static void one_dear_tick_leaves_the_rate_alone(void **state)
 {
     (void)state;
@@ -223,6 +232,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crowd_that_is_awake_is_met_at_a_low_rate),
         cmocka_unit_test(ticks_that_grow_dearer_keep_to_the_budget_without_a_review),
+        cmocka_unit_test(a_young_target_keeps_its_rate_whatever_its_ticks_cost),
         cmocka_unit_test(one_dear_tick_leaves_the_rate_alone),
         cmocka_unit_test(visits_come_off_the_budget_where_the_processors_are_full),
         cmocka_unit_test(stops_come_half_as_often_beside_a_crowd_that_stirs),
