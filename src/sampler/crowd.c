@@ -62,12 +62,12 @@ void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)
     size_t kept = 0;
     VEC_EACH (each, &sampler->hot) {
         struct watched_thread *thread = *each;
+        if (!elapsed_ns && thread->place == PLACE_ASLEEP)
+            sleeper_take_state(thread);
         if (!thread->is_cold) {
             sampler->hot.items[kept++] = thread;
             continue;
         }
-        if (!elapsed_ns)
-            sleeper_take_state(thread);
         close_descriptor(&thread->syscall_fd);
         thread->visited = thread->looked;
         VEC_PUSH(&sampler->cold, thread);
