@@ -72,6 +72,11 @@ static void pen_wide(struct pen *pen, enum style style, const wide_text *wide, s
 
 int draw_width(const char *text)
 {
+    int plain = 0;
+    while (text[plain] >= ' ' && text[plain] <= '~')
+        plain++;
+    if (!text[plain])
+        return plain;
     AUTO(wide_deinit) wide_text wide = widen(text);
     return wide_width(&wide);
 }

@@ -24,7 +24,11 @@ static size_t drop_ended(const range_table *table, size_t count, uint64_t addres
 
 void ranges_sort(range_table *table)
 {
-    VEC_SORT(table, compare_ranges);
+    size_t in_order = 1;
+    while (in_order < table->count && compare_ranges(&table->items[in_order - 1], &table->items[in_order]) < 0)
+        in_order++;
+    if (in_order < table->count)
+        VEC_SORT(table, compare_ranges);
     for (size_t i = 0; i < table->count; i++)
         table->items[i].longer = (uint32_t)drop_ended(table, i, table->items[i].end);
 }

@@ -20,6 +20,7 @@ struct inquiry {
     const struct places *places;
     struct table_store *store;
     enum column_id order; /* or COLUMN_NONE */
+    bool omits_margins;   /* while rows are filled only to be sorted by something else */
     struct dict toggled;
 };
 

@@ -67,6 +67,7 @@ static size_t sort_top(struct inquiry *inquiry, uint32_t count, row_filler *fill
     enum column_id column = inquiry->order;
     int direction =
         (column == COLUMN_NONE || column_get(column)->ascending) != inquiry->query->reverse ? 1 : -1;
+    inquiry->omits_margins = column != COLUMN_MARGIN;
     for (uint32_t number = 0; number < count; number++) {
         struct row row = blank_row;
         if (!fill(inquiry, context, number, &row))
@@ -75,6 +76,7 @@ static size_t sort_top(struct inquiry *inquiry, uint32_t count, row_filler *fill
             column == COLUMN_NONE ? (struct cell){.integer = number} : column_key(column, &row);
         VEC_PUSH(&keys, (struct sort_key){cell, row.percent, number, direction});
     }
+    inquiry->omits_margins = false;
     size_t all = keys.count;
     if (top && top < all) {
         select_least(keys.items, all, top);
@@ -96,7 +98,11 @@ void rank_rows(struct inquiry *inquiry, uint32_t count, row_filler *fill, void *
 {
     size_t all = sort_top(inquiry, count, fill, context, inquiry->query->top, order);
     inquiry->store->table.all_rows += all - order->count;
-    VEC_RESERVE(&inquiry->store->rows, inquiry->store->rows.count + order->count);
+    /* A live table grows a little each time. In steps, malloc can give it the pages of the last one. */
+    size_t room = 1;
+    while (room < inquiry->store->rows.count + order->count)
+        room *= 2;
+    VEC_RESERVE(&inquiry->store->rows, room);
 }
 
 void add_ranked_rows(struct inquiry *inquiry, uint32_t count, row_filler *fill, void *context)

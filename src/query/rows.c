@@ -127,7 +127,8 @@ void row_set_sums(const struct inquiry *inquiry, struct row *row, const struct s
 {
     row_set_times(inquiry, row, &sums->all.times, &sums->self);
     row->samples = sums->all.count;
-    row->margin = 100 * selection_margin(inquiry->selection, &sums->all, &inquiry->selection->kept);
+    if (!inquiry->omits_margins)
+        row->margin = 100 * selection_margin(inquiry->selection, &sums->all, &inquiry->selection->kept);
 }
 
 void row_set_thread(const struct inquiry *inquiry, struct row *row, thread_id id)

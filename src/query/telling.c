@@ -1,8 +1,9 @@
 #include "query/telling.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <sys/param.h>
+
+#include "base/text.h"
 
 enum sort {
     SORT_ANY = 1,
@@ -58,6 +59,23 @@ static bool is_plain_name(const char *name)
     return true;
 }
 
+static bool is_runtime_library(const char *module)
+{
+    static const char *const starts[] = {"libc.",   "libc-",  "libpthread", "ld-",
+                                         "libstdc", "libc++", "libgcc",     "[vdso]"};
+    for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+        if (text_begins_with(module, starts[i]))
+            return true;
+    return false;
+}
+
+static bool is_header(const char *file)
+{
+    const char *ending = strrchr(file, '.') ?: "";
+    return !strcmp(ending, ".h") || !strcmp(ending, ".hh") || !strcmp(ending, ".hpp") || !strcmp(ending, ".hxx");
+}
+
+/* Every line of a live profile comes here several times a second, which is too often for fnmatch. */
 static enum sort sort_of(struct teller *teller, line_id line)
 {
     if (!teller->marks)
@@ -66,11 +84,9 @@ static enum sort sort_of(struct teller *teller, line_id line)
         return teller->marks[line] & SORT_BITS;
     struct place place = line_place(teller->inquiry->places, line);
     bool is_runtime =
-        fnmatch("@(libc.|libc-|libpthread|ld-|libstdc|libc++|libgcc)*", place.module, FNM_EXTMATCH) == 0 ||
-        strcmp(place.module, "[vdso]") == 0 || *place.function == '[' ||
+        is_runtime_library(place.module) || *place.function == '[' ||
         strcmp(place.function, "_start") == 0;
-    bool is_header = fnmatch("*.@(h|hh|hpp|hxx)", place.file, FNM_EXTMATCH) == 0;
-    enum sort sort = place.own && place.line ? (is_header ? SORT_HEADER : SORT_OWN)
+    enum sort sort = place.own && place.line ? (is_header(place.file) ? SORT_HEADER : SORT_OWN)
                      : is_runtime            ? SORT_ANY
                      : !location_is_name(place.function) || strcmp(place.function, "main") == 0
                          ? SORT_NAMELESS

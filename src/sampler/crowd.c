@@ -19,7 +19,8 @@
 #define WORK_MEMORY_NS (500 * NS_PER_MS)
 #define MOST_OVERDRAFT_NS (250 * NS_PER_US)
 
-/* A thread that wakes on the sampler's processor has to wait for it, so visits are made in short spells. */
+/* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
+ * woken are made in short spells. */
 #define SPELL_NS (50 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
 
@@ -163,7 +164,7 @@ static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
     uint64_t spent_ns = 0, spell_began_ns = sampler->tick_ns, now_ns = clock_now_ns();
     for (size_t left = sampler->cold.count; left > 0 && sampler->cold.count && spent_ns < most_ns; left--) {
-        if (now_ns - spell_began_ns > SPELL_NS && !sampler->gives_way) {
+        if (now_ns - spell_began_ns > SPELL_NS && sampler->cold_turns && !sampler->gives_way) {
             take_break(sampler);
             now_ns = spell_began_ns = clock_now_ns();
         }

@@ -6,13 +6,14 @@
 #include "base/clock.h"
 #include "session/symbolizer.h"
 
-/* A standing query is answered again after a time that grows from the first of these to the second as the
- * profile ages, and is never less than so many times what the answer took. */
 #define FIRST_REFRESH_NS (10 * NS_PER_MS)
 #define REFRESH_NS (250 * NS_PER_MS)
+#define SLOW_REFRESH_NS (500 * NS_PER_MS)
+
+/* The time between two answers to a standing query, over what one takes. */
 enum {
-    REFRESH_COST_FACTOR = 10,
-    FINDINGS_COST_FACTOR = 100, /* they read all samples, and in an old profile change slowly */
+    LEAST_COST_FACTOR = 10,
+    USUAL_COST_FACTOR = 100,
 };
 
 void desk_init(struct desk *desk)
@@ -115,17 +116,23 @@ static struct query *due_query(struct session *session, struct slot *slot, uint6
     return query_clone(slot->query);
 }
 
+/* The older a profile is, the more slowly it changes. Findings change slowest, so they may wait longest. */
+static uint64_t time_to_refresh_ns(const struct session *session, const struct query *query, uint64_t cost_ns)
+{
+    uint64_t usual_ns = MAX(cost_ns * USUAL_COST_FACTOR, REFRESH_NS);
+    if (query->view != VIEW_FINDINGS)
+        usual_ns = MIN(usual_ns, SLOW_REFRESH_NS);
+    uint64_t by_age_ns = MAX(profile_facts(session->profile)->watched_ns / 4, FIRST_REFRESH_NS);
+    return MAX(MIN(usual_ns, by_age_ns), cost_ns * LEAST_COST_FACTOR);
+}
+
 static void answer(struct session *session, struct slot *slot, const struct query *query, uint64_t serial)
 {
     struct slot fresh = {0};
     uint64_t start_ns = clock_now_ns();
     symbolizer_want_for(session, query);
     fresh.error = desk_run_query(session, query, &fresh.table);
-    uint64_t end_ns = clock_now_ns(), cost_ns = end_ns - start_ns;
-    uint64_t longest_ns =
-        query->view == VIEW_FINDINGS ? MAX(cost_ns * FINDINGS_COST_FACTOR, REFRESH_NS) : REFRESH_NS;
-    uint64_t refresh_ns =
-        MIN(MAX(profile_facts(session->profile)->watched_ns / 4, FIRST_REFRESH_NS), longest_ns);
+    uint64_t end_ns = clock_now_ns();
 
     LOCK_SCOPE(&session->desk.lock);
     if (slot->serial != serial) {
@@ -136,7 +143,7 @@ static void answer(struct session *session, struct slot *slot, const struct quer
     slot->table = fresh.error ? NULL : fresh.table;
     slot->error = fresh.error;
     slot->answered_version = session->version;
-    slot->next_answer_ns = end_ns + MAX(refresh_ns, cost_ns * REFRESH_COST_FACTOR);
+    slot->next_answer_ns = end_ns + time_to_refresh_ns(session, query, end_ns - start_ns);
     eventfd_write(session->news_fd, 1);
 }
 

@@ -130,7 +130,8 @@ static const char *name_without_module(uint64_t address)
 /* At exit it traces the program's threads, and gives up if we happen to hold one. */
 static bool is_leak_sanitizer(const struct module *module, const char *function)
 {
-    return text_matches_path("lib[al]san.so*", module->path) || text_matches("__[al]san[_:]*", function);
+    return (strstr(module->path, "san.so") && text_matches_path("lib[al]san.so*", module->path)) ||
+           (*function == '_' && text_matches("__[al]san[_:]*", function));
 }
 
 frame_id intake_frame(struct session *session, const struct raw_frame *raw)

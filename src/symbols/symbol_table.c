@@ -98,10 +98,31 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
     return order ? order : COMPARE(a->is_dynamic, b->is_dynamic);
 }
 
-static int compare_symbols(const void *first, const void *second)
+/* A radix sort. The first rows on the screen wait for this, and qsort takes four times as long. */
+static void sort_by_address(struct symbol_table *table)
 {
-    const struct symbol *a = first, *b = second;
-    return COMPARE(a->address, b->address);
+    enum {
+        DIGIT_BITS = 11,
+        DIGITS = 1 << DIGIT_BITS
+    };
+    size_t count = table->symbols.count;
+    uint64_t differing = 0;
+    VEC_EACH (symbol, &table->symbols)
+        differing |= symbol->address ^ table->symbols.items[0].address;
+    AUTO_FREE struct symbol *spare = xmalloc(count * sizeof *spare);
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+        size_t starts[DIGITS + 1] = {0};
+        VEC_EACH (symbol, &table->symbols)
+            starts[(symbol->address >> shift) % DIGITS + 1]++;
+        for (size_t digit = 1; digit < DIGITS; digit++)
+            starts[digit] += starts[digit - 1];
+        VEC_EACH (symbol, &table->symbols)
+            spare[starts[(symbol->address >> shift) % DIGITS]++] = *symbol;
+        struct symbol *sorted = spare;
+        spare = table->symbols.items;
+        table->symbols.items = sorted;
+        table->symbols.capacity = count;
+    }
 }
 
 /* Moves the best of the aliases that start at `first` there, and returns the index after them. */
@@ -121,7 +142,7 @@ static size_t choose_alias(struct symbol_table *table, size_t first)
 
 void symbol_table_sort(struct symbol_table *table)
 {
-    VEC_SORT(&table->symbols, compare_symbols);
+    sort_by_address(table);
     struct symbol *symbols = table->symbols.items;
     uint64_t covered_end = 0;
     for (size_t i = 0, next = 0; i < table->symbols.count; i = next) {
