@@ -13,7 +13,7 @@ struct dict {
     size_t key_size, record_size;
     uint32_t count;
     char *records;
-    uint32_t *slots; /* a record's number plus one, or 0 */
+    uint32_t *slots; /* 0 where empty */
     uint32_t slot_count;
 };
 

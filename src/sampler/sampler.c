@@ -71,8 +71,10 @@ static void hand_over(struct sampler *sampler)
     if (atomic_load(&sampler->ready))
         return;
     close_batch(sampler);
+    size_t events = sampler->batch->events.count;
     atomic_store(&sampler->ready, sampler->batch);
     sampler->batch = xcalloc(1, sizeof *sampler->batch);
+    VEC_RESERVE(&sampler->batch->events, events + events / 4);
     eventfd_write(sampler->setup.news_fd, 1);
 }
 
@@ -186,6 +188,14 @@ static void skip_time(struct sampler *sampler)
     sampler->progress.stalled_ns += stalled_ns;
 }
 
+/* Visits have an allowance of their own. */
+static void charge_tick(struct sampler *sampler, uint64_t visits_ns)
+{
+    uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - sampler->charged_ns;
+    sampler->charged_ns += own_ns;
+    pace_charge(&sampler->pace, own_ns - MIN(visits_ns, own_ns));
+}
+
 static void tick(struct sampler *sampler)
 {
     struct mark before = sampler->pace.done;
@@ -204,9 +214,8 @@ static void tick(struct sampler *sampler)
     if (sampler->setup.options.goroutines || atomic_load(&sampler->wants_tasks))
         tasks_visit(sampler, before.ns);
     family_bury(sampler);
-    uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - sampler->charged_ns;
-    sampler->charged_ns += own_ns;
-    pace_charge(&sampler->pace, own_ns - MIN(sampler->visiting_ns - visited_ns, own_ns));
+    if (!sampler->is_calm || sampler->pace.stride == 1) /* calm ticks are too cheap to be worth a clock */
+        charge_tick(sampler, sampler->visiting_ns - visited_ns);
     pace_plan(&sampler->pace, sampler->is_calm);
 }
 
