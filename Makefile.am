@@ -211,7 +211,7 @@ LENGTHY_TESTS = (test_accuracy and not pool_that_wakes) or test_brief_work or te
 	or diff_finds_a_fix or flight_recorder or javac_has or nodes_own or stripped_interpreter or crowd_of_tasks \
 	or gets_little or housekeepers or is_quiet or lightly_loaded or memory_that_stays or running_is_split \
 	or impossible or every_view_works or those_of_jstack or owner_is_known or stalls_are_listed or test_real_programs \
-	or test_long_io or blocked_thread_has_no_loop or no_wait_is_broken or wherever_it_is or the_rate_the_line \
+	or test_long_io or test_gathering or blocked_thread_has_no_loop or no_wait_is_broken or wherever_it_is or the_rate_the_line \
 	or test_java and not (each_wait or core_file or collector_moves) or same_goroutines or cpu_limit_is_named \
 	or full_disk_is_an_error_that or stepping_loses or a_reply_is_followed and not epoll or keeps_the_whole_stall \
 	or only_got_faster or the_numbers_are_true or no_alarm_at_contention or every_choice_of_frames or split_stack

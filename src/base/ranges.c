@@ -25,7 +25,8 @@ static size_t drop_ended(const range_table *table, size_t count, uint64_t addres
 void ranges_sort(range_table *table)
 {
     size_t in_order = 1;
-    while (in_order < table->count && compare_ranges(&table->items[in_order - 1], &table->items[in_order]) < 0)
+    while (in_order < table->count &&
+           compare_ranges(&table->items[in_order - 1], &table->items[in_order]) < 0)
         in_order++;
     if (in_order < table->count)
         VEC_SORT(table, compare_ranges);

@@ -72,7 +72,8 @@ static bool is_runtime_library(const char *module)
 static bool is_header(const char *file)
 {
     const char *ending = strrchr(file, '.') ?: "";
-    return !strcmp(ending, ".h") || !strcmp(ending, ".hh") || !strcmp(ending, ".hpp") || !strcmp(ending, ".hxx");
+    return !strcmp(ending, ".h") || !strcmp(ending, ".hh") || !strcmp(ending, ".hpp") ||
+           !strcmp(ending, ".hxx");
 }
 
 /* Every line of a live profile comes here several times a second, which is too often for fnmatch. */
@@ -84,8 +85,7 @@ static enum sort sort_of(struct teller *teller, line_id line)
         return teller->marks[line] & SORT_BITS;
     struct place place = line_place(teller->inquiry->places, line);
     bool is_runtime =
-        is_runtime_library(place.module) || *place.function == '[' ||
-        strcmp(place.function, "_start") == 0;
+        is_runtime_library(place.module) || *place.function == '[' || strcmp(place.function, "_start") == 0;
     enum sort sort = place.own && place.line ? (is_header(place.file) ? SORT_HEADER : SORT_OWN)
                      : is_runtime            ? SORT_ANY
                      : !location_is_name(place.function) || strcmp(place.function, "main") == 0

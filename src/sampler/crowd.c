@@ -17,7 +17,7 @@
 #define SCOUTED_WORK_NS (5 * NS_PER_MS)
 
 #define WORK_MEMORY_NS (500 * NS_PER_MS)
-#define MOST_OVERDRAFT_NS (250 * NS_PER_US)
+#define MOST_OVERRUN_NS (250 * NS_PER_US)
 
 /* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
  * woken are made in short spells. */
@@ -37,8 +37,7 @@ enum {
 /* Only a few threads can have had so much of a processor. */
 static bool has_busy_past(const struct watched_thread *thread)
 {
-    uint64_t born_ns = thread->identity.start_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
-    return thread->seen.run_ns * BUSY_PAST_PART + born_ns > clock_read_ns(CLOCK_BOOTTIME);
+    return thread->seen.run_ns * BUSY_PAST_PART > proc_age_ns(thread->identity.start_ticks);
 }
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
@@ -198,7 +197,7 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
     sampler->is_calm = was_calm;
     sampler->visiting_ns += spent_ns;
     /* One slow visit, as at the first meeting with a library, must not put off the others for long. */
-    *allowance_ns = MAX(*allowance_ns - (int64_t)spent_ns, -(int64_t)MOST_OVERDRAFT_NS);
+    *allowance_ns = MAX(*allowance_ns - (int64_t)spent_ns, -(int64_t)MOST_OVERRUN_NS);
 }
 
 void crowd_finish(struct sampler *sampler)

@@ -52,6 +52,7 @@ bool ledger_name(struct sampler *sampler, struct watched_thread *thread)
     if (is_new) {
         known->start_ticks = stat.start_ticks;
         known->stack_start = stat.stack_start;
+        known->prior_age_ns = is_main ? 0 : proc_age_ns(stat.start_ticks + 1);
     }
     if (did_exec && known->named_ns - known->first_seen_ns > INFANCY_NS)
         known->start_ticks++;
@@ -318,7 +319,8 @@ void ledger_settle(struct sampler *sampler, struct watched_thread *thread, bool 
         counts.kind = COUNTS_LAGGING;
     books->known_sleeps = counts.kind == COUNTS_ANEW ? 0 : books->known_sleeps;
     books->gaps = sampler->gaps;
-    count_missed_waits(sampler, thread);
+    if (books->known_sleeps || !last) /* the first count is only for the next to start from */
+        count_missed_waits(sampler, thread);
 
     struct unplaced unplaced = account_settle(&books->account, thread->looked.ns, counts, last);
     VEC_EACH (credit, &books->account.credits) {

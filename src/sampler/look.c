@@ -12,8 +12,9 @@
 static void keep_named(struct sampler *sampler, struct watched_thread *thread)
 {
     const struct identity *identity = &thread->identity;
-    uint64_t now_ns = sampler->pace.done.ns;
-    if (now_ns - identity->named_ns > MIN((now_ns - identity->first_seen_ns) / 2, LONGEST_NAME_AGE_NS))
+    uint64_t now_ns = sampler->pace.done.ns,
+             age_ns = now_ns - identity->first_seen_ns + identity->prior_age_ns;
+    if (now_ns - identity->named_ns > MIN(age_ns / 2, LONGEST_NAME_AGE_NS))
         ledger_name(sampler, thread);
 }
 

@@ -50,6 +50,7 @@ struct identity {
     bool is_mere_fork, is_io_worker;
     char state_letter; /* when it was last named */
     uint64_t named_ns, first_seen_ns;
+    uint64_t prior_age_ns; /* when it was first seen; 0 for a main thread, whose exec would not show in it */
 };
 
 /* scripting.c: what the thread is to its process's interpreter. */

@@ -51,8 +51,7 @@ void gains_begin(struct session *session)
     if (gains->is_on || !session->sampler)
         return;
     *gains = (struct gains){true, .processes = DICT_OF(struct gaining_process, map),
-                            .began_ticks =
-                                clock_read_ns(CLOCK_BOOTTIME) / (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK))};
+                            .began_ticks = clock_read_ns(CLOCK_BOOTTIME) / proc_tick_ns()};
     gains->watch = sampler_take_memory(session->sampler);
     gains->memory =
         (struct gained_memory){.since_ns = session->intake.progress.watched_ns, .is_estimate = !gains->watch};

@@ -57,8 +57,7 @@ static bool read_process(pid_t pid, struct process *process)
         clock_getcpuclockid(pid, &clock) != 0)
         return false;
     uint64_t cpu_ns = clock_read_ns(clock);
-    double age_s = clock_seconds(clock_read_ns(CLOCK_BOOTTIME)) -
-                   (double)stat.start_ticks / (double)sysconf(_SC_CLK_TCK);
+    double age_s = clock_seconds(proc_age_ns(stat.start_ticks));
     *process = (struct process){
         .pid = pid,
         .user = user_name(status.uid),

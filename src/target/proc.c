@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
@@ -290,7 +291,7 @@ static bool imitate_schedstat(int folder_fd, struct proc_schedstat *schedstat)
         proc_reread(status_fd, text, sizeof text) <= 0)
         return false;
     *schedstat = (struct proc_schedstat){
-        .run_ns = stat.cpu_ticks * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)),
+        .run_ns = stat.cpu_ticks * proc_tick_ns(),
         .turns = (uint64_t)(status_number(text, "\nvoluntary_ctxt_switches:", 0) +
                             status_number(text, "\nnonvoluntary_ctxt_switches:", 0)) +
                  (strstr(text, "\nState:\tR") != NULL),
@@ -471,10 +472,21 @@ bool proc_read_resident(pid_t tid, struct resident_sizes *sizes)
     return mapped;
 }
 
+uint64_t proc_tick_ns(void)
+{
+    return NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+uint64_t proc_age_ns(uint64_t start_ticks)
+{
+    uint64_t now_ns = clock_read_ns(CLOCK_BOOTTIME);
+    return now_ns - MIN(start_ticks * proc_tick_ns(), now_ns);
+}
+
 int64_t proc_started_s(const struct proc_stat *stat)
 {
     uint64_t boot_s = (clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME)) / NS_PER_S;
-    return (int64_t)(boot_s + stat->start_ticks / (uint64_t)sysconf(_SC_CLK_TCK));
+    return (int64_t)(boot_s + stat->start_ticks * proc_tick_ns() / NS_PER_S);
 }
 
 pid_t proc_own_tid(pid_t tid)

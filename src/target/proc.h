@@ -84,7 +84,7 @@ struct proc_stat {
     bool is_kernel, is_exiting;
     bool is_io_worker;     /* a thread that io_uring has added, and which never leaves the kernel */
     bool is_mere_fork;     /* it has not called exec */
-    uint64_t cpu_ticks;    /* this thread's, in units of _SC_CLK_TCK */
+    uint64_t cpu_ticks;    /* this thread's, in units of proc_tick_ns */
     uint64_t system_ticks; /* the part of that in the kernel */
     uint64_t start_ticks;  /* since boot */
     uint64_t stack_start;  /* of its process, which an exec moves */
@@ -109,6 +109,10 @@ enum {
     START_SLACK_S = 2
 };
 int64_t proc_started_s(const struct proc_stat *stat);
+
+/* The unit of the times in `stat`, and how long ago such a start was. */
+uint64_t proc_tick_ns(void);
+uint64_t proc_age_ns(uint64_t start_ticks);
 
 /* The letter of a thread's state; 'Z' also if it is gone. */
 char thread_state_letter(pid_t pid, pid_t tid);

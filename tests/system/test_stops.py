@@ -290,6 +290,12 @@ def test_a_call_that_cannot_be_finished_is_cut_once_and_no_more(hasty, tprof, wh
     assert faults_of(target) == {"faults": 1}
 
 
+def test_such_a_call_is_cut_again_after_a_wait_that_must_not_be_followed(hasty, tprof):
+    target = hasty("polled_timed_terminal")
+    tprof.start("report", "-p", target.pid, "-d", 99, "--engine=ptrace")
+    wait_for(lambda: target.tallies()["faults"] > 1, "a second cut")
+
+
 @pytest.mark.parametrize("is_cut, errors", [(False, 1), (True, 0)])
 def test_the_rest_of_a_recvmmsg_takes_the_error_of_its_socket(sleepers, tprof, is_cut, errors):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)

@@ -221,15 +221,18 @@ static void receive_briefly(void)
     }
 }
 
-static void gather(cc_t tenths)
+static void gather(cc_t tenths, bool polls)
 {
     char keys[BATCH];
     struct termios modes = {.c_cflag = CS8 | CREAD, .c_cc[VMIN] = BATCH, .c_cc[VTIME] = tenths};
     ends[1] = posix_openpt(O_RDWR | O_NOCTTY);
     if (unlockpt(ends[1]) || tcsetattr(ends[0] = open(ptsname(ends[1]), O_RDWR | O_NOCTTY), TCSANOW, &modes))
         abort();
+    int poller = epoll_create1(0);
     begin_peer(give_slowly, 1);
     for (size_t at = 0;; spin_us(tenths ? FOLLOWED_GAP_US : 0)) {
+        if (polls)
+            epoll_wait(poller, &(struct epoll_event){0}, 1, 0);
         ssize_t size = read(ends[0], keys, BATCH);
         note(size == BATCH && memcmp(keys, block + at, BATCH) == 0);
         at = (at + (size_t)size) % 256;
@@ -340,7 +343,7 @@ int main(int argc, char **argv)
     if (strstr(what, "mmsg"))
         move_letters(strcmp(what, "sendmmsg") == 0, strstr(what, "stream") ? SOCK_STREAM : SOCK_DGRAM);
     if (strstr(what, "terminal"))
-        gather(strstr(what, "timed") ? 255 : 0);
+        gather(strstr(what, "timed") ? 255 : 0, strstr(what, "polled"));
     if (strcmp(what, "recvmsg_with_control") == 0)
         receive_with_control();
     if (strstr(what, "signalled"))

@@ -21,7 +21,7 @@ struct ring {
 static inline bool ring_open(struct ring *ring)
 {
     *ring = (struct ring){0};
-    ring->fd = (int)syscall(SYS_io_uring_setup, 1, &ring->layout);
+    ring->fd = (int)syscall(SYS_io_uring_setup, 2, &ring->layout);
     ring->queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, IORING_OFF_SQ_RING);
     ring->request = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, IORING_OFF_SQES);
     return ring->fd >= 0;

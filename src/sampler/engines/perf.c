@@ -40,7 +40,7 @@ enum {
     SHARE_STEPS = 4, /* in a period */
     HEIR_ODDS = 8,   /* one switch in so many takes an overdue sample */
     MOST_UNMAPPED = 8,
-    FEW_THREADS = 16,
+    MOST_ASKED_SLEEPERS = 16, /* at one tick, whether they have been woken */
     MOST_RING_BYTES = 64 << 20,
 };
 
@@ -362,8 +362,8 @@ static bool is_woken(const struct sampler *sampler, struct watched_thread *threa
 {
     const struct events *events = thread->engine_state;
     struct proc_syscall call;
-    return (sampler->hot.count <= FEW_THREADS ||
-            (sampler->pace.done.ticks + thread->key) % FEW_THREADS == 0) &&
+    return (sampler->hot.count <= MOST_ASKED_SLEEPERS ||
+            (sampler->pace.done.ticks + thread->key) % MOST_ASKED_SLEEPERS == 0) &&
            perf_ring_is_empty(events->ring) && sleeper_read_call(sampler, thread, &call) && call.running;
 }
 

@@ -128,7 +128,7 @@ static bool has_skidded(struct watched_thread *thread, uint64_t weight_ns, uint6
     struct proc_stat stat;
     if (skid_wants_times(skid, now_ns, weight_ns) &&
         proc_read_stat(thread->process->pid, thread->tid, &stat)) {
-        uint64_t tick_ns = NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK);
+        uint64_t tick_ns = proc_tick_ns();
         skid_tell(skid, (struct thread_times){now_ns, (stat.cpu_ticks - stat.system_ticks) * tick_ns,
                                               stat.system_ticks * tick_ns});
     }

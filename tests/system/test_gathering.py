@@ -1,0 +1,64 @@
+"""Waits for several events, which a stop cuts short with a result that a timeout would give too."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+from harness import wait_for
+from harness.tracing import tracer_of
+
+TIMEOUT_NS = 2e9
+
+
+@pytest.fixture
+def gathering(build, start, tprof):
+    """Gives a traced target that sleeps in its wait. An ignored signal cuts that just as a stop does."""
+
+    def begin(kind):
+        target = start(build("gatherer.c"), kind, stdin=subprocess.PIPE, bufsize=0)
+        if target.tallies()["unsupported"]:
+            pytest.skip(f"the kernel refuses {kind}")
+        tprof.start("report", "-p", target.pid, "--view=paths", "--function=landmark", "-d", 99)
+        wait_for(lambda: tracer_of(target.pid), "the trace to begin")
+        target.process.stdin.write(b"x")
+        wait_for(lambda: target.tallies()["began_ns"], "the wait to begin")
+        target.wait_until_asleep(1)
+        return target
+
+    return begin
+
+
+def outcome(target):
+    wait_for(lambda: target.tallies()["returned"], "the wait to end")
+    return target.tallies()
+
+
+def test_the_rest_of_a_wait_for_aio_has_the_whole_timeout_again(gathering):
+    target = gathering("aio")
+    time.sleep(0.1)
+    cut_ns = time.monotonic_ns()
+    os.kill(target.pid, signal.SIGWINCH)
+    tallies = outcome(target)
+    assert tallies["events"] == 1 and tallies["ended_ns"] >= cut_ns + TIMEOUT_NS
+
+
+def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering):
+    """Its completion is posted only as the thread goes on, too late for tprof and too early for the rest."""
+    target = gathering("ring")
+    tracer = tracer_of(target.pid)
+    os.kill(tracer, signal.SIGSTOP)
+    try:
+        os.kill(target.pid, signal.SIGWINCH)
+        time.sleep(TIMEOUT_NS / 1e9 + 0.1)
+    finally:
+        os.kill(tracer, signal.SIGCONT)
+    assert outcome(target)["events"] == 2
+
+
+@pytest.mark.parametrize("kind, events", [("ring", 2), ("registered", 1)])
+def test_a_wait_on_a_ring_is_finished_unless_the_ring_cannot_be_seen(gathering, kind, events):
+    target = gathering(kind)
+    os.kill(target.pid, signal.SIGWINCH)
+    assert outcome(target)["events"] == events
