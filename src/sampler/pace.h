@@ -19,7 +19,7 @@ struct mark {
 
 /* While nothing happens but that perf samples running threads, a look stands for this many ticks. */
 enum {
-    CALM_STRIDE = 4
+    CALM_STRIDE = 6
 };
 
 struct pace {

@@ -4,24 +4,26 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import wait_for
-from harness.tracing import tracer_of
+from harness.tracing import pause, tracer_of
 
 TIMEOUT_NS = 2e9
 
 
 @pytest.fixture
 def gathering(build, start, tprof):
-    """Gives a traced target that sleeps in its wait. An ignored signal cuts that just as a stop does."""
+    """Gives a target that sleeps in its wait. While it is traced, an ignored signal cuts that as a stop does."""
 
-    def begin(kind):
+    def begin(kind, is_traced=True):
         target = start(build("gatherer.c"), kind, stdin=subprocess.PIPE, bufsize=0)
         if target.tallies()["unsupported"]:
             pytest.skip(f"the kernel refuses {kind}")
-        tprof.start("report", "-p", target.pid, "--view=paths", "--function=landmark", "-d", 99)
-        wait_for(lambda: tracer_of(target.pid), "the trace to begin")
+        if is_traced:
+            tprof.start("report", "-p", target.pid, "--view=paths", "--function=landmark", "-d", 99)
+            wait_for(lambda: tracer_of(target.pid), "the trace to begin")
         target.process.stdin.write(b"x")
         wait_for(lambda: target.tallies()["began_ns"], "the wait to begin")
         target.wait_until_asleep(1)
@@ -44,16 +46,20 @@ def test_the_rest_of_a_wait_for_aio_has_the_whole_timeout_again(gathering):
     assert tallies["events"] == 1 and tallies["ended_ns"] >= cut_ns + TIMEOUT_NS
 
 
-def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering):
+def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering, tprof):
     """Its completion is posted only as the thread goes on, too late for tprof and too early for the rest."""
-    target = gathering("ring")
+    target = gathering("ring", is_traced=False)
+    screen = pause(tprof, target)
     tracer = tracer_of(target.pid)
+    assert tracer
     os.kill(tracer, signal.SIGSTOP)
     try:
+        wait_for(lambda: ") T " in Path(f"/proc/{tracer}/stat").read_text(), "the tracer to stop")
         os.kill(target.pid, signal.SIGWINCH)
         time.sleep(TIMEOUT_NS / 1e9 + 0.1)
     finally:
         os.kill(tracer, signal.SIGCONT)
+    screen.keys("p")
     assert outcome(target)["events"] == 2
 
 

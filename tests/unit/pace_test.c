@@ -112,14 +112,15 @@ static void a_young_target_is_sampled_faster_for_a_while(void **state)
 static void a_calm_target_is_looked_at_less_often_for_as_many_ticks(void **state)
 {
     (void)state;
-    struct pace pace = pace_make(0, NS_PER_S + 2 * NS_PER_MS, 7);
+    const uint64_t half = 100 + 60 * CALM_STRIDE;
+    struct pace pace = pace_make(0, (2 * half + 2) * NS_PER_MS, 7);
     unsigned looks = 0;
     for (; pace.done.ns < pace.end_ns; looks++) {
         pace_tick(&pace, pace.due_ns);
-        pace_plan(&pace, pace.done.ns != 500 * NS_PER_MS);
+        pace_plan(&pace, pace.done.ns != half * NS_PER_MS);
     }
-    assert_int_equal(pace.done.ticks, 1002);
-    assert_int_equal(looks, 2 * (100 + 400 / CALM_STRIDE) + 2);
+    assert_int_equal(pace.done.ticks, 2 * half + 2);
+    assert_int_equal(looks, 2 * (100 + 60) + 2);
 }
 
 static void a_crowd_that_is_awake_is_met_at_a_low_rate(void **state)

@@ -32,9 +32,9 @@ enum {
     LEAST_STACK = 4096,
     UNKNOWN_STACK = 11 << 10,
     GROWTH = 4,
-    LEAST_SAMPLES = 10, /* in a ring */
-    LATE_TICKS = 3,     /* whose samples of switches it has room for */
-    MOST_LEAVINGS = 8,  /* that are sampled from one tick to the next */
+    LEAST_SAMPLES = 2 * CALM_STRIDE + 2, /* in a ring */
+    LATE_TICKS = 3,                      /* whose samples of switches it has room for */
+    MOST_LEAVINGS = 8,                   /* that are sampled from one tick to the next */
     SAMPLES_TO_TUNE =
         8,           /* a new period is begun from its start, so a thread that runs little would get none */
     SHARE_STEPS = 4, /* in a period */
