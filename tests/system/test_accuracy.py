@@ -49,6 +49,16 @@ def test_on_the_processor_of_the_target(build, start, tprof, engine):
     assert_true(target, tprof.under(*ONE_PROCESSOR), "--engine", engine)
 
 
+def test_a_call_that_the_sampler_preempts_is_not_taken_for_a_wait(build, start, tprof):
+    target = start(*ONE_PROCESSOR, build("delegator.c"), "mix")
+    report = tprof.under(*ONE_PROCESSOR).report("-p", target.pid, "-d", 1.5, "--engine=ptrace", "-F", 1000)
+    queued = {
+        mark: report.at(target.place(mark), "queue_seconds")
+        for mark in ("call", "compute", "copy", "touch", "sleep")
+    }
+    assert queued["call"] < 0.6 * sum(queued.values())
+
+
 def test_four_busy_threads_on_one_processor(build, start, tprof, engine):
     target = start(*ONE_PROCESSOR, build("workers.c"), 4)
     report = assert_true(target, tprof, "--engine", engine, seconds=3)

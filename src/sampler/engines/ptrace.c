@@ -52,6 +52,7 @@ struct tracing {
     bool is_awaited, of_sleeper;
     uint64_t tick_ns, asked_ns; /* on the monotonic clock */
     struct proc_schedstat before;
+    uint64_t own_turns;       /* since it was last seen, beyond the one that our stop gave it */
     struct mark seen_running; /* the last tick that found it so while its stop was awaited */
     unsigned spin_again_in;   /* stops */
     struct skid skid;
@@ -153,8 +154,8 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
         return;
     }
     uint32_t queued_ticks = due.ticks;
-    /* One that has just woken another often gives way to it, too briefly for that to tell. */
-    bool gave_way = got_turn && call.number >= 0 && due.ticks == 1 &&
+    /* One that takes turns with another gives way on waking it, too briefly for that to tell. */
+    bool gave_way = got_turn && asked->own_turns > 1 && call.number >= 0 && due.ticks == 1 &&
                     account_has_overrun(&thread->books.account, thread->seen.run_ns);
     if (queued_ns <= elapsed_ns && due.ticks && !gave_way)
         queued_ticks = (uint32_t)(((due.ticks - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1));
@@ -299,6 +300,7 @@ static int ask(struct sampler *sampler, struct watched_thread *thread, const str
     tracing->tick_ns = MAX(sampler->planned_ns, sampler->tick_ns - WAKING_NS);
     tracing->asked_ns = asked_ns;
     tracing->before = *before;
+    tracing->own_turns = before->turns - MIN(thread->seen.turns + 1, before->turns);
     tracing->of_sleeper = of_sleeper;
     tracing->seen_running = of_sleeper ? thread->looked : sampler->pace.done;
     set_traced(sampler, tracing, true, tracing->is_followed);
