@@ -42,13 +42,11 @@ static bool has_busy_past(const struct watched_thread *thread)
 
 static bool may_cool(const struct sampler *sampler, const struct watched_thread *thread, uint64_t elapsed_ns)
 {
-    if (thread->place != PLACE_ASLEEP || thread->ended || thread->engine)
+    if (thread->place != PLACE_ASLEEP || thread->ended || thread->engine ||
+        (elapsed_ns && tally_is_busy(thread, elapsed_ns)))
         return false;
-    bool is_one_of_many = crowd_is_there(sampler) && !has_busy_past(thread);
-    if (!elapsed_ns)
-        return is_one_of_many;
-    return !tally_is_busy(thread, elapsed_ns) &&
-           (is_one_of_many || sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS);
+    return (elapsed_ns && sampler->pace.done.ns - thread->sleep.since_ns > COOLING_NS) ||
+           (crowd_is_there(sampler) && !has_busy_past(thread));
 }
 
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)

@@ -102,12 +102,26 @@ static bool has_own_processor(struct sampler *sampler, const struct review *revi
     return busy < processors && now_ns >= sampler->contested_until_ns;
 }
 
+enum precedence {
+    PREEMPTS,
+    TAKES_TURNS,
+    GIVES_WAY,
+};
+
 /* A crowd's wake-ups wait behind the sampler, so it takes no more priority than it needs to be on time. */
-static void take_priority(struct sampler *sampler, bool has_room, bool is_alone)
+static enum precedence needed_precedence(struct sampler *sampler, const struct review *review,
+                                         const struct pace_costs *costs)
 {
-    sampler->gives_way = is_alone && priority_give_way();
-    if (!sampler->gives_way && !(has_room && crowd_is_there(sampler) && priority_take_turns()) &&
-        !priority_preempt())
+    if (sampler->crowd_stirs && has_own_processor(sampler, review, costs->processors))
+        return GIVES_WAY;
+    return crowd_is_there(sampler) && !pace_fills_processors(costs) ? TAKES_TURNS : PREEMPTS;
+}
+
+/* A kernel that has no slices to choose from leaves only preempting. */
+static void take_priority(struct sampler *sampler, enum precedence wanted)
+{
+    sampler->gives_way = wanted == GIVES_WAY && priority_give_way();
+    if (!sampler->gives_way && !(wanted == TAKES_TURNS && priority_take_turns()) && !priority_preempt())
         VEC_EACH (process, &sampler->processes)
             priority_keep_off((*process)->pid);
 }
@@ -131,8 +145,7 @@ static void adapt_pace(struct sampler *sampler, const struct review *review, uin
             busiest = *thread;
     }
     costs.faults_lost_ns = sampler->watches_faults ? fault_watch_take_loss_ns(sampler->faults) : 0;
-    take_priority(sampler, !pace_fills_processors(&costs),
-                  sampler->crowd_stirs && has_own_processor(sampler, review, costs.processors));
+    take_priority(sampler, needed_precedence(sampler, review, &costs));
     if (busiest)
         priority_step_aside(busiest->process->pid, busiest->tid);
     sampler->progress.lost_ns += pace_loss_ns(&costs);
@@ -354,7 +367,7 @@ static void run(void *argument)
         sem_post(&sampler->is_running);
     await_probe(sampler);
     if (is_launching) {
-        take_priority(sampler, false, false);
+        take_priority(sampler, PREEMPTS);
         sem_post(&sampler->is_running);
         await_exec(sampler);
     } else {
@@ -362,7 +375,7 @@ static void run(void *argument)
     }
     meet_threads(sampler);
     if (!is_launching)
-        take_priority(sampler, false, false);
+        take_priority(sampler, PREEMPTS);
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
     sampler->is_ticking = true;
 

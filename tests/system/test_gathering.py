@@ -1,5 +1,6 @@
 """Waits for several events, which a stop cuts short with a result that a timeout would give too."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -46,9 +47,9 @@ def test_the_rest_of_a_wait_for_aio_has_the_whole_timeout_again(gathering):
     assert tallies["events"] == 1 and tallies["ended_ns"] >= cut_ns + TIMEOUT_NS
 
 
-def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering, tprof):
-    """Its completion is posted only as the thread goes on, too late for tprof and too early for the rest."""
-    target = gathering("ring", is_traced=False)
+@contextlib.contextmanager
+def held_in_a_cut(tprof, target):
+    """What completes meanwhile is posted as the thread goes on, too late for tprof and too early for the rest."""
     screen = pause(tprof, target)
     tracer = tracer_of(target.pid)
     assert tracer
@@ -56,11 +57,26 @@ def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering, t
     try:
         wait_for(lambda: ") T " in Path(f"/proc/{tracer}/stat").read_text(), "the tracer to stop")
         os.kill(target.pid, signal.SIGWINCH)
-        time.sleep(TIMEOUT_NS / 1e9 + 0.1)
+        wait_for(lambda: target.states()[target.pid] == "t", "the target to stop")
+        yield
     finally:
         os.kill(tracer, signal.SIGCONT)
     screen.keys("p")
+
+
+def test_a_timeout_that_expires_during_the_stop_still_ends_the_wait(gathering, tprof):
+    target = gathering("ring", is_traced=False)
+    with held_in_a_cut(tprof, target):
+        time.sleep(TIMEOUT_NS / 1e9 + 0.1)
     assert outcome(target)["events"] == 2
+
+
+@pytest.mark.parametrize("is_cut, events", [(False, 2), (True, 3)])
+def test_a_count_that_is_reached_during_the_stop_does_not(gathering, tprof, is_cut, events):
+    target = gathering("counted", is_traced=False)
+    with held_in_a_cut(tprof, target) if is_cut else contextlib.nullcontext():
+        target.process.stdin.write(b"x")
+    assert outcome(target)["events"] == events
 
 
 @pytest.mark.parametrize("kind, events", [("ring", 2), ("registered", 1)])

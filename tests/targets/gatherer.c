@@ -1,11 +1,15 @@
-/* At a byte on its standard input, waits for three events, of which one is there and no other will come:
+/* At a byte on its standard input, waits for three events, which do not come in time:
  *
  *   gatherer aio          in io_getevents, with a timeout
  *   gatherer ring         in io_uring_enter, with a request for a timeout
  *   gatherer registered   the same through a registered descriptor
+ *   gatherer counted      with a request that ends at the first event, which is one more byte. The third
+ *                         comes long after the timeout
  *
  * It tallies the events that it has then, and how long that took. */
 #include <linux/aio_abi.h>
+#include <poll.h>
+#include <sys/timerfd.h>
 
 #include "ring.h"
 #include "target.h"
@@ -43,16 +47,30 @@ static long gather_from_aio(void)
     return syscall(SYS_io_getevents, context, AWAITED, AWAITED, events, &timeout);
 }
 
-static long gather_from_ring(bool registers)
+static void submit_poll(struct ring *ring, int fd)
 {
+    ring_submit(ring, (struct io_uring_sqe){.opcode = IORING_OP_POLL_ADD, .fd = fd, .poll32_events = POLLIN},
+                0);
+}
+
+static long gather_from_ring(bool registers, bool counts)
+{
+    const struct io_uring_sqe request = {
+        .opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&timeout, .len = 1, .off = counts};
     struct ring ring;
     bool is_supported = ring_open(&ring) && ring_lists_completions(&ring);
     struct io_uring_rsrc_update slot = {.offset = UINT32_MAX, .data = (uint64_t)ring.fd};
     await_start(is_supported && (!registers || syscall(SYS_io_uring_register, ring.fd,
                                                        IORING_REGISTER_RING_FDS, &slot, 1) == 1));
-    ring_submit(&ring, (struct io_uring_sqe){.opcode = IORING_OP_NOP}, 0);
-    ring_submit(&ring,
-                (struct io_uring_sqe){.opcode = IORING_OP_TIMEOUT, .addr = (uintptr_t)&timeout, .len = 1}, 0);
+    if (counts) {
+        int timer = timerfd_create(CLOCK_MONOTONIC, 0);
+        timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 2 * TIMEOUT_S}, NULL);
+        submit_poll(&ring, timer);
+        submit_poll(&ring, STDIN_FILENO);
+    } else {
+        ring_submit(&ring, (struct io_uring_sqe){.opcode = IORING_OP_NOP}, 0);
+    }
+    ring_submit(&ring, request, 0);
     syscall(SYS_io_uring_enter, registers ? (int)slot.offset : ring.fd, 0, AWAITED,
             IORING_ENTER_GETEVENTS | (registers ? IORING_ENTER_REGISTERED_RING : 0), NULL, 0);
     long count = 0;
@@ -64,7 +82,9 @@ static long gather_from_ring(bool registers)
 int main(int argc, char **argv)
 {
     const char *kind = argv[argc - 1];
-    long events = strcmp(kind, "aio") == 0 ? gather_from_aio() : gather_from_ring(strcmp(kind, "ring") != 0);
+    long events = strcmp(kind, "aio") == 0
+                      ? gather_from_aio()
+                      : gather_from_ring(strcmp(kind, "registered") == 0, strcmp(kind, "counted") == 0);
     TALLY(events, events);
     TALLY(ended_ns, target_now_ns());
     landmark();
