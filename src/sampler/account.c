@@ -12,6 +12,9 @@
  * wait. In virtual machines that has taken from 5 to 25 microseconds. */
 #define LONGEST_WAKING_NS (40 * NS_PER_US)
 
+/* Looks at a running thread that stand for this long are enough to share out what was missed. */
+#define TELLING_NS (32 * NS_PER_MS)
+
 #define PATIENCE_NS (5 * NS_PER_S)
 #define WORTH_A_ROW_NS (100 * NS_PER_US)
 
@@ -59,6 +62,14 @@ struct credit *account_place(struct account *account, enum spent use, size_t pla
 {
     VEC_PUSH(&account->credits, (struct credit){.place = place, .use = use});
     return &account->credits.items[account->credits.count - 1];
+}
+
+void account_miss(struct account *account, uint64_t run_ns, uint64_t doubted_ns)
+{
+    const struct credit *wait = account->credits.items;
+    account->missed_run_ns = run_ns;
+    account->doubted_ns =
+        account->credits.count == 1 && wait->use == SPENT_WAITING ? MIN(doubted_ns, wait->share_ns) : 0;
 }
 
 static uint64_t positive(int64_t ns)
@@ -226,16 +237,40 @@ static struct unplaced write_off(struct account *account)
     return unplaced;
 }
 
+/* Takes off the moment and the counts what is to wait for later looks. */
+static void keep_back_missed(struct account *account, struct plan *plan, uint64_t *until_ns,
+                             struct kernel_counts *counts)
+{
+    uint64_t running_ns = plan->shares_ns[SPENT_RUNNING], naps_ns = 0;
+    if (account->doubted_ns) {
+        struct credit *wait = account->credits.items;
+        uint64_t waiting_ns = plan->shares_ns[SPENT_WAITING] - wait->share_ns;
+        naps_ns = running_ns || !waiting_ns
+                      ? MIN(part_of(account->missed_run_ns, waiting_ns, running_ns), account->doubted_ns)
+                      : account->doubted_ns / 2;
+        wait->share_ns -= naps_ns;
+        plan->shares_ns[SPENT_WAITING] -= naps_ns;
+    }
+    uint64_t lacking_ns = running_ns ? TELLING_NS - MIN(running_ns, TELLING_NS) : 0;
+    account->missed_run_ns = MIN(part_of(account->missed_run_ns, lacking_ns, TELLING_NS), counts->run_ns);
+    account->doubted_ns = 0;
+    counts->run_ns -= account->missed_run_ns;
+    *until_ns -= MIN(account->missed_run_ns + naps_ns, *until_ns - account->settled_ns);
+}
+
 struct unplaced account_settle(struct account *account, uint64_t until_ns, struct kernel_counts counts,
                                bool last)
 {
     struct plan plan = {.host = SPENT_COUNT};
-    account->unpaid_ns += until_ns - account->settled_ns;
-    account->settled_ns = until_ns;
     VEC_EACH (credit, &account->credits) {
         plan.shares_ns[credit->use] += credit->share_ns;
         plan.woken_ns += credit->woken_ns;
     }
+    if (last)
+        account_miss(account, 0, 0);
+    keep_back_missed(account, &plan, &until_ns, &counts);
+    account->unpaid_ns += until_ns - account->settled_ns;
+    account->settled_ns = until_ns;
     account->has_run_stack |= plan.shares_ns[SPENT_RUNNING] > 0;
     take_counts(account, counts, &plan);
     bool is_overdue = last || until_ns - account->unpaid_since_ns >= PATIENCE_NS;

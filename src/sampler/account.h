@@ -60,6 +60,7 @@ struct account {
         uint64_t counted_ns;
     } run, queue;
     bool has_run_stack;
+    uint64_t missed_run_ns, doubted_ns; /* see account_miss */
 };
 
 /* Time that no stack could be found for. */
@@ -77,6 +78,12 @@ struct credit *account_place(struct account *account, enum spent use, size_t pla
 
 /* As account_pass, for time of the last credit in which the thread was seen to be woken. */
 void account_pass_woken(struct account *account, struct credit *credit, uint64_t ns);
+
+/* The thread has run for so long unseen, and will be looked at often from now on. That time is shared out as
+ * looks come, so that the first few do not get it all. A wait that is its only credit may have ended up to
+ * `doubted_ns` earlier: it loses as much as the looks show to go with such running, or half of that time if
+ * they find only another wait. */
+void account_miss(struct account *account, uint64_t run_ns, uint64_t doubted_ns);
 
 /* Gives the credits their weights, for the time up to `until_ns`. What lacks a stack is kept for later ones,
  * but for some seconds at most, and not beyond the `last` settlement. */

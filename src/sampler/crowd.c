@@ -84,20 +84,44 @@ static void credit_last_sleep(struct sampler *sampler, struct watched_thread *th
                       due_until(thread, (struct mark){last.ns + half_ns, last.ticks + half_ticks}));
 }
 
+static bool has_set_to_work(const struct watched_thread *thread, const struct proc_schedstat *now)
+{
+    return now->run_ns > thread->seen.run_ns + SCOUTED_WORK_NS;
+}
+
+/* One look must not stand for all the work that has been missed. That is left to the many looks which the
+ * thread gets from now on, and the last sleep has the other time for the present. */
+static void pass_over_work(struct sampler *sampler, struct watched_thread *thread, uint64_t run_ns)
+{
+    struct mark now = sampler->pace.done;
+    uint64_t unknown_ns = now.ns - MAX(thread->scouted_ns, thread->looked.ns);
+    struct due gap =
+        due_until(thread, (struct mark){now.ns - MIN(sampler->pace.tick_ns, now.ns), now.ticks - 1});
+    struct due slept = due_take(
+        &gap, (uint32_t)((gap.weight_ns - MIN(run_ns, gap.weight_ns)) * gap.ticks / MAX(gap.weight_ns, 1)));
+    if (thread->place == PLACE_ASLEEP)
+        ledger_credit(sampler, thread, thread->sleep.state, slept);
+    account_miss(&thread->books.account, run_ns, unknown_ns - MIN(run_ns, unknown_ns));
+}
+
 /* Returns whether it stays cold. */
 static bool visit(struct sampler *sampler, struct watched_thread *thread)
 {
     struct proc_schedstat now;
     struct mark last = thread->visited;
     thread->visited = sampler->pace.done;
-    if (thread->place == PLACE_ASLEEP && proc_reread_schedstat(thread->schedstat_fd, &now) &&
-        sleeper_is_unmoved(thread, &now)) {
+    bool is_read = proc_reread_schedstat(thread->schedstat_fd, &now);
+    if (thread->place == PLACE_ASLEEP && is_read && sleeper_is_unmoved(thread, &now)) {
         if (sampler->is_ticking && sampler->pace.done.ns - thread->looked.ns < RUN_NS)
             return true;
         sleeper_extend(sampler, thread, due_now(sampler, thread));
     } else {
         thread->tally = (struct thread_tally){.before = thread->seen};
-        credit_last_sleep(sampler, thread, last);
+        if (is_read && sampler->is_ticking && has_set_to_work(thread, &now) &&
+            is_busy_part(now.run_ns - thread->seen.run_ns, sampler->pace.done.ns - last.ns))
+            pass_over_work(sampler, thread, now.run_ns - thread->seen.run_ns);
+        else
+            credit_last_sleep(sampler, thread, last);
         look_at(sampler, thread);
         sampler->cold_turns += thread->seen.turns - thread->tally.before.turns;
         if (tally_has_worked(thread))
@@ -129,11 +153,12 @@ static void scout(struct sampler *sampler)
 {
     for (size_t i = 0; i < SCOUTED_PER_VISIT && sampler->cold.count; i++) {
         size_t index = sampler->scout_cursor++ % sampler->cold.count;
-        const struct watched_thread *thread = sampler->cold.items[index];
+        struct watched_thread *thread = sampler->cold.items[index];
         struct proc_schedstat now;
-        if (proc_reread_schedstat(thread->schedstat_fd, &now) &&
-            now.run_ns > thread->seen.run_ns + SCOUTED_WORK_NS)
+        if (proc_reread_schedstat(thread->schedstat_fd, &now) && has_set_to_work(thread, &now))
             visit_at(sampler, index);
+        else
+            thread->scouted_ns = sampler->pace.done.ns;
     }
 }
 

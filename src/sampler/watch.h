@@ -107,6 +107,7 @@ struct watched_thread {
 
     struct mark looked;  /* its time is spoken for up to here */
     struct mark visited; /* while it is cold */
+    uint64_t scouted_ns; /* when it was last found not to have set to work */
     enum {
         PLACE_UNKNOWN,
         PLACE_ASLEEP,   /* the present stack is that of its sleep, while `seen` holds */
@@ -269,10 +270,15 @@ static inline uint64_t tally_switch_hz(const struct watched_thread *thread, uint
     return switches > stops && elapsed_ns ? (switches - stops) * NS_PER_S / elapsed_ns : 0;
 }
 
-/* Whether it has had a part of a processor in that time which is worth a look at every tick. */
+/* Whether that part of a processor is worth a look at every tick. */
+static inline bool is_busy_part(uint64_t run_ns, uint64_t elapsed_ns)
+{
+    return run_ns > elapsed_ns / 200;
+}
+
 static inline bool tally_is_busy(const struct watched_thread *thread, uint64_t elapsed_ns)
 {
-    return thread->seen.run_ns - thread->tally.before.run_ns > elapsed_ns / 200;
+    return is_busy_part(thread->seen.run_ns - thread->tally.before.run_ns, elapsed_ns);
 }
 
 /* Whether it has done more than to wake up and go back to sleep. */

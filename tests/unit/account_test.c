@@ -161,6 +161,57 @@ static void work_that_no_look_met_waits_for_a_stack(void **state)
     assert_int_equal(paid_ns(&trace), trace.now_ns);
 }
 
+/* Of 600 ms it has run for 200, and only its last sleep is known. */
+static struct trace begin_after_missed_work(void)
+{
+    struct trace trace = begin();
+    looks(&trace, 1, 400 * NS_PER_MS, SPENT_WAITING, SLEEP);
+    trace.now_ns += 200 * NS_PER_MS;
+    account_miss(&trace.account, 200 * NS_PER_MS, 400 * NS_PER_MS);
+    return trace;
+}
+
+static void missed_work_and_its_naps_go_to_many_looks(void **state)
+{
+    (void)state;
+    struct trace trace = begin_after_missed_work();
+    ticks(&trace, 2, SPENT_RUNNING, OTHER_WORK);
+    ticks(&trace, 2, SPENT_WAITING, OTHER_SLEEP);
+    settle(&trace, 202000, 0, false);
+    ticks(&trace, 50, SPENT_RUNNING, WORK);
+    ticks(&trace, 50, SPENT_WAITING, OTHER_SLEEP);
+    settle(&trace, 50000, 0, true);
+    assert_ms(trace.running_ns[OTHER_WORK], 10, 16);
+    assert_ms(trace.running_ns[WORK], 232, 242);
+    assert_ms(trace.asleep_ns[SLEEP], 196, 204);
+    assert_ms(trace.asleep_ns[OTHER_SLEEP], 248, 256);
+}
+
+static void missed_work_without_naps_takes_nothing_from_the_last_sleep(void **state)
+{
+    (void)state;
+    struct trace trace = begin_after_missed_work();
+    ticks(&trace, 10, SPENT_RUNNING, WORK);
+    settle(&trace, 210000, 0, false);
+    ticks(&trace, 100, SPENT_RUNNING, WORK);
+    settle(&trace, 100000, 0, true);
+    assert_ms(trace.running_ns[WORK], 306, 314);
+    assert_ms(trace.asleep_ns[SLEEP], 396, 404);
+}
+
+static void waits_before_and_after_missed_work_halve_the_time_between(void **state)
+{
+    (void)state;
+    struct trace trace = begin_after_missed_work();
+    ticks(&trace, 10, SPENT_WAITING, OTHER_SLEEP);
+    settle(&trace, 200000, 0, false);
+    ticks(&trace, 90, SPENT_WAITING, OTHER_SLEEP);
+    settle(&trace, 0, 0, true);
+    assert_ms(trace.running_ns[NO_STACK], 200, 200);
+    assert_ms(trace.asleep_ns[SLEEP], 200, 200);
+    assert_ms(trace.asleep_ns[OTHER_SLEEP], 300, 300);
+}
+
 static void work_that_never_gets_a_stack_is_given_to_no_line(void **state)
 {
     (void)state;
@@ -258,6 +309,9 @@ static void any_trace_is_paid_its_time_exactly(void **state)
                     looks(&trace, (unsigned)random_below(&random, 12), length_ns, (enum spent)kind,
                           (enum place)random_below(&random, PLACES));
             }
+            if (random_below(&random, 4) == 0)
+                account_miss(&trace.account, random_below(&random, 50 * NS_PER_MS),
+                             random_below(&random, 50 * NS_PER_MS));
             trace.counts.kind = (unsigned)random_below(&random, COUNTS_LAGGING + 1);
             trace.counts.turns += random_below(&random, 1000);
             settle(&trace, random_below(&random, 30000), random_below(&random, 30000), left == 1);
@@ -275,6 +329,9 @@ int main(void)
         cmocka_unit_test(the_waking_of_a_processor_is_running_time_of_the_sleep),
         cmocka_unit_test(a_rare_visit_that_meets_a_sleeper_awake_gives_it_only_its_time),
         cmocka_unit_test(work_that_no_look_met_waits_for_a_stack),
+        cmocka_unit_test(missed_work_and_its_naps_go_to_many_looks),
+        cmocka_unit_test(missed_work_without_naps_takes_nothing_from_the_last_sleep),
+        cmocka_unit_test(waits_before_and_after_missed_work_halve_the_time_between),
         cmocka_unit_test(work_that_never_gets_a_stack_is_given_to_no_line),
         cmocka_unit_test(time_that_a_host_steals_stays_with_the_line_that_ran),
         cmocka_unit_test(queueing_that_was_taken_for_running_is_told_apart),
