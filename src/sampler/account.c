@@ -30,9 +30,10 @@ struct plan {
     uint64_t shares_ns[SPENT_COUNT], woken_ns;
     uint64_t paid_ns[SPENT_COUNT];
     uint64_t uncounted_ns, lag_ns;
-    uint64_t waking_ns; /* the running that the waits may take, and then what they do take */
-    enum spent host;    /* whose credits take the time in the run queue that was seen nowhere */
-    uint64_t hosted_ns; /* that, and `waking_ns` */
+    uint64_t missed_run_ns; /* the part of the account's that is paid now */
+    uint64_t waking_ns;     /* the running that the waits may take, and then what they do take */
+    enum spent host;        /* whose credits take the time in the run queue that was seen nowhere */
+    uint64_t hosted_ns;     /* that, and `waking_ns` */
 };
 
 struct account account_open(uint64_t now_ns, struct kernel_counts counts)
@@ -96,7 +97,7 @@ static void incur(struct debt *debt, uint64_t ns, uint64_t unpaid_ns)
 
 static void take_counts(struct account *account, struct kernel_counts counts, struct plan *plan)
 {
-    uint64_t run_ns = account->seen_ns[SPENT_RUNNING],
+    uint64_t run_ns = account->seen_ns[SPENT_RUNNING] + plan->missed_run_ns,
              queue_ns = account->seen_ns[SPENT_QUEUED] + plan->woken_ns;
     if (counts.kind >= COUNTS_EXACT && account->counts.kind != COUNTS_NONE) {
         run_ns = positive((int64_t)(counts.run_ns - account->counts.run_ns));
@@ -266,9 +267,11 @@ struct unplaced account_settle(struct account *account, uint64_t until_ns, struc
         plan.shares_ns[credit->use] += credit->share_ns;
         plan.woken_ns += credit->woken_ns;
     }
+    plan.missed_run_ns = account->missed_run_ns;
     if (last)
         account_miss(account, 0, 0);
     keep_back_missed(account, &plan, &until_ns, &counts);
+    plan.missed_run_ns -= account->missed_run_ns;
     account->unpaid_ns += until_ns - account->settled_ns;
     account->settled_ns = until_ns;
     account->has_run_stack |= plan.shares_ns[SPENT_RUNNING] > 0;

@@ -117,7 +117,8 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
         sleeper_extend(sampler, thread, due_now(sampler, thread));
     } else {
         thread->tally = (struct thread_tally){.before = thread->seen};
-        if (is_read && sampler->is_ticking && has_set_to_work(thread, &now) &&
+        bool was_watched = sampler->is_ticking && thread->books.gaps == sampler->gaps;
+        if (is_read && was_watched && has_set_to_work(thread, &now) &&
             is_busy_part(now.run_ns - thread->seen.run_ns, sampler->pace.done.ns - last.ns))
             pass_over_work(sampler, thread, now.run_ns - thread->seen.run_ns);
         else

@@ -98,7 +98,7 @@ static int compare_aliases(const struct symbol *a, const struct symbol *b)
     return order ? order : COMPARE(a->is_dynamic, b->is_dynamic);
 }
 
-/* A radix sort. The first rows on the screen wait for this, and qsort takes four times as long. */
+/* A radix sort. The first rows on the screen wait for this, and qsort takes several times as long. */
 static void sort_by_address(struct symbol_table *table)
 {
     enum {

@@ -199,6 +199,16 @@ static void missed_work_without_naps_takes_nothing_from_the_last_sleep(void **st
     assert_ms(trace.asleep_ns[SLEEP], 396, 404);
 }
 
+static void missed_work_is_paid_though_the_thread_ends_and_its_counts_are_gone(void **state)
+{
+    (void)state;
+    struct trace trace = begin_after_missed_work();
+    ticks(&trace, 10, SPENT_RUNNING, WORK);
+    trace.counts.kind = COUNTS_NONE;
+    settle(&trace, 0, 0, true);
+    assert_ms(trace.running_ns[WORK], 206, 214);
+}
+
 static void waits_before_and_after_missed_work_halve_the_time_between(void **state)
 {
     (void)state;
@@ -331,6 +341,7 @@ int main(void)
         cmocka_unit_test(work_that_no_look_met_waits_for_a_stack),
         cmocka_unit_test(missed_work_and_its_naps_go_to_many_looks),
         cmocka_unit_test(missed_work_without_naps_takes_nothing_from_the_last_sleep),
+        cmocka_unit_test(missed_work_is_paid_though_the_thread_ends_and_its_counts_are_gone),
         cmocka_unit_test(waits_before_and_after_missed_work_halve_the_time_between),
         cmocka_unit_test(work_that_never_gets_a_stack_is_given_to_no_line),
         cmocka_unit_test(time_that_a_host_steals_stays_with_the_line_that_ran),
