@@ -16,7 +16,7 @@ TIMEOUT_NS = 2e9
 
 @pytest.fixture
 def gathering(build, start, tprof):
-    """Gives a target that sleeps in its wait. While it is traced, an ignored signal cuts that as a stop does."""
+    """Gives a target asleep in its wait. While it is traced, an ignored signal cuts that as a stop does."""
 
     def begin(kind, is_traced=True):
         target = start(build("gatherer.c"), kind, stdin=subprocess.PIPE, bufsize=0)
@@ -49,7 +49,7 @@ def test_the_rest_of_a_wait_for_aio_has_the_whole_timeout_again(gathering):
 
 @contextlib.contextmanager
 def held_in_a_cut(tprof, target):
-    """What completes meanwhile is posted as the thread goes on, too late for tprof and too early for the rest."""
+    """What completes meanwhile is posted as the thread goes on: after tprof's look, before the rest."""
     screen = pause(tprof, target)
     tracer = tracer_of(target.pid)
     assert tracer
