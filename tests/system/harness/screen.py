@@ -64,9 +64,14 @@ class Screen:
             lambda: not re.search(pattern, self.text(), re.M), lambda: f"no {pattern!r} on\n{self.text()}"
         )
 
+    def _is_zombie(self):
+        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/status") as status:
+            return "State:\tZ" in status.read()
+
     def status(self):
         """None while the command runs; then its exit status, or minus the number of its signal."""
-        os.kill(self._server_pid, signal.SIGCHLD)  # tmux 3.3 misses the real one while it updates utmp
+        if self._is_zombie():  # a signal before that could make tmux drop the command's last output
+            os.kill(self._server_pid, signal.SIGCHLD)  # tmux 3.3 misses the real one while it updates utmp
         code, number = self.ask("pane_dead_status", "pane_dead_signal").split(":")
         return int(code) if code else -int(number) if number else None
 
