@@ -83,6 +83,19 @@ static uint64_t part_of(uint64_t ns, uint64_t share, uint64_t whole)
     return whole ? (uint64_t)((unsigned __int128)ns * share / whole) : 0;
 }
 
+void account_prolong(struct account *account, size_t first, uint64_t ns)
+{
+    struct credit *credits = account->credits.items;
+    uint64_t shares_ns = 0;
+    for (size_t i = first; i < account->credits.count; i++)
+        shares_ns += credits[i].share_ns;
+    for (size_t i = first; i < account->credits.count; i++) {
+        uint64_t more_ns = part_of(ns, credits[i].share_ns, shares_ns);
+        credits[i].share_ns += more_ns;
+        account->seen_ns[credits[i].use] += more_ns;
+    }
+}
+
 static int64_t tolerance_ns(const struct debt *debt)
 {
     return (int64_t)MIN(debt->counted_ns / TOLERANCE_PART, MOST_TOLERANCE_NS);

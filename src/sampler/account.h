@@ -79,6 +79,9 @@ struct credit *account_place(struct account *account, enum spent use, size_t pla
 /* As account_pass, for time of the last credit in which the thread was seen to be woken. */
 void account_pass_woken(struct account *account, struct credit *credit, uint64_t ns);
 
+/* What the credits from `first` on stand for went on for so much longer, unseen. */
+void account_prolong(struct account *account, size_t first, uint64_t ns);
+
 /* The thread has run for so long unseen, and will be looked at often from now on. That time is shared out as
  * looks come, so that the first few do not get it all. A wait that is its only credit may have ended up to
  * `doubted_ns` earlier: it loses as much as the looks show to go with such running, or half of that time if

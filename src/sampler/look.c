@@ -7,6 +7,7 @@
 #include "sampler/sleeper.h"
 
 #define LONGEST_NAME_AGE_NS (250 * NS_PER_MS)
+#define LONG_HOLD_NS (20 * NS_PER_MS)
 
 /* A name or an executable changes most often just after a thread's start. */
 static void keep_named(struct sampler *sampler, struct watched_thread *thread)
@@ -65,6 +66,19 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
     ledger_pass(thread, STATE_RUNNING, due_now(sampler, thread));
 }
 
+/* A thread that has run while we were held up may be the one that did it, and has left that call by now. */
+static void pass_over_hold(struct sampler *sampler, struct watched_thread *thread, uint64_t run_ns)
+{
+    struct mark from = thread->looked;
+    uint64_t unseen_ns =
+        MIN(MIN(run_ns - thread->seen.run_ns, sampler->last_hold_ns), sampler->pace.done.ns - from.ns);
+    if (unseen_ns > LONG_HOLD_NS + sampler->pace.slot_ns && thread->engine != &perf_engine &&
+        !thread->is_cold)
+        ledger_blind(
+            sampler, thread, BLIND_UNSAMPLED,
+            due_until(thread, (struct mark){from.ns + unseen_ns - sampler->pace.slot_ns, from.ticks}));
+}
+
 static void look_through_proc(struct sampler *sampler, struct watched_thread *thread)
 {
     struct glance glance;
@@ -73,6 +87,7 @@ static void look_through_proc(struct sampler *sampler, struct watched_thread *th
         mark_ended(sampler, thread);
         return;
     }
+    pass_over_hold(sampler, thread, glance.counts.run_ns);
     if (!sleeper_read_call(sampler, thread, &glance.call)) {
         thread->seen = glance.counts;
         look_in_vain(sampler, thread, BLIND_REFUSED);

@@ -85,6 +85,7 @@ void pace_tick(struct pace *pace, uint64_t now_ns)
         pace->late_ns += missed_ns;
         end_ns += missed_ns;
     }
+    pace->done_slot_ns = pace->slot_ns;
     pace->done = (struct mark){end_ns, pace->done.ticks + pace->stride};
 }
 

@@ -35,11 +35,12 @@ struct pace {
     uint64_t last_cost_ns; /* of a tick */
     uint64_t overdraft_ns; /* of the ticks' costs beyond their budget */
 
-    struct mark done; /* the end of the last tick's slot */
-    uint64_t tick_ns; /* the time that one tick stands for at present */
-    uint64_t slot_ns; /* the length of the next one */
-    unsigned stride;  /* how many ticks it stands for */
-    uint64_t due_ns;  /* the moment of its tick */
+    struct mark done;      /* the end of the last tick's slot */
+    uint64_t done_slot_ns; /* the length of that, and of each that it missed */
+    uint64_t tick_ns;      /* the time that one tick stands for at present */
+    uint64_t slot_ns;      /* the length of the next one */
+    unsigned stride;       /* how many ticks it stands for */
+    uint64_t due_ns;       /* the moment of its tick */
     uint64_t late_ns;
 };
 

@@ -26,7 +26,8 @@
 #define FIRST_REVIEW_NS (8 * NS_PER_MS)
 #define LONGEST_REVIEW_NS (100 * NS_PER_MS)
 
-/* A tick that is later than this, as after a SIGSTOP of tprof, cannot speak for the time that was missed. */
+/* A tick that is later than this, as after a SIGSTOP of tprof, cannot speak for the time that was missed.
+ * Time for which the target has held us up is never left out: that would hide the very call that did it. */
 #define MOST_LATE_NS (50 * NS_PER_MS)
 
 #define EXEC_POLL_NS (50 * NS_PER_US)
@@ -182,10 +183,17 @@ static void review_threads(struct sampler *sampler, struct review *review)
 static void look_at_hot(struct sampler *sampler)
 {
     size_t first_wait = sampler->batch->waits.count;
-    VEC_EACH (thread, &sampler->hot) {
-        look_at(sampler, *thread);
-        if (sampler->traced_count)
+    thread_list *hot = &sampler->hot;
+    for (size_t i = 0; i < hot->count && !is_held_up(sampler); i++) {
+        struct watched_thread *thread = hot->items[i];
+        look_at(sampler, thread);
+        if (is_held_up(sampler)) {
+            /* It goes last, so that next time the thread that holds us up has been asked to stop before. */
+            memmove(hot->items + i, hot->items + i + 1, (hot->count - i - 1) * sizeof thread);
+            hot->items[hot->count - 1] = thread;
+        } else if (sampler->traced_count) {
             stops_collect(sampler);
+        }
     }
     VEC_EACH (thread, &sampler->hot)
         ledger_confirm_owner(sampler, *thread, first_wait);
@@ -213,8 +221,10 @@ static void tick(struct sampler *sampler)
 {
     struct mark before = sampler->pace.done;
     uint64_t visited_ns = sampler->visiting_ns;
+    sampler->last_hold_ns = memory_held_ns() - sampler->held_ns;
+    sampler->held_ns += sampler->last_hold_ns;
     if (sampler->tick_ns - sampler->origin_ns >
-        sampler->pace.due_ns + 3 * sampler->usual_spent_ns + MOST_LATE_NS) {
+        sampler->pace.due_ns + 3 * sampler->usual_spent_ns + sampler->last_hold_ns + MOST_LATE_NS) {
         skip_time(sampler);
         sampler->tick_ns = sampler->origin_ns + before.ns;
     }
@@ -377,6 +387,7 @@ static void run(void *argument)
     if (!is_launching)
         take_priority(sampler, PREEMPTS);
     sampler->origin_ns = clock_now_ns() - sampler->pace.done.ns;
+    sampler->held_ns = memory_held_ns();
     sampler->is_ticking = true;
 
     sampler->charged_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -389,7 +400,7 @@ static void run(void *argument)
         bool is_reviewed = !is_over(sampler) && began_ns >= review.due_ns;
         if (is_reviewed)
             review_threads(sampler, &review);
-        rest_until_ns = plan_rest(sampler, clock_now_ns() - began_ns);
+        rest_until_ns = plan_rest(sampler, clock_now_ns() - began_ns - (memory_held_ns() - sampler->held_ns));
         while (is_reviewed && must_stand_still(sampler))
             stand_still(sampler);
     }

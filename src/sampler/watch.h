@@ -185,6 +185,8 @@ struct sampler {
     uint64_t origin_ns;           /* the monotonic time at which the profile's was 0, but for pauses */
     uint64_t tick_ns, planned_ns; /* when this tick began, and when it should have; monotonic */
     unsigned gaps;                /* how often the clock has stood still */
+    uint64_t held_ns;             /* memory_held_ns, when this tick began */
+    uint64_t last_hold_ns;        /* the part of that since the tick before */
 
     VEC(struct watched_process *) processes;
     thread_list hot;  /* looked at on every tick */
@@ -232,6 +234,13 @@ static inline uint32_t take_key(struct sampler *sampler)
 {
     return sampler->free_keys.count ? sampler->free_keys.items[--sampler->free_keys.count]
                                     : sampler->key_count++;
+}
+
+/* Whether the target has kept us from reading it for so long that the next tick is overdue. */
+static inline bool is_held_up(const struct sampler *sampler)
+{
+    return sampler->is_ticking && memory_held_ns() > sampler->held_ns &&
+           clock_now_ns() > sampler->origin_ns + sampler->pace.done.ns + sampler->pace.slot_ns;
 }
 
 /* Takes the first `ticks` of a due, with their share of its weight. */

@@ -3,16 +3,34 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "target/proc.h"
+
+#define SLOW_READ_NS NS_PER_MS
+
+static _Thread_local uint64_t held_ns;
+
+size_t memory_gather(pid_t tid, struct iovec here, const struct iovec *there, size_t count)
+{
+    uint64_t began_ns = clock_now_ns();
+    ssize_t got = process_vm_readv(tid, &here, 1, there, count, 0);
+    uint64_t spent_ns = clock_now_ns() - began_ns;
+    /* A nanosecond for each byte is the copying itself. */
+    held_ns += spent_ns > SLOW_READ_NS + here.iov_len ? spent_ns : 0;
+    return got < 0 ? 0 : (size_t)got;
+}
+
+uint64_t memory_held_ns(void)
+{
+    return held_ns;
+}
 
 static size_t read_live(const struct memory *memory, uint64_t address, void *buffer, size_t size)
 {
-    struct iovec here = {buffer, size}, there = {(void *)address, size};
-    ssize_t got = process_vm_readv(((const struct live_memory *)memory)->tid, &here, 1, &there, 1, 0);
-    return got < 0 ? 0 : (size_t)got;
+    return memory_gather(((const struct live_memory *)memory)->tid, (struct iovec){buffer, size},
+                         &(struct iovec){(void *)address, size}, 1);
 }
 
 struct live_memory live_memory_of(pid_t tid)

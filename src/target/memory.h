@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/types.h>
+#include <sys/uio.h>
 
 #include "base/memory.h"
 
@@ -11,6 +12,13 @@ struct live_memory {
 };
 
 struct live_memory live_memory_of(pid_t tid);
+
+/* Reads several runs into one buffer. Returns the bytes that were read before the first that could not be. */
+size_t memory_gather(pid_t tid, struct iovec here, const struct iovec *there, size_t count);
+
+/* A read waits while the process changes its mappings or forks, which can take a second. This is the time
+ * that the calling thread has spent in slow reads so far. */
+uint64_t memory_held_ns(void);
 
 /* The first stack of a process is mapped only as far as it has been touched, and a stack pointer may lie
  * below that. For such a one, returns where the mapping begins; else 0. */

@@ -82,15 +82,14 @@ const struct memory *memory_cache_begin(struct memory_cache *cache, pid_t tid, l
             likely->items[count++] = *block;
         }
     likely->count = count;
-    ssize_t got =
-        count ? process_vm_readv(tid, &(struct iovec){cache->bytes, count * CACHED_SIZE}, 1, there, count, 0)
-              : 0;
+    size_t got =
+        count ? memory_gather(tid, (struct iovec){cache->bytes, count * CACHED_SIZE}, there, count) : 0;
     cache->live = live_memory_of(tid);
     cache->blocks = likely;
     cache->reading++;
     for (uint32_t i = 0; i < count; i++)
         *slot_of(cache, likely->items[i].address) =
-            (struct cache_slot){cache->reading, i, got >= (ssize_t)(i + 1) * CACHED_SIZE};
+            (struct cache_slot){cache->reading, i, got >= (size_t)(i + 1) * CACHED_SIZE};
     return &cache->memory;
 }
 

@@ -78,8 +78,7 @@ static size_t fetch_some(struct memory_copy *copy, size_t first, void *bytes)
         runs[run_count - 1].iov_len += BLOCK_SIZE;
     }
     struct iovec local = {bytes, (end - first) * BLOCK_SIZE};
-    ssize_t size = process_vm_readv(copy->live.tid, &local, 1, runs, run_count, 0);
-    size_t count = size < 0 ? 0 : (size_t)size / BLOCK_SIZE;
+    size_t count = memory_gather(copy->live.tid, local, runs, run_count) / BLOCK_SIZE;
     for (size_t i = 0; i < count; i++)
         block_at(copy, first + i)->bytes = (const uint8_t *)bytes + i * BLOCK_SIZE;
     return first + count == end ? end : first + count + 1;

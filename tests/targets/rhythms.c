@@ -1,5 +1,6 @@
 /* Two lines that take turns in a way that misleads a simple sampler. The argument says which way. */
 #include <linux/sched.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
@@ -42,6 +43,35 @@ static void bear(int second)
         spin_us(20000);
     else if (syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0) == 0)
         _exit(usleep(3000));
+}
+
+/* A fork of a large process, during which its memory cannot be read. */
+static void copy_tables(int second)
+{
+    enum {
+        SIZE = 16 << 20,
+        COPIES = 1000,
+    };
+    static int fd;
+    if (!fd && (fd = (int)syscall(SYS_memfd_create, "pages", 0)) > 0 && posix_fallocate(fd, 0, SIZE) == 0) {
+        for (int i = 0; i < COPIES; i++) {
+            char *pages = mmap(NULL, SIZE, PROT_READ, MAP_PRIVATE | MAP_POPULATE | MAP_NORESERVE, fd, 0);
+            mprotect(pages, SIZE, PROT_READ | PROT_WRITE);
+            *pages = 1; /* or the fork would leave their table out */
+        }
+    }
+    signal(SIGCHLD, SIG_IGN);
+    if (second)
+        spin_us(130000);
+    else if (fork() == 0)
+        _exit(0);
+}
+
+static void *keep_company(void *unused)
+{
+    for (;;)
+        usleep(500);
+    return unused;
 }
 
 /* Awake again while it is being read. */
@@ -105,11 +135,15 @@ int main(int argc, char **argv)
     void (*volatile turn)(int) = strcmp(way, "clock") == 0     ? keep_time
                                  : strcmp(way, "kernel") == 0  ? fault_in
                                  : strcmp(way, "fork") == 0    ? bear
+                                 : strcmp(way, "tables") == 0  ? copy_tables
                                  : strcmp(way, "doze") == 0    ? doze
                                  : strcmp(way, "chatter") == 0 ? chatter
                                  : strcmp(way, "pour") == 0    ? pour
                                                                : dive;
     prctl(PR_SET_TIMERSLACK, 1);
+    if (argc > 2)
+        pthread_create(&(pthread_t){0}, NULL, keep_company, NULL);
+    turn(1);
     READY();
     for (;;) {
         SPEND(first, turn(0));

@@ -65,6 +65,13 @@ struct events {
     uint64_t last_tick_ns, sampled_ns;
     unsigned samples; /* since the period was set */
     bool is_tuned, is_busy, fell_short;
+    bool has_gap; /* records have been lost */
+};
+
+/* A slot, and the moment at which it is judged. */
+struct moment {
+    struct mark end;
+    uint64_t ns;
 };
 
 /* A crowd slows the ticks, but the samples of a thread that seldom runs cost little. */
@@ -287,6 +294,7 @@ static void take_record(struct sampler *sampler, struct watched_thread *thread,
         break;
     case PERF_LOST:
         events->state = UNKNOWN;
+        events->has_gap = true;
         break;
     case PERF_EXITED:
         events->state = EXITED;
@@ -305,7 +313,7 @@ static bool drain(struct sampler *sampler, struct watched_thread *thread, uint64
                   struct perf_record *leaving)
 {
     struct events *events = thread->engine_state;
-    bool is_full = perf_ring_is_full(events->ring), has_left = false;
+    bool is_full = perf_ring_has_overflowed(events->ring), has_left = false;
     for (struct perf_record record; perf_ring_next(events->ring, until_ns, &record);) {
         take_record(sampler, thread, &record);
         sampler->is_calm &= record.kind != PERF_SLEPT;
@@ -313,10 +321,8 @@ static bool drain(struct sampler *sampler, struct watched_thread *thread, uint64
             *leaving = record;
         has_left = record.kind == PERF_LEFT || (has_left && events->state > ON_PROCESSOR);
     }
-    if (is_full && perf_ring_is_empty(events->ring)) {
-        events->state = UNKNOWN;
-        events->since_ns = clock_now_ns();
-    }
+    if (is_full && perf_ring_is_empty(events->ring))
+        take_record(sampler, thread, &(struct perf_record){PERF_LOST, .time_ns = clock_now_ns()});
     return has_left && (events->state == PREEMPTED || events->state == ASLEEP);
 }
 
@@ -368,17 +374,18 @@ static bool is_woken(const struct sampler *sampler, struct watched_thread *threa
 }
 
 /* Where only some switches are sampled, each stands for those that are not. */
-static bool look_off_processor(struct sampler *sampler, struct watched_thread *thread, bool is_new)
+static bool look_off_processor(struct sampler *sampler, struct watched_thread *thread, struct moment moment,
+                               bool is_new)
 {
     struct events *events = thread->engine_state;
-    uint64_t age_ns = sampler->planned_ns - MIN(events->since_ns, sampler->planned_ns);
+    uint64_t age_ns = moment.ns - MIN(events->since_ns, moment.ns);
     enum thread_state state = events->state == PREEMPTED ? STATE_QUEUED : thread->sleep.state;
     bool is_long_sleep = events->state == ASLEEP && age_ns > LONG_SLEEP_NS;
     bool has_ended = !perf_ring_is_empty(events->ring);
     sampler->is_calm &= events->state == PREEMPTED || age_ns > CALM_SLEEP_NS;
     if (!events->is_placed && is_long_sleep && !has_ended)
         return false;
-    struct due due = due_now(sampler, thread);
+    struct due due = due_until(thread, moment.end);
     if (events->is_placed && is_long_sleep && !is_new && is_woken(sampler, thread)) {
         sleeper_review_owner(sampler, thread, true);
         ledger_credit_woken(sampler, thread, due);
@@ -387,7 +394,7 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
         thread->place = PLACE_ASLEEP;
     } else {
         if (events->state == PREEMPTED) {
-            pass_queueing(thread, events, sampler->planned_ns);
+            pass_queueing(thread, events, moment.ns);
             thread->tally.runnable_ticks += due.ticks;
         } else {
             ledger_pass(thread, state, due);
@@ -401,11 +408,58 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
     return true;
 }
 
-static bool look(struct sampler *sampler, struct watched_thread *thread)
+/* False if the records do not tell. */
+static bool judge(struct sampler *sampler, struct watched_thread *thread, struct moment moment)
 {
     struct events *events = thread->engine_state;
     struct perf_record leaving;
     struct capture capture = {0};
+    bool is_new = drain(sampler, thread, moment.ns, &leaving) &&
+                  take_stack(sampler, thread, &leaving, &capture, events->state == ASLEEP);
+    if (is_new) {
+        events->is_placed = true;
+        events->stands_for = events->setup.leaving_period;
+        if (events->state == ASLEEP)
+            begin_sleep(sampler, thread, &capture);
+    }
+    if (events->fell_short || events->state == UNKNOWN || events->state == EXITED)
+        return false;
+    if (events->state != ON_PROCESSOR)
+        return look_off_processor(sampler, thread, moment, is_new);
+    thread->tally.runnable_ticks += due_until(thread, moment.end).ticks;
+    return true;
+}
+
+/* A late tick stands for the slots that it missed, and each of those is judged at a moment of its own. If the
+ * ring has overflowed meanwhile, what it holds of that time stands for all of it. */
+static struct moment catch_up(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state;
+    const struct mark done = sampler->pace.done;
+    uint64_t slot_ns = sampler->pace.done_slot_ns, owed_ns = done.ns - thread->looked.ns;
+    uint64_t early_ns = (sampler->origin_ns + done.ns - sampler->planned_ns - 1) % slot_ns + 1;
+    struct moment last = {done, sampler->origin_ns + done.ns - early_ns};
+    size_t first = thread->books.account.credits.count;
+    events->has_gap = false;
+    for (uint64_t missed = owed_ns / slot_ns; missed-- > 1 && !events->fell_short;) {
+        struct mark end = {done.ns - missed * slot_ns, thread->looked.ticks};
+        judge(sampler, thread, (struct moment){end, last.ns - missed * slot_ns});
+        if (events->has_gap) {
+            end.ns = done.ns - slot_ns;
+            account_prolong(&thread->books.account, first, due_until(thread, end).weight_ns);
+            for (struct perf_record dropped; perf_ring_next(events->ring, last.ns - slot_ns, &dropped);)
+                continue;
+            take_record(sampler, thread, &(struct perf_record){PERF_LOST, .time_ns = last.ns - slot_ns});
+        }
+        if (events->has_gap || perf_ring_is_empty(events->ring))
+            break;
+    }
+    return last;
+}
+
+static bool look(struct sampler *sampler, struct watched_thread *thread)
+{
+    struct events *events = thread->engine_state;
     if (!events->ring) {
         engine_end(sampler, thread);
         return false;
@@ -415,15 +469,8 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         events->state = ASLEEP;
         events->is_placed = true;
     }
-    bool is_new = drain(sampler, thread, sampler->planned_ns, &leaving) &&
-                  take_stack(sampler, thread, &leaving, &capture, events->state == ASLEEP);
+    bool is_judged = judge(sampler, thread, catch_up(sampler, thread));
     events->last_tick_ns = sampler->planned_ns;
-    if (is_new) {
-        events->is_placed = true;
-        events->stands_for = events->setup.leaving_period;
-        if (events->state == ASLEEP)
-            begin_sleep(sampler, thread, &capture);
-    }
     perf_ring_release(events->ring);
     if (events->samples && !events->is_tuned)
         tune(sampler, events);
@@ -431,16 +478,9 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         open_ring(sampler, thread, plan_ring(sampler, thread->extent.deepest, 0));
     else if (events->fell_short || events->state == EXITED)
         close_ring(sampler, events);
-    if (!events->ring) {
+    if (!events->ring)
         engine_end(sampler, thread);
-        return false;
-    }
-    if (events->state == UNKNOWN)
-        return false;
-    if (events->state != ON_PROCESSOR)
-        return look_off_processor(sampler, thread, is_new);
-    thread->tally.runnable_ticks += due_now(sampler, thread).ticks;
-    return true;
+    return is_judged;
 }
 
 /* The records will say whether it ran. If none has come for long, it has not. */

@@ -24,6 +24,7 @@ struct perf_ring {
     int leaving_fd;
     uint64_t running_id;
     size_t sample_size;
+    bool was_full; /* when it was last released, with records left in it */
 };
 
 /* Beside the registers, three words go with the stack. */
@@ -121,14 +122,20 @@ bool perf_ring_is_empty(const struct perf_ring *ring)
     return perf_buffer_is_empty(&ring->buffer);
 }
 
-bool perf_ring_is_full(const struct perf_ring *ring)
+static bool is_full(const struct perf_ring *ring)
 {
     return perf_buffer_head(&ring->buffer) - ring->buffer.page->data_tail + ring->sample_size >=
            ring->buffer.page->data_size;
 }
 
+bool perf_ring_has_overflowed(const struct perf_ring *ring)
+{
+    return ring->was_full || is_full(ring);
+}
+
 void perf_ring_release(struct perf_ring *ring)
 {
+    ring->was_full = !perf_ring_is_empty(ring) && is_full(ring);
     perf_buffer_release(&ring->buffer);
 }
 
@@ -143,7 +150,7 @@ bool perf_ring_next(struct perf_ring *ring, uint64_t until_ns, struct perf_recor
         *record = (struct perf_record){.time_ns = word_at(ring, stamp),
                                        .processor = (int)(uint32_t)word_at(ring, stamp + 2 * word),
                                        .position = ring->buffer.position};
-        if (record->time_ns > until_ns)
+        if (record->time_ns > until_ns && header->type != PERF_RECORD_LOST)
             return false;
         ring->buffer.position += header->size;
         /* The events stay with a thread that execs, but its id is then that of the main thread. */

@@ -60,7 +60,7 @@ void perf_ring_set_leaving_period(struct perf_ring *ring, uint64_t period);
 
 /* The rest makes no system call. */
 
-/* The oldest record not yet read, unless that is later than `until_ns`. */
+/* The oldest record not yet read, unless that is later than `until_ns` and tells of no loss. */
 bool perf_ring_next(struct perf_ring *ring, uint64_t until_ns, struct perf_record *record);
 
 /* Of a sample that has not been released. False if the thread had no stack in user space. What it points to
@@ -73,5 +73,5 @@ void perf_ring_release(struct perf_ring *ring);
 
 bool perf_ring_is_empty(const struct perf_ring *ring);
 
-/* Whether it has no room for a sample, so that records may be missing at its end. */
-bool perf_ring_is_full(const struct perf_ring *ring);
+/* Whether it has had no room for a sample, so that records may be missing at its end. */
+bool perf_ring_has_overflowed(const struct perf_ring *ring);

@@ -416,9 +416,11 @@ static struct watched_thread *traced_thread(const struct sampler *sampler, pid_t
 
 void stops_collect(struct sampler *sampler)
 {
-    /* A followed thread may stop again at once, for ever. */
+    /* A followed thread may stop again at once, for ever. A stop that comes as we are held up is left to the
+     * next tick, which has that time to give. */
     pid_t tid;
-    for (size_t left = 2 * sampler->traced_count + 1; left > 0 && (tid = tracee_any_stopped()); left--) {
+    for (size_t left = 2 * sampler->traced_count + 1;
+         left > 0 && !is_held_up(sampler) && (tid = tracee_any_stopped()); left--) {
         struct watched_thread *thread = traced_thread(sampler, tid);
         struct tracee_stop stop;
         if (thread)
