@@ -98,7 +98,7 @@ static void pass_over_work(struct sampler *sampler, struct watched_thread *threa
     struct due gap =
         due_until(thread, (struct mark){now.ns - MIN(sampler->pace.tick_ns, now.ns), now.ticks - 1});
     struct due slept = due_take(
-        &gap, (uint32_t)((gap.weight_ns - MIN(run_ns, gap.weight_ns)) * gap.ticks / MAX(gap.weight_ns, 1)));
+        &gap, (gap.weight_ns - MIN(run_ns, gap.weight_ns)) * gap.ticks / MAX(gap.weight_ns, 1), gap.ticks);
     if (thread->place == PLACE_ASLEEP)
         ledger_credit(sampler, thread, thread->sleep.state, slept);
     account_miss(&thread->books.account, run_ns, unknown_ns - MIN(run_ns, unknown_ns));

@@ -243,13 +243,13 @@ static inline bool is_held_up(const struct sampler *sampler)
            clock_now_ns() > sampler->origin_ns + sampler->pace.done.ns + sampler->pace.slot_ns;
 }
 
-/* Takes the first `ticks` of a due, with their share of its weight. */
-static inline struct due due_take(struct due *due, uint32_t ticks)
+/* Takes the first `parts` of a due that is cut into so many. */
+static inline struct due due_take(struct due *due, uint64_t parts, uint64_t whole)
 {
     struct due part = *due;
-    if (ticks < due->ticks) {
-        part.ticks = ticks;
-        part.weight_ns = due->weight_ns / due->ticks * ticks;
+    if (parts < whole) {
+        part.ticks = (uint32_t)(due->ticks * parts / whole);
+        part.weight_ns = due->weight_ns / whole * parts;
     }
     *due = (struct due){due->since_ns + part.weight_ns, due->weight_ns - part.weight_ns,
                         due->ticks - part.ticks};
