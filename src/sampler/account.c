@@ -115,8 +115,11 @@ static void take_counts(struct account *account, struct kernel_counts counts, st
     if (counts.kind >= COUNTS_EXACT && account->counts.kind != COUNTS_NONE) {
         run_ns = positive((int64_t)(counts.run_ns - account->counts.run_ns));
         queue_ns = positive((int64_t)(counts.queue_ns - account->counts.queue_ns));
+        uint64_t waking_ns = (counts.turns - account->counts.turns) * LONGEST_WAKING_NS;
+        /* Where wake-ups queue for longer than that, processors are not idle. */
+        waking_ns = MIN(waking_ns, positive((int64_t)(2 * waking_ns - queue_ns)));
         if (plan->shares_ns[SPENT_RUNNING] && plan->shares_ns[SPENT_WAITING])
-            plan->waking_ns = MIN((counts.turns - account->counts.turns) * LONGEST_WAKING_NS, run_ns / 2);
+            plan->waking_ns = MIN(waking_ns, run_ns / 2);
     }
     incur(&account->run, run_ns, account->unpaid_ns);
     incur(&account->queue, queue_ns, account->unpaid_ns);
@@ -304,8 +307,14 @@ struct unplaced account_settle(struct account *account, uint64_t until_ns, struc
     return unplaced;
 }
 
-bool account_has_overrun(const struct account *account, uint64_t run_ns)
+uint64_t account_overrun_ns(const struct account *account, uint64_t run_ns, uint64_t more_ns)
 {
-    return (int64_t)account->seen_ns[SPENT_RUNNING] >
-           account->run.ns + (int64_t)(run_ns - account->counts.run_ns);
+    return positive((int64_t)(account->seen_ns[SPENT_RUNNING] + more_ns - (run_ns - account->counts.run_ns)) -
+                    account->run.ns);
+}
+
+uint64_t account_unseen_queue_ns(const struct account *account, uint64_t queue_ns)
+{
+    return positive(account->queue.ns +
+                    (int64_t)(queue_ns - account->counts.queue_ns - account->seen_ns[SPENT_QUEUED]));
 }

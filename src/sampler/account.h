@@ -93,5 +93,9 @@ void account_miss(struct account *account, uint64_t run_ns, uint64_t doubted_ns)
 struct unplaced account_settle(struct account *account, uint64_t until_ns, struct kernel_counts counts,
                                bool last);
 
-/* Whether the thread has been seen running for longer than the kernel's count, now at `run_ns`, bears out. */
-bool account_has_overrun(const struct account *account, uint64_t run_ns);
+/* How much longer the thread has been seen running, with `more_ns`, than the kernel's present count bears
+ * out. */
+uint64_t account_overrun_ns(const struct account *account, uint64_t run_ns, uint64_t more_ns);
+
+/* How much of the kernel's present count of its time in the run queue has not been seen. */
+uint64_t account_unseen_queue_ns(const struct account *account, uint64_t queue_ns);

@@ -136,21 +136,6 @@ static bool has_skidded(struct watched_thread *thread, uint64_t weight_ns, uint6
     return !skid_admits(skid, weight_ns);
 }
 
-/* Credits the part of a due that the thread has queued for since it was asked to stop, and returns the rest.
- * The first tick found it running. */
-static struct due credit_queueing(struct sampler *sampler, struct watched_thread *thread, struct due due,
-                                  uint64_t queued_ns, uint64_t elapsed_ns)
-{
-    uint64_t slots = MAX(due.ticks, elapsed_ns / sampler->pace.tick_ns);
-    uint64_t queued = queued_ns > elapsed_ns || !slots
-                          ? slots
-                          : ((slots - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1);
-    if (queued)
-        ledger_credit(sampler, thread, STATE_QUEUED, due_take(&due, queued, slots));
-    sampler->progress.ptrace_ticks += due.ticks;
-    return due;
-}
-
 /* /proc calls a queued thread running. One that needed a new turn to leave a wait had been woken. Of any
  * other, the time that it has since been found to have queued tells: if that is less than has passed since
  * the tick began, it ran then, and it was we who pushed it off. */
@@ -168,10 +153,15 @@ static void credit_runnable(struct sampler *sampler, struct watched_thread *thre
         ledger_credit_woken(sampler, thread, due);
         return;
     }
+    uint64_t slots = MAX(due.ticks, elapsed_ns / sampler->pace.tick_ns), queued_slots = slots;
     /* One that takes turns with another gives way on waking it, too briefly for that to tell. */
     bool gave_way = got_turn && asked->own_turns > 1 && call.number >= 0 && due.ticks == 1 &&
-                    account_has_overrun(&thread->books.account, thread->seen.run_ns);
-    due = credit_queueing(sampler, thread, due, gave_way ? UINT64_MAX : queued_ns, elapsed_ns);
+                    account_overrun_ns(&thread->books.account, thread->seen.run_ns, 0);
+    if (queued_ns <= elapsed_ns && slots && !gave_way)
+        queued_slots = ((slots - 1) * queued_ns + elapsed_ns / 2) / MAX(elapsed_ns, 1);
+    if (queued_slots)
+        ledger_credit(sampler, thread, STATE_QUEUED, due_take(&due, queued_slots, slots));
+    sampler->progress.ptrace_ticks += due.ticks;
     below_take_stop(sampler, thread, &stop->cpu);
     bool is_early = thread->books.below.work && !got_turn && due.ticks == 1 &&
                     has_skidded(thread, due.weight_ns, noticed_ns);
@@ -261,9 +251,10 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     thread->sleep.call = proc_syscall_from_cpu(&stop->cpu);
 }
 
-/* The thread cannot leave the kernel without us, so its stack stands still. */
+/* The thread cannot leave the kernel without us, so its stack stands still. Only its counts tell whether it
+ * has run or queued there. */
 static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thread,
-                             struct registers registers, struct due due, uint64_t queued_ns)
+                             struct registers registers, struct due due, const struct proc_schedstat *now)
 {
     struct capture capture = {.registers = registers};
     if (!due.weight_ns)
@@ -271,9 +262,16 @@ static void sample_in_kernel(struct sampler *sampler, struct watched_thread *thr
     capture_copy(sampler, thread, &capture);
     capture_unwind_still(sampler, thread, &capture, true);
     capture_keep(sampler, thread, &capture, false);
+    const struct account *account = &thread->books.account;
+    uint64_t queued_ns = MIN(account_overrun_ns(account, now->run_ns, due.weight_ns),
+                             account_unseen_queue_ns(account, now->queue_ns));
+    uint64_t slot_ns = MIN(sampler->pace.tick_ns, due.weight_ns);
+    if (queued_ns >= slot_ns && proc_has_schedstat())
+        ledger_credit(sampler, thread, STATE_QUEUED,
+                      due_take(&due, queued_ns / slot_ns, due.weight_ns / slot_ns));
     thread->books.below.work = KERNEL_RUNNING;
-    due = credit_queueing(sampler, thread, due, MIN(queued_ns, due.weight_ns), due.weight_ns);
     ledger_credit(sampler, thread, STATE_RUNNING, due);
+    sampler->progress.ptrace_ticks += due.ticks;
 }
 
 /* Deals with the thread's stop or death, if that has come. Returns whether it had. */
@@ -290,7 +288,8 @@ static bool poll_stop(struct sampler *sampler, struct watched_thread *thread)
         take_sample(sampler, thread, &stop);
     } else if (status == TRACEE_STOPPED) {
         if (tracing->is_in_call) /* a tick that is due came before this end of the call */
-            sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread), 0);
+            sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread),
+                             &thread->seen);
         let_go_on(sampler, thread, &stop);
         thread->tally.fixed_ns += UNTIMED_NS;
         thread->place = PLACE_UNKNOWN;
@@ -401,13 +400,13 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         return false;
     } else if (!glance.call.running) {
         sample_in_kernel(sampler, thread, proc_syscall_registers(&glance.call),
-                         due_until(thread, tracing->seen_running),
-                         glance.counts.queue_ns - tracing->before.queue_ns);
+                         due_until(thread, tracing->seen_running), &glance.counts);
         sleeper_look(sampler, thread, &glance, NULL);
         tracing->before = glance.counts;
         tracing->tick_ns = sampler->tick_ns;
     } else if (tracing->is_in_call) {
-        sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread), 0);
+        sample_in_kernel(sampler, thread, cpu_registers(&tracing->entry), due_now(sampler, thread),
+                         &glance.counts);
         thread->seen = glance.counts;
     } else if (tracing->is_awaited) {
         tracing->seen_running = sampler->pace.done;
