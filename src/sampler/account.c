@@ -32,8 +32,8 @@ struct plan {
     uint64_t uncounted_ns, lag_ns;
     uint64_t missed_run_ns; /* the part of the account's that is paid now */
     uint64_t waking_ns;     /* the running that the waits may take, and then what they do take */
-    enum spent host;        /* whose credits take the time in the run queue that was seen nowhere */
-    uint64_t hosted_ns;     /* that, and `waking_ns` */
+    uint64_t hosted_ns;     /* that, and the time in the run queue that the waits take */
+    uint64_t pushed_ns;     /* the part of what running credits are paid that was spent in the run queue */
 };
 
 struct account account_open(uint64_t now_ns, struct kernel_counts counts)
@@ -168,7 +168,12 @@ static void divide(const struct account *account, struct plan *plan, bool last)
     uint64_t owed_ns = positive(account->queue.ns - (int64_t)paid_ns[SPENT_QUEUED]);
     bool is_short = (int64_t)owed_ns > tolerance_ns(&account->queue);
     if (shares_ns[SPENT_WAITING]) {
-        plan->host = SPENT_WAITING;
+        /* Looks that took queueing for running had the right stack. */
+        uint64_t excess_ns =
+            positive((int64_t)(MIN(seen_run_ns, shares_ns[SPENT_RUNNING]) - paid_ns[SPENT_RUNNING]));
+        plan->pushed_ns = take(&left_ns, MIN(excess_ns, positive((int64_t)(owed_ns - plan->woken_ns))));
+        paid_ns[SPENT_RUNNING] += plan->pushed_ns;
+        owed_ns -= plan->pushed_ns;
         paid_ns[SPENT_WAITING] = left_ns;
         uint64_t woken_ns = MIN(plan->woken_ns, most_queued_ns(account) - paid_ns[SPENT_QUEUED]);
         plan->hosted_ns = take(&left_ns, MAX(woken_ns, is_short ? owed_ns : 0));
@@ -178,8 +183,7 @@ static void divide(const struct account *account, struct plan *plan, bool last)
         if (shares_ns[SPENT_QUEUED]) {
             paid_ns[SPENT_QUEUED] += take(&left_ns, shares_ns[SPENT_RUNNING] ? owed_ns : left_ns);
         } else if (shares_ns[SPENT_RUNNING] && is_short) {
-            plan->host = SPENT_RUNNING;
-            plan->hosted_ns = MIN(owed_ns, left_ns);
+            plan->pushed_ns = MIN(owed_ns, left_ns);
         }
         paid_ns[SPENT_RUNNING] += shares_ns[SPENT_RUNNING] ? left_ns : 0;
     }
@@ -193,10 +197,10 @@ static void host_wakings(struct account *account, const struct plan *plan)
     VEC_EACH (credit, &account->credits) {
         uint64_t woken_ns = MIN(part_of(seen_ns, credit->woken_ns, plan->woken_ns), credit->weight_ns);
         credit->queued_ns = credit->use == SPENT_QUEUED ? credit->weight_ns : take(&left_ns, woken_ns);
-        hosts += credit->use == plan->host;
+        hosts += credit->use == SPENT_WAITING;
     }
     VEC_EACH (credit, &account->credits) {
-        if (credit->use != plan->host || !hosts || plan->hosted_ns == seen_ns)
+        if (credit->use != SPENT_WAITING || !hosts || plan->hosted_ns == seen_ns)
             continue;
         credit->queued_ns += take(&left_ns, MIN(left_ns / hosts, credit->weight_ns - credit->queued_ns));
         hosts--;
@@ -205,6 +209,8 @@ static void host_wakings(struct account *account, const struct plan *plan)
         if (credit->use == SPENT_WAITING)
             credit->waking_ns = part_of(credit->queued_ns, plan->waking_ns, plan->hosted_ns);
         credit->queued_ns -= credit->waking_ns;
+        if (credit->use == SPENT_RUNNING)
+            credit->queued_ns = part_of(credit->weight_ns, plan->pushed_ns, plan->paid_ns[SPENT_RUNNING]);
     }
 }
 
@@ -269,7 +275,8 @@ static void keep_back_missed(struct account *account, struct plan *plan, uint64_
         plan->shares_ns[SPENT_WAITING] -= naps_ns;
     }
     uint64_t lacking_ns = running_ns ? TELLING_NS - MIN(running_ns, TELLING_NS) : 0;
-    account->missed_run_ns = MIN(part_of(account->missed_run_ns, lacking_ns, TELLING_NS), counts->run_ns);
+    uint64_t kept_ns = MIN(part_of(account->missed_run_ns, lacking_ns, TELLING_NS), counts->run_ns);
+    plan->missed_run_ns = take(&account->missed_run_ns, account->missed_run_ns - kept_ns);
     account->doubted_ns = 0;
     counts->run_ns -= account->missed_run_ns;
     *until_ns -= MIN(account->missed_run_ns + naps_ns, *until_ns - account->settled_ns);
@@ -278,16 +285,17 @@ static void keep_back_missed(struct account *account, struct plan *plan, uint64_
 struct unplaced account_settle(struct account *account, uint64_t until_ns, struct kernel_counts counts,
                                bool last)
 {
-    struct plan plan = {.host = SPENT_COUNT};
+    struct plan plan = {0};
     VEC_EACH (credit, &account->credits) {
         plan.shares_ns[credit->use] += credit->share_ns;
         plan.woken_ns += credit->woken_ns;
     }
-    plan.missed_run_ns = account->missed_run_ns;
-    if (last)
-        account_miss(account, 0, 0);
-    keep_back_missed(account, &plan, &until_ns, &counts);
-    plan.missed_run_ns -= account->missed_run_ns;
+    if (last) {
+        plan.missed_run_ns = take(&account->missed_run_ns, UINT64_MAX);
+        account->doubted_ns = 0;
+    } else {
+        keep_back_missed(account, &plan, &until_ns, &counts);
+    }
     account->unpaid_ns += until_ns - account->settled_ns;
     account->settled_ns = until_ns;
     account->has_run_stack |= plan.shares_ns[SPENT_RUNNING] > 0;

@@ -67,11 +67,12 @@ static void look_at_runnable(struct sampler *sampler, struct watched_thread *thr
 }
 
 /* A thread that has run while we were held up may be the one that did it, and has left that call by now. */
-static void pass_over_hold(struct sampler *sampler, struct watched_thread *thread, uint64_t run_ns)
+static void pass_over_hold(struct sampler *sampler, struct watched_thread *thread,
+                           const struct proc_schedstat *now)
 {
     struct mark from = thread->looked;
     uint64_t unseen_ns =
-        MIN(MIN(run_ns - thread->seen.run_ns, sampler->last_hold_ns), sampler->pace.done.ns - from.ns);
+        MIN(MIN(awake_since_ns(now, &thread->seen), sampler->last_hold_ns), sampler->pace.done.ns - from.ns);
     if (unseen_ns > LONG_HOLD_NS + sampler->pace.slot_ns && thread->engine != &perf_engine &&
         !thread->is_cold)
         ledger_blind(
@@ -87,7 +88,7 @@ static void look_through_proc(struct sampler *sampler, struct watched_thread *th
         mark_ended(sampler, thread);
         return;
     }
-    pass_over_hold(sampler, thread, glance.counts.run_ns);
+    pass_over_hold(sampler, thread, &glance.counts);
     if (!sleeper_read_call(sampler, thread, &glance.call)) {
         thread->seen = glance.counts;
         look_in_vain(sampler, thread, BLIND_REFUSED);

@@ -77,16 +77,14 @@ void pace_rejuvenate(struct pace *pace)
     pace_plan(pace, false);
 }
 
-void pace_tick(struct pace *pace, uint64_t now_ns)
+uint64_t pace_tick(struct pace *pace, uint64_t now_ns)
 {
-    uint64_t end_ns = pace->done.ns + pace->slot_ns;
-    if (now_ns > end_ns && pace->slot_ns) {
-        uint64_t missed_ns = MIN((now_ns - end_ns) / pace->slot_ns * pace->slot_ns, pace->end_ns - end_ns);
-        pace->late_ns += missed_ns;
-        end_ns += missed_ns;
-    }
+    uint64_t end_ns = pace->done.ns + pace->slot_ns, missed_ns = 0;
+    if (now_ns > end_ns && pace->slot_ns)
+        missed_ns = MIN((now_ns - end_ns) / pace->slot_ns * pace->slot_ns, pace->end_ns - end_ns);
     pace->done_slot_ns = pace->slot_ns;
-    pace->done = (struct mark){end_ns, pace->done.ticks + pace->stride};
+    pace->done = (struct mark){end_ns + missed_ns, pace->done.ticks + pace->stride};
+    return missed_ns;
 }
 
 void pace_plan(struct pace *pace, bool calm)

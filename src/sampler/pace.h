@@ -41,7 +41,6 @@ struct pace {
     uint64_t slot_ns;      /* the length of the next one */
     unsigned stride;       /* how many ticks it stands for */
     uint64_t due_ns;       /* the moment of its tick */
-    uint64_t late_ns;
 };
 
 /* What the ticks of a short stretch of time have cost. */
@@ -66,8 +65,9 @@ void pace_expect(struct pace *pace, size_t threads, const struct pace_costs *cos
 /* A target has just been started. Unless the rate is fixed, ticks come faster for a while. */
 void pace_rejuvenate(struct pace *pace);
 
-/* Takes the tick that was due. If it is late, it stands for the slots that were missed too. */
-void pace_tick(struct pace *pace, uint64_t now_ns);
+/* Takes the tick that was due. If it is late, it stands for the slots that were missed too, and returns their
+ * time. */
+uint64_t pace_tick(struct pace *pace, uint64_t now_ns);
 
 /* That tick took so much of a processor. Ticks grow dearer as a crowd's threads are found awake, faster than
  * reviews come, so the rate falls as soon as they have overdrawn the budget, unless the target is young. */

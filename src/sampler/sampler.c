@@ -59,7 +59,6 @@ static void close_batch(struct sampler *sampler)
     struct sampler_progress *progress = &sampler->progress;
     progress->watched_ns = sampler->pace.done.ns;
     progress->ticks = sampler->pace.done.ticks;
-    progress->late_ns = sampler->pace.late_ns;
     progress->origin_ns = sampler->origin_ns;
     progress->lacks_kernel_rights = atomic_load(&sampler->wants_kernel) && !sampler->kernel_symbols;
     progress->live_pid = family_first_target(sampler);
@@ -189,7 +188,7 @@ static void look_at_hot(struct sampler *sampler)
         look_at(sampler, thread);
         if (is_held_up(sampler)) {
             /* It goes last, so that next time the thread that holds us up has been asked to stop before. */
-            memmove(hot->items + i, hot->items + i + 1, (hot->count - i - 1) * sizeof thread);
+            memmove(hot->items + i, hot->items + i + 1, (hot->count - i - 1) * sizeof *hot->items);
             hot->items[hot->count - 1] = thread;
         } else if (sampler->traced_count) {
             stops_collect(sampler);
@@ -229,7 +228,8 @@ static void tick(struct sampler *sampler)
         sampler->tick_ns = sampler->origin_ns + before.ns;
     }
     sampler->planned_ns = MIN(sampler->origin_ns + sampler->pace.due_ns, sampler->tick_ns);
-    pace_tick(&sampler->pace, sampler->tick_ns - sampler->origin_ns);
+    uint64_t missed_ns = pace_tick(&sampler->pace, sampler->tick_ns - sampler->origin_ns);
+    sampler->progress.late_ns += missed_ns - MIN(sampler->last_hold_ns, missed_ns);
     family_discover(sampler, before);
     sampler->is_calm = sampler->hot.count > 0;
     look_at_hot(sampler);

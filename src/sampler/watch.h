@@ -243,6 +243,11 @@ static inline bool is_held_up(const struct sampler *sampler)
            clock_now_ns() > sampler->origin_ns + sampler->pace.done.ns + sampler->pace.slot_ns;
 }
 
+static inline uint64_t awake_since_ns(const struct proc_schedstat *now, const struct proc_schedstat *before)
+{
+    return now->run_ns + now->queue_ns - before->run_ns - before->queue_ns;
+}
+
 /* Takes the first `parts` of a due that is cut into so many. */
 static inline struct due due_take(struct due *due, uint64_t parts, uint64_t whole)
 {

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import KERNEL, needs_root, wait_for, wait_until_sampling
+from harness import KERNEL, needs_perf, needs_root, wait_for, wait_until_sampling
 from harness.tracing import tracers_in
 
 POINTS = 9
@@ -42,6 +42,24 @@ def test_an_ordinary_user_gets_the_same(build, start, tprof):
 @pytest.mark.parametrize("way", ["clock", "kernel", "fork", "doze", "dive", "chatter"])
 def test_rhythms_that_mislead(build, start, tprof, engine, way):
     assert_true(start(build("rhythms.c"), way), tprof, "--engine", engine, seconds=2)
+
+
+@pytest.mark.parametrize("way, engine", [pytest.param("fork", "perf", marks=needs_perf), ("pour", "ptrace")])
+def test_rhythms_on_a_contested_processor(build, start, tprof, way, engine):
+    start(*ONE_PROCESSOR, build("workers.c"), 2)
+    assert_true(start(*ONE_PROCESSOR, build("rhythms.c"), way), tprof, "--engine", engine, seconds=2)
+
+
+@pytest.mark.parametrize(
+    "engine, company", [pytest.param("perf", "naps", marks=needs_perf), ("ptrace", "spins")]
+)
+def test_a_fork_that_locks_the_memory_for_long_keeps_its_time(build, start, tprof, engine, company):
+    """The run takes in only some ten forks, and the tallies up to three more."""
+    target = start(build("rhythms.c"), "tables", company)
+    since = target.tallies()
+    report = tprof.report("-p", target.pid, "-d", 3, "--engine", engine, "--threads", target.pid)
+    assert report.at(target.place("first")) == pytest.approx(target.true_percents(since)["first"], abs=20)
+    target.assert_runs_on("first")
 
 
 def test_on_the_processor_of_the_target(build, start, tprof, engine):

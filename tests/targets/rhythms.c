@@ -1,4 +1,4 @@
-/* Two lines that take turns in a way that misleads a simple sampler. The argument says which way. */
+/* Two lines that take turns in a way that misleads a simple sampler. The first argument says which way. */
 #include <linux/sched.h>
 #include <pthread.h>
 #include <sched.h>
@@ -67,13 +67,6 @@ static void copy_tables(int second)
         _exit(0);
 }
 
-static void *keep_company(void *unused)
-{
-    for (;;)
-        usleep(500);
-    return unused;
-}
-
 /* Awake again while it is being read. */
 static void doze(int second)
 {
@@ -129,6 +122,15 @@ static void pour(int second)
         calls += write(ends[1], bytes, sizeof bytes) > 0;
 }
 
+/* The second argument adds a thread that "naps", or one that "spins" and touches no memory. */
+static void *keep_company(void *way)
+{
+    for (int naps = strcmp(way, "naps") == 0;;)
+        if (naps)
+            usleep(500);
+    return NULL;
+}
+
 int main(int argc, char **argv)
 {
     const char *way = argc > 1 ? argv[1] : "";
@@ -142,7 +144,7 @@ int main(int argc, char **argv)
                                                                : dive;
     prctl(PR_SET_TIMERSLACK, 1);
     if (argc > 2)
-        pthread_create(&(pthread_t){0}, NULL, keep_company, NULL);
+        pthread_create(&(pthread_t){0}, NULL, keep_company, argv[2]);
     turn(1);
     READY();
     for (;;) {

@@ -262,6 +262,45 @@ static void queueing_that_was_taken_for_running_is_told_apart(void **state)
     assert_int_equal(trace.running_ns[WORK] + trace.queued_ns[WORK], trace.now_ns);
 }
 
+static void queueing_that_was_taken_for_running_goes_to_no_sleep(void **state)
+{
+    (void)state;
+    struct trace trace = begin();
+    ticks(&trace, 75, SPENT_RUNNING, WORK);
+    ticks(&trace, 25, SPENT_WAITING, SLEEP);
+    settle(&trace, 40000, 37000, true);
+    assert_ms(trace.running_ns[WORK] + trace.queued_ns[WORK], 75, 75);
+    assert_ms(trace.queued_ns[WORK], 25, 35);
+}
+
+static void a_processor_with_a_queue_takes_no_time_to_wake(void **state)
+{
+    (void)state;
+    struct trace trace = begin();
+    ticks(&trace, 28, SPENT_RUNNING, WORK);
+    look_woken(&trace, 40 * NS_PER_MS, SLEEP);
+    ticks(&trace, 32, SPENT_WAITING, SLEEP);
+    trace.counts.turns += 350;
+    settle(&trace, 40000, 40000, true);
+    assert_ms(trace.running_ns[WORK], 36, 40);
+    assert_ms(trace.running_ns[SLEEP], 0, 0);
+}
+
+static void time_whose_records_were_lost_goes_to_the_last_looks(void **state)
+{
+    (void)state;
+    struct trace trace = begin();
+    ticks(&trace, 50, SPENT_RUNNING, OTHER_WORK);
+    ticks(&trace, 10, SPENT_RUNNING, WORK);
+    ticks(&trace, 5, SPENT_QUEUED, WORK);
+    account_prolong(&trace.account, 50, 135 * NS_PER_MS);
+    trace.now_ns += 135 * NS_PER_MS;
+    settle(&trace, 150000, 50000, true);
+    assert_ms(trace.running_ns[OTHER_WORK], 50, 50);
+    assert_ms(trace.running_ns[WORK], 100, 100);
+    assert_ms(trace.queued_ns[WORK], 50, 50);
+}
+
 static void a_starved_thread_is_believed_before_the_kernel_counts_it(void **state)
 {
     (void)state;
@@ -346,6 +385,9 @@ int main(void)
         cmocka_unit_test(work_that_never_gets_a_stack_is_given_to_no_line),
         cmocka_unit_test(time_that_a_host_steals_stays_with_the_line_that_ran),
         cmocka_unit_test(queueing_that_was_taken_for_running_is_told_apart),
+        cmocka_unit_test(queueing_that_was_taken_for_running_goes_to_no_sleep),
+        cmocka_unit_test(a_processor_with_a_queue_takes_no_time_to_wake),
+        cmocka_unit_test(time_whose_records_were_lost_goes_to_the_last_looks),
         cmocka_unit_test(a_starved_thread_is_believed_before_the_kernel_counts_it),
         cmocka_unit_test(sleeps_that_could_not_be_read_go_to_no_running_line),
         cmocka_unit_test(counts_from_a_pause_are_not_credited),

@@ -9,10 +9,11 @@
 #include "sampler/pace.h"
 #include "sampler/quota.h"
 
-static void tick(struct pace *pace, uint64_t now_ns)
+static uint64_t tick(struct pace *pace, uint64_t now_ns)
 {
-    pace_tick(pace, now_ns);
+    uint64_t missed_ns = pace_tick(pace, now_ns);
     pace_plan(pace, false);
+    return missed_ns;
 }
 
 static void weights_add_up_to_the_duration_however_late_the_ticks(void **state)
@@ -21,13 +22,14 @@ static void weights_add_up_to_the_duration_however_late_the_ticks(void **state)
     const uint64_t duration_ns = 1234567891;
     struct pace pace = pace_make(0, duration_ns, 1);
     struct random random = {2};
+    uint64_t late_ns = 0;
     while (pace.done.ns < duration_ns) {
         assert_in_range(pace.due_ns, pace.done.ns, pace.done.ns + pace.slot_ns - 1);
-        tick(&pace, pace.due_ns + (random_below(&random, 20) ? 0 : 10 * NS_PER_MS));
+        late_ns += tick(&pace, pace.due_ns + (random_below(&random, 20) ? 0 : 10 * NS_PER_MS));
     }
     assert_int_equal(pace.done.ns, duration_ns);
-    assert_true(pace.late_ns > 0);
-    assert_in_range(pace.done.ticks * NS_PER_MS + pace.late_ns, duration_ns, duration_ns + NS_PER_MS);
+    assert_true(late_ns > 0);
+    assert_in_range(pace.done.ticks * NS_PER_MS + late_ns, duration_ns, duration_ns + NS_PER_MS);
 }
 
 static void ticks_do_not_lock_onto_a_rhythm_of_their_own_period(void **state)

@@ -374,6 +374,19 @@ static bool sample(struct sampler *sampler, struct watched_thread *thread, const
     return true;
 }
 
+/* An awaited thread has gone to sleep in its call. Ticks that were held up would have found it awake for as
+ * long as its counts say. */
+static struct due due_before_sleep(const struct sampler *sampler, struct watched_thread *thread,
+                                   const struct proc_schedstat *now)
+{
+    const struct tracing *tracing = thread->engine_state;
+    uint64_t awake_ns = awake_since_ns(now, &tracing->before);
+    struct mark until = tracing->seen_running;
+    if (tracing->is_awaited)
+        until.ns = MIN(until.ns + MIN(sampler->last_hold_ns, awake_ns), sampler->pace.done.ns);
+    return due_until(thread, until);
+}
+
 /* To /proc a thread that has stopped for us is a sleeper, so the stop is looked for after each glance. */
 static bool look(struct sampler *sampler, struct watched_thread *thread)
 {
@@ -400,7 +413,7 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
         return false;
     } else if (!glance.call.running) {
         sample_in_kernel(sampler, thread, proc_syscall_registers(&glance.call),
-                         due_until(thread, tracing->seen_running), &glance.counts);
+                         due_before_sleep(sampler, thread, &glance.counts), &glance.counts);
         sleeper_look(sampler, thread, &glance, NULL);
         tracing->before = glance.counts;
         tracing->tick_ns = sampler->tick_ns;
