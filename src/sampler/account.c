@@ -167,13 +167,13 @@ static void divide(const struct account *account, struct plan *plan, bool last)
 
     uint64_t owed_ns = positive(account->queue.ns - (int64_t)paid_ns[SPENT_QUEUED]);
     bool is_short = (int64_t)owed_ns > tolerance_ns(&account->queue);
+    /* Looks that took queueing for running had the right stack. */
+    uint64_t excess_ns =
+        positive((int64_t)(MIN(seen_run_ns, shares_ns[SPENT_RUNNING]) - paid_ns[SPENT_RUNNING]));
+    plan->pushed_ns = take(&left_ns, MIN(excess_ns, positive((int64_t)(owed_ns - plan->woken_ns))));
+    paid_ns[SPENT_RUNNING] += plan->pushed_ns;
+    owed_ns -= plan->pushed_ns;
     if (shares_ns[SPENT_WAITING]) {
-        /* Looks that took queueing for running had the right stack. */
-        uint64_t excess_ns =
-            positive((int64_t)(MIN(seen_run_ns, shares_ns[SPENT_RUNNING]) - paid_ns[SPENT_RUNNING]));
-        plan->pushed_ns = take(&left_ns, MIN(excess_ns, positive((int64_t)(owed_ns - plan->woken_ns))));
-        paid_ns[SPENT_RUNNING] += plan->pushed_ns;
-        owed_ns -= plan->pushed_ns;
         paid_ns[SPENT_WAITING] = left_ns;
         uint64_t woken_ns = MIN(plan->woken_ns, most_queued_ns(account) - paid_ns[SPENT_QUEUED]);
         plan->hosted_ns = take(&left_ns, MAX(woken_ns, is_short ? owed_ns : 0));
@@ -183,7 +183,7 @@ static void divide(const struct account *account, struct plan *plan, bool last)
         if (shares_ns[SPENT_QUEUED]) {
             paid_ns[SPENT_QUEUED] += take(&left_ns, shares_ns[SPENT_RUNNING] ? owed_ns : left_ns);
         } else if (shares_ns[SPENT_RUNNING] && is_short) {
-            plan->pushed_ns = MIN(owed_ns, left_ns);
+            plan->pushed_ns += MIN(owed_ns, left_ns);
         }
         paid_ns[SPENT_RUNNING] += shares_ns[SPENT_RUNNING] ? left_ns : 0;
     }

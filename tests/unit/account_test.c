@@ -262,15 +262,17 @@ static void queueing_that_was_taken_for_running_is_told_apart(void **state)
     assert_int_equal(trace.running_ns[WORK] + trace.queued_ns[WORK], trace.now_ns);
 }
 
-static void queueing_that_was_taken_for_running_goes_to_no_sleep(void **state)
+static void queueing_that_was_taken_for_running_goes_to_no_other_place(void **state)
 {
     (void)state;
-    struct trace trace = begin();
-    ticks(&trace, 75, SPENT_RUNNING, WORK);
-    ticks(&trace, 25, SPENT_WAITING, SLEEP);
-    settle(&trace, 40000, 37000, true);
-    assert_ms(trace.running_ns[WORK] + trace.queued_ns[WORK], 75, 75);
-    assert_ms(trace.queued_ns[WORK], 25, 35);
+    for (enum spent other = SPENT_QUEUED; other < SPENT_COUNT; other++) {
+        struct trace trace = begin();
+        ticks(&trace, 75, SPENT_RUNNING, WORK);
+        ticks(&trace, 25, other, OTHER_WORK);
+        settle(&trace, 40000, other == SPENT_QUEUED ? 25000 + 35000 : 35000, true);
+        assert_ms(trace.running_ns[WORK] + trace.queued_ns[WORK], 75, 75);
+        assert_ms(trace.queued_ns[WORK], 25, 35);
+    }
 }
 
 static void a_processor_with_a_queue_takes_no_time_to_wake(void **state)
@@ -385,7 +387,7 @@ int main(void)
         cmocka_unit_test(work_that_never_gets_a_stack_is_given_to_no_line),
         cmocka_unit_test(time_that_a_host_steals_stays_with_the_line_that_ran),
         cmocka_unit_test(queueing_that_was_taken_for_running_is_told_apart),
-        cmocka_unit_test(queueing_that_was_taken_for_running_goes_to_no_sleep),
+        cmocka_unit_test(queueing_that_was_taken_for_running_goes_to_no_other_place),
         cmocka_unit_test(a_processor_with_a_queue_takes_no_time_to_wake),
         cmocka_unit_test(time_whose_records_were_lost_goes_to_the_last_looks),
         cmocka_unit_test(a_starved_thread_is_believed_before_the_kernel_counts_it),
