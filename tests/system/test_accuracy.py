@@ -58,7 +58,9 @@ def test_a_fork_that_locks_the_memory_for_long_keeps_its_time(build, start, tpro
     target = start(build("rhythms.c"), "tables", company)
     since = target.tallies()
     report = tprof.report("-p", target.pid, "-d", 3, "--engine", engine, "--threads", target.pid)
-    assert report.at(target.place("first")) == pytest.approx(target.true_percents(since)["first"], abs=20)
+    first, second = (report.at(target.place(mark)) for mark in ("first", "second"))
+    assert 100 * first / (first + second) == pytest.approx(target.true_percents(since)["first"], abs=20)
+    assert first + second > 50
     target.assert_runs_on("first")
 
 
