@@ -204,6 +204,8 @@ void selection_destroy(struct selection *selection)
         return;
     for (enum grain grain = 0; grain < GRAIN_COUNT; grain++)
         free(selection->sites[grain]);
+    free(selection->steps);
+    free(selection->next_shares);
     query_destroy(selection->query);
     free(selection->shares);
     free(selection->threads);

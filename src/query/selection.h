@@ -51,7 +51,10 @@ struct selection {
     double independent_samples; /* fewer than `kept.count` where their weights differ */
     const char *unmatched;      /* a narrowing's pattern that names nothing, or NULL */
 
-    struct site_sums *sites[GRAIN_COUNT]; /* see walk.h */
+    /* What walks have left for later ones: see walk.h. */
+    struct walk_step *steps;
+    tally_id *next_shares; /* for each tally: another of the same step, or NO_ID */
+    struct site_sums *sites[GRAIN_COUNT];
 };
 
 /* `within_ns`, which may be NULL, gets how much of it was watched. */

@@ -19,7 +19,7 @@ static uint32_t read_sites(void *context, frame_id caller, frame_id frame,
 }
 
 /* `heads` has the site that stands for each, or is NULL. */
-static void walk_sites(const struct selection *selection, enum grain grain, const uint32_t *heads,
+static void walk_sites(struct selection *selection, enum grain grain, const uint32_t *heads,
                        site_sums_list *sites)
 {
     const struct profile *profile = selection->profile;

@@ -29,9 +29,8 @@ struct tree_walk {
     frame_reader *read;
     void *context;
     site_sums_list *sites;
-    struct walk_step *steps;
-    tally_id *next_shares; /* for each tally: another of the same step, or NO_ID */
-    VEC(bool) on_stack;    /* for each number */
+    const struct walk_step *steps;
+    VEC(bool) on_stack; /* for each number */
     VEC(struct walk_level) levels;
     VEC(struct claim) claims;
     VEC(struct sums) below; /* of the levels that do not share theirs */
@@ -65,16 +64,16 @@ static uint32_t *count_steps(const struct selection *selection)
 }
 
 /* Children are laid from the end of their parent's part, so what is left of it at last is its own step. */
-static void lay_out_steps(struct tree_walk *walk)
+static void lay_out_steps(struct selection *selection)
 {
-    const struct profile *profile = walk->selection->profile;
-    AUTO_FREE uint32_t *ends = count_steps(walk->selection);
+    const struct profile *profile = selection->profile;
+    AUTO_FREE uint32_t *ends = count_steps(selection);
     uint32_t left = ends[WHOLE_ROOT] + ends[CUT_ROOT], cut_root = ends[WHOLE_ROOT];
-    walk->steps = xmalloc((left + PREFETCHED_STEPS) * sizeof *walk->steps);
+    selection->steps = xmalloc((left + PREFETCHED_STEPS) * sizeof *selection->steps);
     for (uint32_t i = 0; i < PREFETCHED_STEPS; i++)
-        walk->steps[left + i].first_share = NO_ID;
-    walk->steps[0] = (struct walk_step){NO_ID, cut_root, NO_ID};
-    walk->steps[cut_root] = (struct walk_step){NO_ID, ends[CUT_ROOT] = left, NO_ID};
+        selection->steps[left + i].first_share = NO_ID;
+    selection->steps[0] = (struct walk_step){NO_ID, cut_root, NO_ID};
+    selection->steps[cut_root] = (struct walk_step){NO_ID, ends[CUT_ROOT] = left, NO_ID};
     for (node_id id = ROOT_COUNT; id < profile->nodes.count; id++) {
         const struct node *node = node_at(profile, id);
         uint32_t size = ends[id];
@@ -82,13 +81,13 @@ static void lay_out_steps(struct tree_walk *walk)
             continue;
         ends[id] = ends[node->parent];
         ends[node->parent] -= size;
-        walk->steps[ends[node->parent]] = (struct walk_step){node->frame, ends[id], NO_ID};
+        selection->steps[ends[node->parent]] = (struct walk_step){node->frame, ends[id], NO_ID};
     }
-    walk->next_shares = xmalloc((profile->tallies.count + 1) * sizeof *walk->next_shares);
+    selection->next_shares = xmalloc((profile->tallies.count + 1) * sizeof *selection->next_shares);
     for (tally_id id = 0; id < profile->tallies.count; id++)
-        if (walk->selection->shares[id].fate == FATE_KEPT) {
-            struct walk_step *step = &walk->steps[ends[tally_at(profile, id)->node] - 1];
-            walk->next_shares[id] = step->first_share;
+        if (selection->shares[id].fate == FATE_KEPT) {
+            struct walk_step *step = &selection->steps[ends[tally_at(profile, id)->node] - 1];
+            selection->next_shares[id] = step->first_share;
             step->first_share = id;
         }
 }
@@ -132,7 +131,7 @@ static void leave(struct tree_walk *walk)
     const struct selection *selection = walk->selection;
     const struct walk_level *level = &walk->levels.items[--walk->levels.count];
     struct sums *below = &walk->below.items[walk->below.count - 1];
-    for (tally_id id = level->step->first_share; id != NO_ID; id = walk->next_shares[id]) {
+    for (tally_id id = level->step->first_share; id != NO_ID; id = selection->next_shares[id]) {
         const struct share *share = &selection->shares[id];
         sums_add_share(below, selection, id);
         if (level->last_number != NO_ID)
@@ -157,7 +156,7 @@ static void walk_from(struct tree_walk *walk, uint32_t root)
         if (coming != NO_ID) {
             prefetch(&walk->selection->shares[coming], sizeof(struct share));
             prefetch(&walk->selection->blocks->of_tally.items[coming], 2 * sizeof(struct tally_blocks));
-            prefetch(&walk->next_shares[coming], 1);
+            prefetch(&walk->selection->next_shares[coming], 1);
         }
         enter(walk, &walk->steps[i]);
         while (walk->levels.count && walk->levels.items[walk->levels.count - 1].step->end == i + 1)
@@ -165,19 +164,17 @@ static void walk_from(struct tree_walk *walk, uint32_t root)
     }
 }
 
-void walk_selection(const struct selection *selection, frame_reader *read, void *context,
-                    site_sums_list *sums)
+void walk_selection(struct selection *selection, frame_reader *read, void *context, site_sums_list *sums)
 {
-    struct tree_walk walk = {.selection = selection, .read = read, .context = context, .sites = sums};
-    lay_out_steps(&walk);
+    if (!selection->steps)
+        lay_out_steps(selection);
+    struct tree_walk walk = {selection, read, context, sums, .steps = selection->steps};
     walk_from(&walk, 0);
     VEC_EACH (site, sums) {
         site->whole_mark = site->all.mark;
         site->whole_ns = times_weight_ns(&site->all.times, selection->query->metric);
     }
     walk_from(&walk, walk.steps[0].end);
-    free(walk.steps);
-    free(walk.next_shares);
     VEC_FREE(&walk.on_stack);
     VEC_FREE(&walk.levels);
     VEC_FREE(&walk.claims);

@@ -24,8 +24,7 @@ typedef uint32_t frame_reader(void *context, frame_id caller, frame_id frame,
                               uint32_t numbers[MAX_FRAME_NUMBERS]);
 
 /* The list grows to hold every number. */
-void walk_selection(const struct selection *selection, frame_reader *read, void *context,
-                    site_sums_list *sums);
+void walk_selection(struct selection *selection, frame_reader *read, void *context, site_sums_list *sums);
 
 /* sites.c: those of all lines or functions, which the selection caches. */
 const struct site_sums *selection_sites(struct selection *selection, enum grain grain);
