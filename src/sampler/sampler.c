@@ -336,6 +336,7 @@ static void stand_still(struct sampler *sampler)
         if ((*thread)->engine == &perf_engine)
             engine_end(sampler, *thread);
     }
+    sampler->held_ns = memory_held_ns(); /* no tick is coming for a stop to be left to */
     await_moment(sampler, profile_now_ns(sampler) + LONGEST_REVIEW_NS);
     stops_collect(sampler);
     skip_time(sampler);
@@ -400,7 +401,8 @@ static void run(void *argument)
         bool is_reviewed = !is_over(sampler) && began_ns >= review.due_ns;
         if (is_reviewed)
             review_threads(sampler, &review);
-        rest_until_ns = plan_rest(sampler, clock_now_ns() - began_ns - (memory_held_ns() - sampler->held_ns));
+        uint64_t spent_ns = clock_now_ns() - began_ns - (memory_held_ns() - sampler->held_ns);
+        rest_until_ns = is_held_up(sampler) ? 0 : plan_rest(sampler, spent_ns);
         while (is_reviewed && must_stand_still(sampler))
             stand_still(sampler);
     }

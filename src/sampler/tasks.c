@@ -272,7 +272,7 @@ static void visit_process(struct sampler *sampler, struct watched_process *proce
         tracee_await(until_ns);
     if (!runtime_of(process))
         return;
-    uint64_t began_ns = clock_now_ns();
+    uint64_t began_ns = clock_now_ns(), held_ns = memory_held_ns();
     bool is_urgent = !watch->has_read_all || atomic_load(&sampler->wants_tasks);
     uint64_t part = (is_urgent ? TASK_PART : UNASKED_PART) * sampler->task_processes;
     uint64_t spell_ns = LONGEST_SPELL_NS;
@@ -288,7 +288,7 @@ static void visit_process(struct sampler *sampler, struct watched_process *proce
         for (size_t i = 0; i < watch->lively.count && clock_now_ns() < began_ns + spell_ns / 2; i++)
             sample_task(sampler, process, watch->lively.items[watch->next_lively++ % watch->lively.count]);
     watch->has_read_all |= sample_until(sampler, process, began_ns + spell_ns) && watch->listed.count;
-    uint64_t spent_ns = clock_now_ns() - began_ns;
+    uint64_t spent_ns = clock_now_ns() - began_ns - (memory_held_ns() - held_ns);
     if (sampler->pace.done.ns - watch->listed_ns > LONG_ROUND_NS)
         sampler->progress.task_crowd = (uint32_t)watch->lanes.all.count;
     sampler->visiting_ns += spent_ns;
