@@ -68,10 +68,9 @@ struct events {
     bool has_gap; /* records have been lost */
 };
 
-/* A slot, and the moment at which it is judged. */
-struct moment {
+struct tick_slot {
     struct mark end;
-    uint64_t ns;
+    uint64_t moment_ns; /* at which it is judged */
 };
 
 /* A crowd slows the ticks, but the samples of a thread that seldom runs cost little. */
@@ -374,18 +373,18 @@ static bool is_woken(const struct sampler *sampler, struct watched_thread *threa
 }
 
 /* Where only some switches are sampled, each stands for those that are not. */
-static bool look_off_processor(struct sampler *sampler, struct watched_thread *thread, struct moment moment,
+static bool look_off_processor(struct sampler *sampler, struct watched_thread *thread, struct tick_slot slot,
                                bool is_new)
 {
     struct events *events = thread->engine_state;
-    uint64_t age_ns = moment.ns - MIN(events->since_ns, moment.ns);
+    uint64_t age_ns = slot.moment_ns - MIN(events->since_ns, slot.moment_ns);
     enum thread_state state = events->state == PREEMPTED ? STATE_QUEUED : thread->sleep.state;
     bool is_long_sleep = events->state == ASLEEP && age_ns > LONG_SLEEP_NS;
     bool has_ended = !perf_ring_is_empty(events->ring);
     sampler->is_calm &= events->state == PREEMPTED || age_ns > CALM_SLEEP_NS;
     if (!events->is_placed && is_long_sleep && !has_ended)
         return false;
-    struct due due = due_until(thread, moment.end);
+    struct due due = due_until(thread, slot.end);
     if (events->is_placed && is_long_sleep && !is_new && is_woken(sampler, thread)) {
         sleeper_review_owner(sampler, thread, true);
         ledger_credit_woken(sampler, thread, due);
@@ -394,7 +393,7 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
         thread->place = PLACE_ASLEEP;
     } else {
         if (events->state == PREEMPTED) {
-            pass_queueing(thread, events, moment.ns);
+            pass_queueing(thread, events, slot.moment_ns);
             thread->tally.runnable_ticks += due.ticks;
         } else {
             ledger_pass(thread, state, due);
@@ -409,12 +408,12 @@ static bool look_off_processor(struct sampler *sampler, struct watched_thread *t
 }
 
 /* False if the records do not tell. */
-static bool judge(struct sampler *sampler, struct watched_thread *thread, struct moment moment)
+static bool judge(struct sampler *sampler, struct watched_thread *thread, struct tick_slot slot)
 {
     struct events *events = thread->engine_state;
     struct perf_record leaving;
     struct capture capture = {0};
-    bool is_new = drain(sampler, thread, moment.ns, &leaving) &&
+    bool is_new = drain(sampler, thread, slot.moment_ns, &leaving) &&
                   take_stack(sampler, thread, &leaving, &capture, events->state == ASLEEP);
     if (is_new) {
         events->is_placed = true;
@@ -425,31 +424,33 @@ static bool judge(struct sampler *sampler, struct watched_thread *thread, struct
     if (events->fell_short || events->state == UNKNOWN || events->state == EXITED)
         return false;
     if (events->state != ON_PROCESSOR)
-        return look_off_processor(sampler, thread, moment, is_new);
-    thread->tally.runnable_ticks += due_until(thread, moment.end).ticks;
+        return look_off_processor(sampler, thread, slot, is_new);
+    thread->tally.runnable_ticks += due_until(thread, slot.end).ticks;
     return true;
 }
 
 /* A late tick stands for the slots that it missed, and each of those is judged at a moment of its own. If the
  * ring has overflowed meanwhile, what it holds of that time stands for all of it. */
-static struct moment catch_up(struct sampler *sampler, struct watched_thread *thread)
+static struct tick_slot catch_up(struct sampler *sampler, struct watched_thread *thread)
 {
     struct events *events = thread->engine_state;
     const struct mark done = sampler->pace.done;
     uint64_t slot_ns = sampler->pace.done_slot_ns, owed_ns = done.ns - thread->looked.ns;
     uint64_t early_ns = (sampler->origin_ns + done.ns - sampler->planned_ns - 1) % slot_ns + 1;
-    struct moment last = {done, sampler->origin_ns + done.ns - early_ns};
+    struct tick_slot last = {done, sampler->origin_ns + done.ns - early_ns};
     size_t first = thread->books.account.credits.count;
     events->has_gap = false;
     for (uint64_t missed = owed_ns / slot_ns; missed-- > 1 && !events->fell_short;) {
         struct mark end = {done.ns - missed * slot_ns, thread->looked.ticks};
-        judge(sampler, thread, (struct moment){end, last.ns - missed * slot_ns});
+        judge(sampler, thread, (struct tick_slot){end, last.moment_ns - missed * slot_ns});
         if (events->has_gap) {
             end.ns = done.ns - slot_ns;
             account_prolong(&thread->books.account, first, due_until(thread, end).weight_ns);
-            for (struct perf_record dropped; perf_ring_next(events->ring, last.ns - slot_ns, &dropped);)
+            for (struct perf_record dropped;
+                 perf_ring_next(events->ring, last.moment_ns - slot_ns, &dropped);)
                 continue;
-            take_record(sampler, thread, &(struct perf_record){PERF_LOST, .time_ns = last.ns - slot_ns});
+            take_record(sampler, thread,
+                        &(struct perf_record){PERF_LOST, .time_ns = last.moment_ns - slot_ns});
         }
         if (events->has_gap || perf_ring_is_empty(events->ring))
             break;
