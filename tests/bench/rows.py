@@ -313,7 +313,7 @@ GROUPS: dict[Callable[[Bench], Iterator[Row]], int] = {
     python_crowd: 9,
     goroutines: 3,
     go_first_row: 5,
-    jit_runtimes: 3,
+    jit_runtimes: 7,
     jvm_lines: 5,
     perf_report: 1,
     explain: 5,
