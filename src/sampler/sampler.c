@@ -27,7 +27,7 @@
 #define LONGEST_REVIEW_NS (100 * NS_PER_MS)
 
 /* A tick that is later than this, as after a SIGSTOP of tprof, cannot speak for the time that was missed.
- * Time for which the target has held us up is never left out: that would hide the very call that did it. */
+ * A wait to read the target's memory is not left out: that would hide the very call that locked it. */
 #define MOST_LATE_NS (50 * NS_PER_MS)
 
 #define EXEC_POLL_NS (50 * NS_PER_US)

@@ -198,7 +198,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     struct stack_extent *extent = &thread->extent;
     struct proc_schedstat after = asked->before;
     struct capture capture = {.registers = cpu_registers(&stop->cpu)};
-    uint64_t noticed_ns = clock_now_ns(), locked_ns = memory_held_ns();
+    uint64_t noticed_ns = clock_now_ns(), held_before_ns = memory_held_ns();
 
     /* A sleeper loses nothing by being held, and must not be stopped a second time. A stop that was long in
      * coming stands for too much time to leave that to the next stack. */
@@ -218,13 +218,14 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     if (sampler->may_demote && was_demoted(thread, &stop->cpu))
         sampler->progress.demoted_pid = thread->process->pid;
     let_go_on(sampler, thread, stop);
-    locked_ns = memory_held_ns() - locked_ns; /* a lower rate would only miss the call that locked it */
-    thread->tally.fixed_ns += asked->of_sleeper ? 0 : locked_ns;
-    if (!asked->of_sleeper)
+    if (!asked->of_sleeper) {
+        uint64_t locked_ns = memory_held_ns() - held_before_ns;
+        thread->tally.fixed_ns += locked_ns; /* a lower rate would only miss the call that locked it */
         thread->tally.lost_ns += unnoticed_ns(asked, &after, noticed_ns) +
                                  (clock_now_ns() - noticed_ns - locked_ns) +
                                  MIN(asked->before.queue_ns - thread->seen.queue_ns, RESUME_NS) +
                                  (stop->was_cut ? 4 : 1) * UNTIMED_NS;
+    }
     thread->seen = after;
     thread->place = PLACE_UNKNOWN;
 
