@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import KERNEL, needs_perf, needs_root, wait_for, wait_until_sampling
-from harness.tracing import tracers_in
+from harness.tracing import status_number, tracers_in
 
 POINTS = 9
 ONE_PROCESSOR = ("taskset", "-c", min(os.sched_getaffinity(0)))
@@ -95,6 +95,21 @@ def test_the_weights_of_a_thread_add_up_to_the_time_watched(build, start, tprof,
     assert len(report["rows"]) == 104
     for row in report["rows"]:
         assert row["cpu_seconds"] + row["wait_seconds"] == pytest.approx(1, abs=0.002)
+
+
+@needs_perf
+def test_the_sampler_seldom_wakes_for_a_busy_thread_in_a_crowd(build, start, tprof, folder):
+    """If that thread's ring overflows between two calm ticks, the sampler goes back to waking for each."""
+    target = start(build("workers.c"), 1, 0, 100)
+    tprof.start("record", "-o", "crowd", "-p", target.pid, "--engine=perf")
+    (tracer,) = wait_for(lambda: tracers_in(folder), "the sampler")
+
+    def stays_calm():
+        before = status_number(tracer, "voluntary_ctxt_switches")
+        time.sleep(1)
+        return status_number(tracer, "voluntary_ctxt_switches") - before < 450
+
+    wait_for(stays_calm, "a second of calm ticks")
 
 
 def test_rare_work_in_a_crowd_of_sleepers_is_found(build, start, tprof):

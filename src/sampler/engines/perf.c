@@ -92,15 +92,17 @@ static void tune(struct sampler *sampler, struct events *events)
     events->is_tuned = true;
 }
 
-static struct perf_setup plan_ring(const struct sampler *sampler, size_t depth, uint64_t switch_hz)
+/* A crowd's rings are small, but a thread that `runs_mostly` would fill one between two calm ticks. */
+static struct perf_setup plan_ring(const struct sampler *sampler, size_t depth, uint64_t switch_hz,
+                                   bool runs_mostly)
 {
     uint64_t tick_ns = sampler->pace.tick_ns, leavings = switch_hz * tick_ns / NS_PER_S;
     size_t stack_size = roundup(depth * 5 / 4 + LEAST_STACK / 4, sizeof(uint64_t));
     return (struct perf_setup){
         .leaving_period = (leavings / MOST_LEAVINGS * 2) | 1, /* odd, since waits often take turns in pairs */
         .stack_size = (uint32_t)MIN(MAX(stack_size, LEAST_STACK), PERF_MAX_STACK),
-        .samples =
-            LEAST_SAMPLES / (crowd_is_there(sampler) ? 2U : 1U) + LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
+        .samples = LEAST_SAMPLES / (crowd_is_there(sampler) && !runs_mostly ? 2U : 1U) +
+                   LATE_TICKS * MIN(leavings, MOST_LEAVINGS),
         .has_chains = below_wants_chains(sampler),
     };
 }
@@ -476,7 +478,7 @@ static bool look(struct sampler *sampler, struct watched_thread *thread)
     if (events->samples && !events->is_tuned)
         tune(sampler, events);
     if (events->fell_short && thread->extent.deepest <= PERF_MAX_STACK && !thread->script.is_wanted)
-        open_ring(sampler, thread, plan_ring(sampler, thread->extent.deepest, 0));
+        open_ring(sampler, thread, plan_ring(sampler, thread->extent.deepest, 0, false));
     else if (events->fell_short || events->state == EXITED)
         close_ring(sampler, events);
     if (!events->ring)
@@ -502,7 +504,8 @@ static bool sample(struct sampler *sampler, struct watched_thread *thread, const
 static bool begin(struct sampler *sampler, struct watched_thread *thread)
 {
     struct events *events = thread->engine_state = xcalloc(1, sizeof *events);
-    open_ring(sampler, thread, plan_ring(sampler, MAX(thread->extent.deepest, UNKNOWN_STACK * 3 / 4), 0));
+    open_ring(sampler, thread,
+              plan_ring(sampler, MAX(thread->extent.deepest, UNKNOWN_STACK * 3 / 4), 0, false));
     if (events->ring)
         return true;
     free(events);
@@ -517,8 +520,9 @@ static bool review(struct sampler *sampler, struct watched_thread *thread, uint6
         (events->state == ASLEEP && sampler->tick_ns > events->sampled_ns + UNUSED_NS))
         return false;
     events->is_busy = tally_is_busy(thread, elapsed_ns);
+    bool runs_mostly = thread->seen.run_ns - thread->tally.before.run_ns > elapsed_ns / 2;
     struct perf_setup wanted =
-        plan_ring(sampler, thread->extent.deepest, tally_switch_hz(thread, elapsed_ns));
+        plan_ring(sampler, thread->extent.deepest, tally_switch_hz(thread, elapsed_ns), runs_mostly);
     bool is_wasteful =
         events->samples >= SAMPLES_TO_TUNE && wanted.stack_size < events->setup.stack_size / 8 * 7;
     wanted.stack_size = is_wasteful ? wanted.stack_size : events->setup.stack_size;
