@@ -20,9 +20,12 @@
 #define MOST_OVERRUN_NS (250 * NS_PER_US)
 
 /* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
- * woken are made in short spells. */
+ * woken are made in short spells. Threads that were once delayed together wake together ever after. If there
+ * is no work to look for, a break is long enough for such a bunch to pass, so that none of it meets two
+ * spells. */
 #define SPELL_NS (50 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
+#define LONG_BREAK_NS (200 * NS_PER_US)
 
 enum {
     USUAL_VISITING = 20, /* thousandths of the time */
@@ -51,10 +54,12 @@ static bool may_cool(const struct sampler *sampler, const struct watched_thread 
 
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns)
 {
+    /* The threads that were visited speak for all. */
+    uint64_t covered_ns = sampler->cold_visited_ns / MAX(sampler->cold.count, 1);
     sampler->crowd_stirs = crowd_is_there(sampler) &&
-                           sampler->cold_turns * NS_PER_S > STIRRING_HZ * elapsed_ns &&
+                           sampler->cold_turns * NS_PER_S > STIRRING_HZ * covered_ns &&
                            sampler->cold_work_ns < WORK_MEMORY_NS * NO_WORK / 1000;
-    sampler->cold_turns = 0;
+    sampler->cold_turns = sampler->cold_visited_ns = 0;
     VEC_EACH (thread, &sampler->hot)
         (*thread)->is_cold = may_cool(sampler, *thread, elapsed_ns);
     size_t kept = 0;
@@ -110,6 +115,7 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
     struct proc_schedstat now;
     struct mark last = thread->visited;
     thread->visited = sampler->pace.done;
+    sampler->cold_visited_ns += thread->visited.ns - last.ns;
     bool is_read = proc_reread_schedstat(thread->schedstat_fd, &now);
     if (thread->place == PLACE_ASLEEP && is_read && sleeper_is_unmoved(thread, &now)) {
         if (sampler->is_ticking && sampler->pace.done.ns - thread->looked.ns < RUN_NS)
@@ -165,36 +171,40 @@ static void scout(struct sampler *sampler)
 
 static void visit_next(struct sampler *sampler)
 {
-    uint64_t turns = sampler->cold_turns;
     size_t count = sampler->cold.count;
     sampler->cold_cursor = (sampler->cold_cursor ? MIN(sampler->cold_cursor, count) : count) - 1;
     visit_at(sampler, sampler->cold_cursor);
-    if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler))
-        scout(sampler);
 }
 
-static void take_break(struct sampler *sampler)
+/* Takes a break if the spell that began at `spell_ns` is over, and begins another. Returns the break's
+ * length. */
+static uint64_t end_spell(struct sampler *sampler, uint64_t *spell_ns)
 {
-    for (uint64_t until_ns = clock_now_ns() + BREAK_NS; clock_now_ns() < until_ns;) {
+    uint64_t began_ns = clock_now_ns(),
+             until_ns = began_ns + (sampler->crowd_stirs ? LONG_BREAK_NS : BREAK_NS);
+    if (began_ns - *spell_ns <= SPELL_NS || !(sampler->cold_turns || sampler->crowd_stirs))
+        return 0;
+    while ((*spell_ns = clock_now_ns()) < until_ns) {
         tracee_await(until_ns);
         if (sampler->traced_count)
             stops_collect(sampler);
     }
+    return *spell_ns - began_ns;
 }
 
 /* Makes at most one round. Returns the time that it took, breaks aside. */
 static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
-    uint64_t spent_ns = 0, spell_began_ns = sampler->tick_ns, now_ns = clock_now_ns();
+    uint64_t spent_ns = 0, spell_ns = sampler->tick_ns, began_ns = clock_now_ns();
     for (size_t left = sampler->cold.count; left > 0 && sampler->cold.count && spent_ns < most_ns; left--) {
-        if (now_ns - spell_began_ns > SPELL_NS && sampler->cold_turns && !sampler->gives_way) {
-            take_break(sampler);
-            now_ns = spell_began_ns = clock_now_ns();
-        }
-        uint64_t began_ns = now_ns;
+        uint64_t turns = sampler->cold_turns;
+        began_ns += end_spell(sampler, &spell_ns);
         visit_next(sampler);
-        now_ns = clock_now_ns();
-        spent_ns += now_ns - began_ns;
+        if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler)) {
+            began_ns += end_spell(sampler, &spell_ns);
+            scout(sampler);
+        }
+        spent_ns = clock_now_ns() - began_ns;
     }
     return spent_ns;
 }
@@ -227,5 +237,6 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 void crowd_finish(struct sampler *sampler)
 {
     sampler->cold_cursor = 0;
+    sampler->crowd_stirs = false;
     visit_for(sampler, UINT64_MAX);
 }

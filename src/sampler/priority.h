@@ -12,7 +12,7 @@ bool priority_preempt(void);
  * those that do. False before Linux 6.12, where the slice stays as it is. */
 bool priority_take_turns(void);
 
-/* Likewise with a long slice: every thread that wakes preempts it, and it needs a processor that is idle. */
+/* Likewise with a long slice: threads that wake may preempt it, and it needs a processor that is idle. */
 bool priority_give_way(void);
 
 /* For a thread that cannot preempt: takes it off the processors that a process may use, if that leaves any.

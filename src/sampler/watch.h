@@ -199,6 +199,7 @@ struct sampler {
     uint64_t charged_ns;         /* the sampler's CPU clock at the end of the last tick */
     size_t task_processes;       /* those whose tasks are sampled */
     uint64_t cold_turns;         /* that visits have found since the last review */
+    uint64_t cold_visited_ns;    /* the sum of the times that those visits stood for */
     bool crowd_stirs;            /* before that review cold threads woke often, and did next to nothing */
     uint64_t cold_work_ns;       /* the work that visits have found, which fades with time */
     bool any_ended;
