@@ -60,11 +60,18 @@ void priority_keep_off(pid_t pid)
         sched_setaffinity(0, sizeof ours, &ours);
 }
 
+int priority_own_processor(void)
+{
+    unsigned processor = 0;
+    getcpu(&processor, NULL);
+    return (int)processor;
+}
+
 void priority_step_aside(pid_t pid, pid_t tid)
 {
     struct proc_stat stat;
     cpu_set_t allowed;
-    if (!proc_read_stat(pid, tid, &stat) || stat.processor != sched_getcpu() ||
+    if (!proc_read_stat(pid, tid, &stat) || stat.processor != priority_own_processor() ||
         sched_getaffinity(0, sizeof allowed, &allowed) != 0)
         return;
     cpu_set_t others = allowed;

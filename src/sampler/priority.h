@@ -19,6 +19,9 @@ bool priority_give_way(void);
  */
 void priority_keep_off(pid_t pid);
 
+/* Where the calling thread runs. In a tracer, sched_getcpu would tell where its host last ran. */
+int priority_own_processor(void);
+
 /* Moves the calling thread off the processor of another, if it is there. The kernel wakes a SCHED_FIFO thread
  * where it slept, even if that preempts the target while other processors are idle. */
 void priority_step_aside(pid_t pid, pid_t tid);

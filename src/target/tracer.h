@@ -5,6 +5,9 @@
  * It does the same when its function returns. A tracee may need long for that, as for the rest of a write to
  * a slow reader. The tracer then stays behind alone, and keeps nobody waiting.
  *
+ * It uses the thread-local variables of a thread that hosts it, so what glibc keeps there, such as the
+ * processor's number, is that thread's.
+ *
  * Where Yama lets only an ancestor trace the children of a command, their tracer is a plain thread, and
  * has neither virtue. */
 #pragma once

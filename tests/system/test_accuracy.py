@@ -15,6 +15,9 @@ from harness.tracing import status_number, tracers_in
 POINTS = 9
 ONE_PROCESSOR = ("taskset", "-c", min(os.sched_getaffinity(0)))
 needs_two_processors = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two processors")
+needs_real_time = pytest.mark.skipif(
+    os.system("chrt -f 1 true 2>/dev/null") != 0, reason="needs real-time priorities"
+)
 
 
 def assert_true(target, tprof, *options, seconds=1.5):
@@ -234,8 +237,24 @@ def test_a_thread_that_works_in_spells_is_found_in_a_pool(build, start, tprof, d
 
 
 @needs_two_processors
+@needs_real_time
+def test_the_sampler_leaves_the_processor_of_a_busy_thread(build, start, tprof, folder, engine):
+    target = start(build("pool.c"), 0)
+    tprof.start("record", "-o", "busy", "-p", target.pid, "--engine", engine)
+    (tracer,) = wait_for(lambda: tracers_in(folder), "the sampler")
+
+    def samplers_processor():
+        return int(Path(f"/proc/{tracer}/stat").read_text().rpartition(")")[2].split()[36])
+
+    for _ in range(4):
+        shared = samplers_processor()
+        os.sched_setaffinity(target.pid, {shared})
+        wait_for(lambda: samplers_processor() != shared, "the sampler to step aside", seconds=5)
+
+
+@needs_two_processors
 @pytest.mark.skipif(KERNEL < (6, 12), reason="needs Linux 6.12")
-@pytest.mark.skipif(os.system("chrt -f 1 true 2>/dev/null") != 0, reason="needs real-time priorities")
+@needs_real_time
 @pytest.mark.parametrize("prefix, policy", [((), os.SCHED_OTHER), (ONE_PROCESSOR, os.SCHED_FIFO)])
 def test_a_pool_is_preempted_only_where_no_processor_is_free(build, start, tprof, folder, prefix, policy):
     target = start(*prefix, build("pool.c"), 500)

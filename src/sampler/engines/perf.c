@@ -3,7 +3,6 @@
  * the stack with which it left. Ticks are judged at the moments for which they were planned, so it does not
  * matter when we come to read the ring. */
 #include <errno.h>
-#include <sched.h>
 #include <sys/param.h>
 
 #include "sampler/below.h"
@@ -12,6 +11,7 @@
 #include "sampler/engines/perf_ring.h"
 #include "sampler/engines/turns.h"
 #include "sampler/ledger.h"
+#include "sampler/priority.h"
 
 /* What the events cost their thread, as measured in a virtual machine, where they cost most. */
 #define SAMPLE_COST_NS (9 * NS_PER_US)
@@ -287,7 +287,7 @@ static void take_record(struct sampler *sampler, struct watched_thread *thread,
     switch (record->kind) {
     case PERF_PREEMPTED:
         events->state = PREEMPTED;
-        if (record->time_ns - events->last_tick_ns < WAKING_NS && record->processor == sched_getcpu())
+        if (record->time_ns - events->last_tick_ns < WAKING_NS && record->processor == priority_own_processor())
             events->ours_ns = sampler->spent_ns + SWITCH_COST_NS;
         break;
     case PERF_SLEPT:

@@ -32,7 +32,7 @@ void fault_unwinder_deinit(struct fault_unwinder *unwinder)
 static void take_place(const struct fault_unwinder *unwinder, uint32_t processor, bool joins)
 {
     cpu_set_t wanted = joins ? (cpu_set_t){0} : unwinder->processors;
-    if (((uint32_t)sched_getcpu() == processor) == joins)
+    if (((uint32_t)priority_own_processor() == processor) == joins)
         return;
     if (joins)
         CPU_SET(processor, &wanted);
