@@ -16,8 +16,8 @@ struct beam {
     uint64_t tables;       /* the right one, once it is known */
     struct decoder *decoder;
 
-    uint64_t stamp; /* of the code that is loaded */
-    uint64_t stamped_ns;
+    uint64_t stamp;                  /* of the code that is loaded */
+    uint64_t stamped_ns, changed_ns; /* when it was last read, and last found new */
     struct address_span modules;
     uint64_t exit_address; /* to which the first function of an Erlang process returns */
     struct dict sites;

@@ -8,8 +8,11 @@
 #include "runtimes/beam/beam.h"
 
 /* The tables are used in turn, so after a few changes that no sample has seen, other code may have the same
- * stamp. */
-#define STAMP_AGE_NS (10 * NS_PER_MS)
+ * stamp. So it is trusted only across a short gap. That is longer once loading has ceased: forgetting every
+ * site makes a sample dear, which lowers the rate, and so would keep the gaps long. */
+#define LOADING_GAP_NS (10 * NS_PER_MS)
+#define SETTLED_GAP_NS (100 * NS_PER_MS)
+#define SETTLING_NS NS_PER_S
 
 enum {
     TABLE_COUNT = 3, /* one is active, while the next is being filled */
@@ -77,7 +80,10 @@ bool beam_read_modules(struct beam *beam)
     beam->stamp = XXH3_64bits(facts, sizeof facts);
     uint64_t earlier_ns = beam->stamped_ns;
     beam->stamped_ns = clock_now_ns();
-    return beam->stamp != before || beam->stamped_ns - earlier_ns > STAMP_AGE_NS;
+    beam->changed_ns = beam->stamp != before ? beam->stamped_ns : beam->changed_ns;
+    bool has_settled = beam->stamped_ns - beam->changed_ns > SETTLING_NS;
+    return beam->stamp != before ||
+           beam->stamped_ns - earlier_ns > (has_settled ? SETTLED_GAP_NS : LOADING_GAP_NS);
 }
 
 /* How many of the addresses, which are sorted and `stride` words apart, are at or below `address`. */
