@@ -287,7 +287,8 @@ static void take_record(struct sampler *sampler, struct watched_thread *thread,
     switch (record->kind) {
     case PERF_PREEMPTED:
         events->state = PREEMPTED;
-        if (record->time_ns - events->last_tick_ns < WAKING_NS && record->processor == priority_own_processor())
+        if (record->time_ns - events->last_tick_ns < WAKING_NS &&
+            record->processor == priority_own_processor())
             events->ours_ns = sampler->spent_ns + SWITCH_COST_NS;
         break;
     case PERF_SLEPT:
