@@ -20,8 +20,8 @@
 #define MOST_OVERRUN_NS (250 * NS_PER_US)
 
 /* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
- * woken are made in short spells. Threads that were once delayed together wake together ever after. If there
- * is no work to look for, a break is long enough for such a bunch to pass, so that none of it meets two
+ * woken are made in short spells. Threads that were once delayed together wake together ever after. While the
+ * sampler gives way, a break is long enough for such a bunch to pass, so that none of it meets two
  * spells. */
 #define SPELL_NS (50 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
@@ -180,9 +180,8 @@ static void visit_next(struct sampler *sampler)
  * length. */
 static uint64_t end_spell(struct sampler *sampler, uint64_t *spell_ns)
 {
-    uint64_t began_ns = clock_now_ns(),
-             until_ns = began_ns + (sampler->crowd_stirs ? LONG_BREAK_NS : BREAK_NS);
-    if (began_ns - *spell_ns <= SPELL_NS || !(sampler->cold_turns || sampler->crowd_stirs))
+    uint64_t began_ns = clock_now_ns(), until_ns = began_ns + (sampler->gives_way ? LONG_BREAK_NS : BREAK_NS);
+    if (began_ns - *spell_ns <= SPELL_NS || !(sampler->cold_turns || sampler->gives_way))
         return 0;
     while ((*spell_ns = clock_now_ns()) < until_ns) {
         tracee_await(until_ns);
@@ -201,7 +200,7 @@ static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
         began_ns += end_spell(sampler, &spell_ns);
         visit_next(sampler);
         if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler)) {
-            began_ns += end_spell(sampler, &spell_ns);
+            began_ns += sampler->gives_way ? end_spell(sampler, &spell_ns) : 0;
             scout(sampler);
         }
         spent_ns = clock_now_ns() - began_ns;
@@ -237,6 +236,5 @@ void crowd_visit(struct sampler *sampler, uint64_t elapsed_ns)
 void crowd_finish(struct sampler *sampler)
 {
     sampler->cold_cursor = 0;
-    sampler->crowd_stirs = false;
     visit_for(sampler, UINT64_MAX);
 }

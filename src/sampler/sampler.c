@@ -95,8 +95,9 @@ static bool has_own_processor(struct sampler *sampler, const struct review *revi
 {
     uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = now_ns - review->since.ns;
     unsigned busy = 0;
-    VEC_EACH (thread, &sampler->hot)
-        busy += tally_is_busy(*thread, elapsed_ns);
+    uint64_t ticks = sampler->pace.done.ticks - review->since.ticks;
+    VEC_EACH (thread, &sampler->hot) /* on perf, the counts are not read until later in the review */
+        busy += tally_is_busy(*thread, elapsed_ns) || (*thread)->tally.runnable_ticks > ticks / 2;
     if (sampler->gives_way && review->late_ns > elapsed_ns / MOST_LATE_PART)
         sampler->contested_until_ns = now_ns + MEMORY_NS;
     return busy < processors && now_ns >= sampler->contested_until_ns;
