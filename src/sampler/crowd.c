@@ -21,7 +21,7 @@
 
 /* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
  * woken are made in short spells. Threads that were once delayed together wake together ever after. While the
- * sampler gives way, a break is long enough for such a bunch to pass, so that none of it meets two
+ * sampler gives way, a break is long enough for such a bunch to pass, so that it seldom meets two
  * spells. */
 #define SPELL_NS (50 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
@@ -176,34 +176,43 @@ static void visit_next(struct sampler *sampler)
     visit_at(sampler, sampler->cold_cursor);
 }
 
-/* Takes a break if the spell that began at `spell_ns` is over, and begins another. Returns the break's
- * length. */
-static uint64_t end_spell(struct sampler *sampler, uint64_t *spell_ns)
+struct spells {
+    uint64_t began_ns;  /* the present one */
+    uint64_t breaks_ns; /* the sum of those before it */
+};
+
+/* Takes a break and begins another spell, if the present one is over. */
+static void end_spell(struct sampler *sampler, struct spells *spells, uint64_t break_ns)
 {
-    uint64_t began_ns = clock_now_ns(), until_ns = began_ns + (sampler->gives_way ? LONG_BREAK_NS : BREAK_NS);
-    if (began_ns - *spell_ns <= SPELL_NS || !(sampler->cold_turns || sampler->gives_way))
-        return 0;
-    while ((*spell_ns = clock_now_ns()) < until_ns) {
+    uint64_t now_ns = clock_now_ns(), until_ns = now_ns + break_ns;
+    if (now_ns - spells->began_ns <= SPELL_NS)
+        return;
+    while ((spells->began_ns = clock_now_ns()) < until_ns) {
         tracee_await(until_ns);
         if (sampler->traced_count)
             stops_collect(sampler);
     }
-    return *spell_ns - began_ns;
+    spells->breaks_ns += spells->began_ns - now_ns;
 }
 
 /* Makes at most one round. Returns the time that it took, breaks aside. */
 static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
-    uint64_t spent_ns = 0, spell_ns = sampler->tick_ns, began_ns = clock_now_ns();
+    struct spells spells = {.began_ns = sampler->tick_ns};
+    uint64_t spent_ns = 0, began_ns = clock_now_ns();
     for (size_t left = sampler->cold.count; left > 0 && sampler->cold.count && spent_ns < most_ns; left--) {
         uint64_t turns = sampler->cold_turns;
-        began_ns += end_spell(sampler, &spell_ns);
+        if (sampler->gives_way)
+            end_spell(sampler, &spells, LONG_BREAK_NS);
+        else if (turns)
+            end_spell(sampler, &spells, BREAK_NS);
         visit_next(sampler);
         if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler)) {
-            began_ns += sampler->gives_way ? end_spell(sampler, &spell_ns) : 0;
+            if (sampler->gives_way)
+                end_spell(sampler, &spells, LONG_BREAK_NS);
             scout(sampler);
         }
-        spent_ns = clock_now_ns() - began_ns;
+        spent_ns = clock_now_ns() - began_ns - spells.breaks_ns;
     }
     return spent_ns;
 }

@@ -95,9 +95,8 @@ static bool has_own_processor(struct sampler *sampler, const struct review *revi
 {
     uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = now_ns - review->since.ns;
     unsigned busy = 0;
-    uint64_t ticks = sampler->pace.done.ticks - review->since.ticks;
-    VEC_EACH (thread, &sampler->hot) /* on perf, the counts are not read until later in the review */
-        busy += tally_is_busy(*thread, elapsed_ns) || (*thread)->tally.runnable_ticks > ticks / 2;
+    VEC_EACH (thread, &sampler->hot)
+        busy += tally_is_busy(*thread, elapsed_ns);
     if (sampler->gives_way && review->late_ns > elapsed_ns / MOST_LATE_PART)
         sampler->contested_until_ns = now_ns + MEMORY_NS;
     return busy < processors && now_ns >= sampler->contested_until_ns;
@@ -127,7 +126,17 @@ static void take_priority(struct sampler *sampler, enum precedence wanted)
             priority_keep_off((*process)->pid);
 }
 
-static void adapt_pace(struct sampler *sampler, const struct review *review, uint64_t own_ns)
+static void step_aside(const struct sampler *sampler)
+{
+    const struct watched_thread *busiest = NULL;
+    VEC_EACH (thread, &sampler->hot)
+        if ((*thread)->tally.runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
+            busiest = *thread;
+    if (busiest)
+        priority_step_aside(busiest->process->pid, busiest->tid);
+}
+
+static struct pace_costs take_costs(struct sampler *sampler, const struct review *review, uint64_t own_ns)
 {
     struct pace_costs costs = first_costs(sampler);
     costs.ticks = sampler->pace.done.ticks - review->since.ticks;
@@ -135,22 +144,15 @@ static void adapt_pace(struct sampler *sampler, const struct review *review, uin
     costs.fixed_own_ns = MIN(sampler->visiting_ns, own_ns);
     costs.own_ns = own_ns - costs.fixed_own_ns;
     sampler->visiting_ns = 0;
-    const struct watched_thread *busiest = NULL;
     VEC_EACH (thread, &sampler->hot) {
         const struct thread_tally *tally = &(*thread)->tally;
         /* One that switches fast takes turns with another, and waits through that one's stops too. */
         costs.lost_ns = MAX(costs.lost_ns, tally->lost_ns * ((*thread)->switches_fast ? 2 : 1));
         costs.fixed_lost_ns = MAX(costs.fixed_lost_ns, tally->fixed_ns);
         costs.runnable_ticks += tally->runnable_ticks;
-        if (tally->runnable_ticks > (busiest ? busiest->tally.runnable_ticks : 0))
-            busiest = *thread;
     }
     costs.faults_lost_ns = sampler->watches_faults ? fault_watch_take_loss_ns(sampler->faults) : 0;
-    take_priority(sampler, needed_precedence(sampler, review, &costs));
-    if (busiest)
-        priority_step_aside(busiest->process->pid, busiest->tid);
-    sampler->progress.lost_ns += pace_loss_ns(&costs);
-    pace_adapt(&sampler->pace, &costs);
+    return costs;
 }
 
 static void review_threads(struct sampler *sampler, struct review *review)
@@ -158,7 +160,9 @@ static void review_threads(struct sampler *sampler, struct review *review)
     uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = MAX(now_ns - review->since.ns, 1);
     uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool forgets = now_ns / MEMORY_NS != review->since.ns / MEMORY_NS;
-    adapt_pace(sampler, review, own_ns - review->own_ns);
+    struct pace_costs costs = take_costs(sampler, review, own_ns - review->own_ns);
+    sampler->progress.lost_ns += pace_loss_ns(&costs);
+    pace_adapt(&sampler->pace, &costs);
     uint64_t switch_hz = 0;
     VEC_EACH (each, &sampler->hot) {
         struct watched_thread *thread = *each;
@@ -169,8 +173,11 @@ static void review_threads(struct sampler *sampler, struct review *review)
             thread->extent.deepest /= 2;
         switch_hz += engine_review(sampler, thread, elapsed_ns);
     }
-    sampler->processor_switch_hz = switch_hz / priority_processors();
+    sampler->processor_switch_hz = switch_hz / costs.processors;
     engine_spare_switches(sampler);
+    /* Only now are the counts of the threads on perf up to date. */
+    take_priority(sampler, needed_precedence(sampler, review, &costs));
+    step_aside(sampler);
     VEC_EACH (thread, &sampler->hot)
         ledger_settle(sampler, *thread, false);
     crowd_cool(sampler, elapsed_ns);
