@@ -150,7 +150,9 @@ static-amd64 static-arm64: static-%:
 
 # Tests. doc/development.md says what each target is for.
 
+# The slowest comes first, so that the others run beside it.
 check_PROGRAMS = \
+	tests/unit/symbols_test \
 	tests/unit/access_test \
 	tests/unit/account_test \
 	tests/unit/arguments_test \
@@ -177,7 +179,6 @@ check_PROGRAMS = \
 	tests/unit/search_test \
 	tests/unit/skid_test \
 	tests/unit/space_test \
-	tests/unit/symbols_test \
 	tests/unit/turns_test \
 	tests/unit/ui_test \
 	tests/unit/unwind_test \
@@ -220,7 +221,7 @@ check-asan:
 		$(MAKE) check PYTEST_FLAGS="--ends -k 'not ($(LENGTHY_TESTS))'"
 # The tests in which tprof's threads meet. ThreadSanitizer holds back the signal that frees a blocked seize.
 THREADED_TESTS = (screen or inspector or counting or started or symbols) and not exec_among_traced
-THREADED_UNITS = $(patsubst %,tests/unit/%_test,control inspect jit runtimes symbols)
+THREADED_UNITS = $(patsubst %,tests/unit/%_test,symbols control inspect jit runtimes)
 check-tsan:
 	+$(call build_copy,tsan,CFLAGS='$(SANITIZING) -fsanitize=thread') && \
 		$(MAKE) check check_PROGRAMS='$(THREADED_UNITS)' PYTEST_FLAGS="--ends -k '$(THREADED_TESTS) and not ($(LENGTHY_TESTS))'"
@@ -237,7 +238,7 @@ check-guests: all static-arm64
 check-cross:
 	+$(call build_standalone,cross,arm64,-O0 -Werror)
 check-all: all
-	+$(srcdir)/tests/run-all $(MAKE) check +check-cross check-asan +check-package check-tsan check-soak
+	+$(srcdir)/tests/run-all $(MAKE) check $(BESIDE_TESTS) +check-cross check-asan +check-package check-tsan check-soak
 
 lint: all $(STANDALONE_GENERATED)
 	$(srcdir)/.ci/lint $(DEFS) $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(AM_CFLAGS)
