@@ -21,10 +21,11 @@
 
 /* A thread that wakes on the sampler's processor has to wait for it, so visits to a crowd in which some have
  * woken are made in short spells. Threads that were once delayed together wake together ever after. While the
- * sampler gives way, a break is long enough for such a bunch to pass, so that it seldom meets two
- * spells. */
+ * sampler gives way, all of its work is cut into spells, and a break is long enough for such a bunch to pass,
+ * so that it seldom meets two. */
 #define SPELL_NS (50 * NS_PER_US)
 #define BREAK_NS (30 * NS_PER_US)
+#define SHORT_SPELL_NS (25 * NS_PER_US)
 #define LONG_BREAK_NS (200 * NS_PER_US)
 
 enum {
@@ -34,8 +35,37 @@ enum {
     BUSY_PAST_PART = 20, /* of its life, that a thread has run */
     SCOUTED_PER_VISIT = 8,
     STIRRING_HZ = 500,
+    FEW_HOT = 8,
     NO_WORK = 20, /* thousandths of a processor */
 };
+
+static uint64_t working_clock_ns(const struct sampler *sampler)
+{
+    return clock_now_ns() - sampler->breaks_ns;
+}
+
+/* Takes a break and begins another spell, if the present one is over. */
+static void end_spell(struct sampler *sampler)
+{
+    uint64_t now_ns = clock_now_ns(), until_ns = now_ns + (sampler->gives_way ? LONG_BREAK_NS : BREAK_NS);
+    if (now_ns - MAX(sampler->spell_ns, sampler->tick_ns) <= (sampler->gives_way ? SHORT_SPELL_NS : SPELL_NS))
+        return;
+    uint64_t earlier_ns = sampler->breaks_ns; /* dealing with a stop may take a break within this one */
+    while ((sampler->spell_ns = clock_now_ns()) < until_ns) {
+        tracee_await(until_ns);
+        if (sampler->traced_count)
+            stops_collect(sampler);
+    }
+    sampler->breaks_ns = earlier_ns + (sampler->spell_ns - now_ns);
+}
+
+/* A stop cannot be dealt with in the middle of other work, and a break for each of many threads would fill
+ * the tick. */
+void crowd_give_way(struct sampler *sampler)
+{
+    if (sampler->gives_way && !sampler->traced_count && sampler->hot.count <= FEW_HOT)
+        end_spell(sampler);
+}
 
 /* Only a few threads can have had so much of a processor. */
 static bool has_busy_past(const struct watched_thread *thread)
@@ -129,6 +159,8 @@ static bool visit(struct sampler *sampler, struct watched_thread *thread)
             pass_over_work(sampler, thread, now.run_ns - thread->seen.run_ns);
         else
             credit_last_sleep(sampler, thread, last);
+        sleeper_open_call(thread); /* which takes a spell by itself */
+        crowd_give_way(sampler);
         look_at(sampler, thread);
         sampler->cold_turns += thread->seen.turns - thread->tally.before.turns;
         if (tally_has_worked(thread))
@@ -176,43 +208,20 @@ static void visit_next(struct sampler *sampler)
     visit_at(sampler, sampler->cold_cursor);
 }
 
-struct spells {
-    uint64_t began_ns;  /* the present one */
-    uint64_t breaks_ns; /* the sum of those before it */
-};
-
-/* Takes a break and begins another spell, if the present one is over. */
-static void end_spell(struct sampler *sampler, struct spells *spells, uint64_t break_ns)
-{
-    uint64_t now_ns = clock_now_ns(), until_ns = now_ns + break_ns;
-    if (now_ns - spells->began_ns <= SPELL_NS)
-        return;
-    while ((spells->began_ns = clock_now_ns()) < until_ns) {
-        tracee_await(until_ns);
-        if (sampler->traced_count)
-            stops_collect(sampler);
-    }
-    spells->breaks_ns += spells->began_ns - now_ns;
-}
-
 /* Makes at most one round. Returns the time that it took, breaks aside. */
 static uint64_t visit_for(struct sampler *sampler, uint64_t most_ns)
 {
-    struct spells spells = {.began_ns = sampler->tick_ns};
-    uint64_t spent_ns = 0, began_ns = clock_now_ns();
+    uint64_t spent_ns = 0, began_ns = working_clock_ns(sampler);
     for (size_t left = sampler->cold.count; left > 0 && sampler->cold.count && spent_ns < most_ns; left--) {
         uint64_t turns = sampler->cold_turns;
-        if (sampler->gives_way)
-            end_spell(sampler, &spells, LONG_BREAK_NS);
-        else if (turns)
-            end_spell(sampler, &spells, BREAK_NS);
+        if (turns || sampler->gives_way)
+            end_spell(sampler);
         visit_next(sampler);
         if (sampler->cold_turns != turns && sampler->is_ticking && crowd_is_there(sampler)) {
-            if (sampler->gives_way)
-                end_spell(sampler, &spells, LONG_BREAK_NS);
+            crowd_give_way(sampler);
             scout(sampler);
         }
-        spent_ns = clock_now_ns() - began_ns - spells.breaks_ns;
+        spent_ns = working_clock_ns(sampler) - began_ns;
     }
     return spent_ns;
 }

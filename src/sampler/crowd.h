@@ -14,6 +14,9 @@ static inline bool crowd_is_there(const struct sampler *sampler)
     return sampler->hot.count + sampler->cold.count > MANY_THREADS;
 }
 
+/* For a place where work can wait. Beside a crowd that stirs, the sampler may take a break there. */
+void crowd_give_way(struct sampler *sampler);
+
 /* Makes cold the hot threads that have earned it in the time since the last review. With no time, that is
  * every one that sleeps, and has seldom run in its life. Their accounts are settled. */
 void crowd_cool(struct sampler *sampler, uint64_t elapsed_ns);

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "sampler/crowd.h"
 #include "sampler/engines/engine.h"
 #include "sampler/ledger.h"
 #include "sampler/sleeper.h"
@@ -15,8 +16,10 @@ static void keep_named(struct sampler *sampler, struct watched_thread *thread)
     const struct identity *identity = &thread->identity;
     uint64_t now_ns = sampler->pace.done.ns,
              age_ns = now_ns - identity->first_seen_ns + identity->prior_age_ns;
-    if (now_ns - identity->named_ns > MIN(age_ns / 2, LONGEST_NAME_AGE_NS))
-        ledger_name(sampler, thread);
+    if (now_ns - identity->named_ns <= MIN(age_ns / 2, LONGEST_NAME_AGE_NS))
+        return;
+    crowd_give_way(sampler);
+    ledger_name(sampler, thread);
 }
 
 static void mark_ended(struct sampler *sampler, struct watched_thread *thread)

@@ -157,6 +157,7 @@ static struct pace_costs take_costs(struct sampler *sampler, const struct review
 
 static void review_threads(struct sampler *sampler, struct review *review)
 {
+    crowd_give_way(sampler);
     uint64_t now_ns = sampler->pace.done.ns, elapsed_ns = MAX(now_ns - review->since.ns, 1);
     uint64_t own_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     bool forgets = now_ns / MEMORY_NS != review->since.ns / MEMORY_NS;

@@ -40,11 +40,16 @@ static bool slept_through(const struct watched_thread *thread, const struct glan
     return proc_reread_schedstat(thread->schedstat_fd, &after) && same_counts(&glance->counts, &after);
 }
 
-bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thread,
-                       struct proc_syscall *call)
+void sleeper_open_call(struct watched_thread *thread)
 {
     if (thread->syscall_fd < 0)
         thread->syscall_fd = proc_open("%d/task/%d/syscall", thread->process->pid, thread->tid);
+}
+
+bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thread,
+                       struct proc_syscall *call)
+{
+    sleeper_open_call(thread);
     bool is_read = proc_reread_syscall(thread->syscall_fd, call);
     if (thread->is_cold || sampler->hot.count > MOST_OPEN_SYSCALL_FILES ||
         sampler->progress.lacks_descriptors)

@@ -9,6 +9,9 @@ struct glance {
     struct proc_syscall call;
 };
 
+/* Does the slow part of sleeper_read_call ahead of it. */
+void sleeper_open_call(struct watched_thread *thread);
+
 /* The file is refused while the process is not dumpable, as a setuid one is not. That can change. */
 bool sleeper_read_call(const struct sampler *sampler, struct watched_thread *thread,
                        struct proc_syscall *call);

@@ -193,15 +193,16 @@ struct sampler {
     thread_list cold; /* visited in turn: see crowd.h */
     size_t cold_cursor, scout_cursor;
     int64_t visit_allowance_ns;
-    uint64_t visiting_ns;        /* since the last review */
-    bool gives_way;              /* see priority_give_way */
-    uint64_t contested_until_ns; /* it does not give way before this */
-    uint64_t charged_ns;         /* the sampler's CPU clock at the end of the last tick */
-    size_t task_processes;       /* those whose tasks are sampled */
-    uint64_t cold_turns;         /* that visits have found since the last review */
-    uint64_t cold_visited_ns;    /* the sum of the times that those visits stood for */
-    bool crowd_stirs;            /* before that review cold threads woke often, and did next to nothing */
-    uint64_t cold_work_ns;       /* the work that visits have found, which fades with time */
+    uint64_t visiting_ns;         /* since the last review */
+    uint64_t spell_ns, breaks_ns; /* when the last break ended, and the sum of all */
+    bool gives_way;               /* see priority_give_way */
+    uint64_t contested_until_ns;  /* it does not give way before this */
+    uint64_t charged_ns;          /* the sampler's CPU clock at the end of the last tick */
+    size_t task_processes;        /* those whose tasks are sampled */
+    uint64_t cold_turns;          /* that visits have found since the last review */
+    uint64_t cold_visited_ns;     /* the sum of the times that those visits stood for */
+    bool crowd_stirs;             /* before that review cold threads woke often, and did next to nothing */
+    uint64_t cold_work_ns;        /* the work that visits have found, which fades with time */
     bool any_ended;
     uint64_t processor_switch_hz; /* the hot threads' switches for each processor, at the last review */
     VEC(uint32_t) free_keys;

@@ -12,6 +12,7 @@
 #include <sys/syscall.h>
 
 #include "sampler/below.h"
+#include "sampler/crowd.h"
 #include "sampler/engines/engine.h"
 #include "sampler/engines/skid.h"
 #include "sampler/ledger.h"
@@ -230,6 +231,7 @@ static void take_sample(struct sampler *sampler, struct watched_thread *thread,
     thread->place = PLACE_UNKNOWN;
 
     if (!held) {
+        crowd_give_way(sampler);
         capture_unwind(sampler, thread, &capture, false);
         if (capture.unwound.end == UNWIND_NEEDS_STACK) {
             extent->hold_for = STOPS_HELD; /* the next look takes this due too, and reads as far as it must */
