@@ -4,6 +4,7 @@
 
 #include <linux/close_range.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +23,9 @@
 #endif
 #ifndef FUTEX_LOCK_PI2
 #define FUTEX_LOCK_PI2 13
+#endif
+#ifndef IORING_ENTER_REGISTERED_RING
+#define IORING_ENTER_REGISTERED_RING (1U << 4)
 #endif
 #ifndef P_PIDFD
 #define P_PIDFD ((idtype_t)3)

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/io_uring.h>
 #include <linux/major.h>
 #include <poll.h>
 #include <sys/param.h>
